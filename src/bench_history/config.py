@@ -1,0 +1,131 @@
+"""`bench.toml`, and the project that it marks."""
+
+import difflib
+import json
+import math
+import re
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from bench_history.errors import BenchError
+
+CONFIG_NAME = "bench.toml"
+
+Condition = Literal["regressed", "worse", "broke", "errors"]
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
+
+NonNegative = Annotated[float, Meta(ge=0, le=1e100)]
+
+
+class Section(Struct, forbid_unknown_fields=True, kw_only=True):
+    """A misspelt key must not leave a gate silently open."""
+
+
+class DiffSettings(Section):
+    fail_on: list[Condition] | Condition = field(default_factory=list)
+    min_delta: NonNegative = 0.0
+    alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    shared: bool = False
+    allow_missing: bool = False
+    ignore_flaky: bool = False
+    limit: Annotated[int, Meta(ge=0)] | None = None
+
+
+class ModelSettings(Section):
+    min_delta: NonNegative | None = None
+
+
+class MetricSettings(Section):
+    lower_is_better: bool | None = None
+
+
+class FirstFailure(Section, tag_field="kind", tag="first_failure"):
+    """A position that regresses when it appears or moves earlier."""
+
+    field: str
+    label: str | None = None  # shown beside the position
+    guard: str | None = None  # where null, the line says nothing about the position
+    signature: str | None = None  # must not change while the position stays the same
+
+
+class CostRatio(Section, tag_field="kind", tag="cost_ratio"):
+    """A cost that may grow by a ratio at most, on one machine."""
+
+    field: str
+    max_ratio: Annotated[float, Meta(gt=0, le=1e100)]
+
+
+class MustNotFall(Section, tag_field="kind", tag="must_not_fall"):
+    field: str
+    margin: NonNegative = 0.0
+
+
+class MustNotRise(Section, tag_field="kind", tag="must_not_rise"):
+    field: str
+    margin: NonNegative = 0.0
+
+
+Rule = FirstFailure | CostRatio | MustNotFall | MustNotRise
+
+
+class RuleSet(Section):
+    machine: list[str] | None = None  # costs are compared when these are equal and not null
+    environment: list[str] | None = None  # and these are equal, null or not
+    rules: list[Rule] | None = None
+
+
+class Config(Section):
+    db: str | None = None
+    suite: str | None = None
+    pass_threshold: float | None = None
+    lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
+    diff: DiffSettings = field(default_factory=DiffSettings)
+    models: dict[str, ModelSettings] = field(default_factory=dict)
+    metrics: dict[str, MetricSettings] = field(default_factory=dict)
+    map: dict[str, str] = field(default_factory=dict)
+    regress: RuleSet = field(default_factory=RuleSet)
+
+    def lower_is_better(self, metric: str) -> bool | None:
+        return self.metrics[metric].lower_is_better if metric in self.metrics else None
+
+
+def find_root(start: Path) -> Path:
+    return next((folder for folder in (start, *start.parents) if (folder / CONFIG_NAME).is_file()), start)
+
+
+def load_config(root: Path) -> Config:
+    path = root / CONFIG_NAME
+    if not path.is_file():
+        return Config()
+    try:
+        data = path.read_bytes()
+        config = msgspec.convert(tomllib.loads(data.decode(json.detect_encoding(data))), Config)
+    except msgspec.ValidationError as error:
+        raise BenchError(f"{path}: {_explain(str(error))}") from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise BenchError(f"{path}: not readable as TOML: {error}") from error
+    if config.pass_threshold is not None and not math.isfinite(config.pass_threshold):
+        raise BenchError(f"{path}: pass_threshold must be a finite number")
+    return config
+
+
+def built_in_rules() -> RuleSet:
+    text = files("bench_history").joinpath("built_in_rules.toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(text), Config).regress
+
+
+def _explain(problem: str) -> str:
+    problem = problem.replace("`$.", "`").replace("Object contains unknown field", "unknown key")
+    if unknown := re.match(r"unknown key `(.*?)`", problem):
+        sections: list[Any] = Section.__subclasses__()
+        keys = {key for section in sections for key in section.__struct_fields__} - {unknown[1]}
+        if close := difflib.get_close_matches(unknown[1], sorted(keys), n=1):
+            return f"{problem}; did you mean `{close[0]}`?"
+    if "fail_on" in problem:
+        return f"{problem}; choose from {', '.join(CONDITIONS)}"
+    return problem

@@ -1,0 +1,30 @@
+"""The errors that reach a user. Each message says where, what, and what to do."""
+
+from collections.abc import Iterable
+
+
+class BenchError(Exception):
+    """The job could not be done: a bad file, reference, setting or database."""
+
+
+class UsageError(BenchError):
+    """The options make no sense, alone or together."""
+
+
+class InputError(BenchError):
+    """A file cannot be read as a run."""
+
+
+class NotResultsError(InputError):
+    """A file is sound, but holds something other than results."""
+
+
+def listed(names: Iterable[object], most: int = 10) -> str:
+    """Join names for a message, counting those that do not fit."""
+    every = [str(name) for name in names]
+    shown = ", ".join(every[:most])
+    return f"{shown} and {len(every) - most:,} more" if len(every) > most else shown
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,47 @@
+"""The few questions that are put to the checkout."""
+
+import subprocess
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench_history.errors import BenchError
+
+
+def head(root: Path) -> tuple[str, str | None]:
+    """The commit that is checked out, and its branch unless HEAD is detached."""
+    commit, branch = _git(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").split()
+    return commit, None if branch == "HEAD" else branch
+
+
+def merge_base(root: Path, revision: str) -> str:
+    return _git(root, "merge-base", "--end-of-options", "HEAD", revision).strip()
+
+
+def ancestry(root: Path, commit: str) -> Iterator[str]:
+    """The commit, then its ancestors, the nearest first."""
+    lines = map(str.split, _git(root, "rev-list", "--parents", commit).splitlines())
+    parents = {line[0]: line[1:] for line in lines}
+    queue = deque([commit])
+    while queue:
+        current = queue.popleft()
+        if current in parents:
+            yield current
+            queue.extend(parents.pop(current))
+
+
+def same_commit(one: str, other: str) -> bool:
+    """Harnesses record short hashes and people paste long ones, so either may be the prefix."""
+    one, other = one.lower(), other.lower()
+    return one.startswith(other) or other.startswith(one)
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, errors="replace")
+    except (OSError, ValueError) as error:
+        raise BenchError(f"cannot run git: {error}") from error
+    if done.returncode:
+        cause = done.stderr.strip().partition("\n")[0] or "no common ancestor; fetch the full history"
+        raise BenchError(f"git {arguments[0]} failed in {root}: {cause}")
+    return done.stdout

@@ -1,0 +1,174 @@
+"""The one typed model that every reader produces and the store keeps."""
+
+import hashlib
+from datetime import datetime
+from typing import Any, Final, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+Status = Literal["pass", "fail", "error", "skipped"]
+
+COMPLETED: Final = "completed"
+NATIVE_FORMAT: Final = "all-results"
+ARC_FORMAT: Final = "arc-agi"
+NATIVE_SCORE: Final = "overall_score"
+DEFAULT_SUITE: Final = "default"
+
+# Two numbers are equal when they differ by less than what summing in another order can cause.
+RELATIVE_RESIDUE: Final = 1e-11
+ABSOLUTE_RESIDUE: Final = 1e-13
+
+# PostgreSQL cannot index more than about 2,700 bytes, and a character can take four.
+MAX_NAME_LENGTH: Final = 600
+
+
+class Caveat(Struct, frozen=True):
+    """Something to know before trusting a figure. Scripts may rely on `code`, not on `message`."""
+
+    code: str
+    message: str
+
+
+class Headline(Struct, frozen=True):
+    """A figure as the harness itself reported it."""
+
+    model: str
+    name: str
+    value: float | None
+
+
+class Result(Struct, gc=False):
+    """One trial of one scenario by one model."""
+
+    model: str
+    scenario: str
+    score: float | None = None
+    status: Status | None = None  # None only inside a reader, until the row has its verdict
+    hard_fail: bool = False
+    title: str | None = None
+    category: str | None = None
+    cost: float | None = None
+    duration: float | None = None
+    tokens: int | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    reasons: tuple[str, ...] = ()
+    fields: str = "{}"  # the source row, as JSON
+    content_hash: str | None = None
+
+
+class RunInfo(Struct, kw_only=True):
+    """All that is known of a run apart from its rows."""
+
+    format: str
+    name: str = ""
+    suite: str = ""
+    started_at: datetime | None = None
+    status: str = COMPLETED
+    commit: str | None = None
+    branch: str | None = None
+    config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
+    score_name: str = NATIVE_SCORE
+    lower_is_better: bool = False
+    datasets: list[str] = field(default_factory=list)
+    task_scores: dict[str, str] = field(default_factory=dict)  # where each task has its own measure
+    lower_is_better_metrics: list[str] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
+    notes: list[Caveat] = field(default_factory=list)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    read_with: dict[str, Any] = field(default_factory=dict)  # the options that shaped the rows
+    has_ids: bool = True  # false when titles stand in for scenario IDs
+    has_verdicts: bool = True  # false when no row could have failed
+
+    @property
+    def default_suite(self) -> str:
+        if self.datasets:
+            return storable_name(f"{self.format}:{'+'.join(sorted(self.datasets))}")
+        return DEFAULT_SUITE if self.format in (NATIVE_FORMAT, "table") else self.format
+
+
+class Source(Struct, kw_only=True):
+    """A file that a run was read from, counted together with the files that belong to it."""
+
+    path: str
+    content_hash: str
+    signature: str  # sizes and times: while it is the same, the hash need not be taken again
+    rows: int
+    info: RunInfo  # what this file alone says, under the name that it would have by itself
+    part: str | None = None  # set where later files with the same run ID join the run
+
+
+class Run(Struct):
+    """A run's rows, in the order of its sources and of the rows within each."""
+
+    info: RunInfo
+    results: list[Result]
+    sources: list[Source] = field(default_factory=list)
+    part: str | None = None  # how a reader hands over `Source.part`
+
+    @property
+    def content_hash(self) -> str:
+        hashes = sorted(source.content_hash for source in self.sources)
+        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+    @property
+    def has_scores(self) -> bool:
+        return any(row.score is not None and row.status != "skipped" for row in self.results)
+
+    def parts(self) -> list["Run"]:
+        """The run that each source would be by itself."""
+        parts, start = [], 0
+        for source in self.sources:
+            parts.append(Run(source.info, self.results[start : start + source.rows], [source]))
+            start += source.rows
+        return parts
+
+
+class Measurement(Struct):
+    """A nightly job's line for one commit."""
+
+    commit: str
+    fields: dict[str, Any]
+    origin: str  # where it stands, for messages
+
+    @property
+    def error(self) -> str | None:
+        error = self.fields.get("error")
+        return str(error) if error else None
+
+
+def storable(text: str) -> str:
+    """Spell out NUL and lone surrogates, which one engine or both would refuse."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
+
+
+def storable_name(name: str) -> str:
+    """A name short enough to index. A hash of the whole keeps shortened names apart."""
+    name = storable(name)
+    if len(name) <= MAX_NAME_LENGTH:
+        return name
+    return f"{name[: MAX_NAME_LENGTH - 20]}... {hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def storable_value(value: Any) -> Any:
+    """Apply `storable` to every string of a JSON value."""
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(key): storable_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable_value(item) for item in value]
+    return value
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON, which SQL's JSON functions need: NaN and the infinities become null."""
+    try:
+        return _encode(value).decode()
+    except UnicodeEncodeError:
+        return _encode(storable_value(msgspec.to_builtins(value))).decode()
