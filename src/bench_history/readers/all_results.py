@@ -1,0 +1,102 @@
+"""The native format: all_results.json as a list, wrapped in an object, or as a file per model."""
+
+from pathlib import Path
+from typing import Any
+
+from bench_history.readers.base import Format, ReadOptions, existing
+from bench_history.readers.files import InputFile
+from bench_history.readers.rows import RowReader
+from bench_history.readers.times import parse_time
+from bench_history.readers.values import as_commit, as_dict, as_list, as_name, flatten, pick, without
+from bench_history.records import COMPLETED, NATIVE_FORMAT, Run, RunInfo
+
+FILE_NAME = "all_results.json"
+PER_MODEL_FOLDER = "model_results"
+MANIFEST = "run_manifest.json"
+
+_MANIFEST_SETUP = (
+    "scenario_hash",
+    "scoring_config_hash",
+    "benchmark_version",
+    "code_version",
+    "contract_version",
+    "harness",
+    "mode",
+    "judge_model",
+    "judge_prompt_hash",
+    "judge_temp",
+    "seed",
+    "config",
+)
+_UNFINISHED = ("running", "started", "incomplete", "cancelled", "canceled", "aborted", "interrupted")
+
+
+def recognises(file: InputFile) -> bool:
+    if file.path.is_dir():
+        return file.path.name == PER_MODEL_FOLDER
+    document = file.document
+    if "model" in document and isinstance(document.get("scenarios"), list):
+        return True
+    rows = as_list(document.get("results")) or [file.first_row if file.is_list else None]
+    return "overall_score" in as_dict(rows[0])
+
+
+def read(file: InputFile, options: ReadOptions) -> Run:
+    reader = RowReader(options)
+    is_folder = file.path.is_dir()
+    metadata = {}
+    for each in (
+        [InputFile(path, options.encoding) for path in _per_model(file.path)] if is_folder else [file]
+    ):
+        metadata[each.path.name] = _add_rows(reader, each)
+    header = {} if is_folder else metadata[file.path.name]
+    manifest = file.beside(MANIFEST) if _has_fixed_name(file.path) else {}
+    facts = header | as_dict(header.get("metadata")) | manifest
+    status = str(facts.get("status")).lower()
+    info = RunInfo(
+        format=NATIVE_FORMAT,
+        name=name_for(file.path),
+        started_at=parse_time(facts.get("run_date") or facts.get("started_at") or facts.get("timestamp")),
+        status=status if status in _UNFINISHED else COMPLETED,
+        commit=as_commit(facts.get("git_sha")),
+        branch=as_name(facts.get("git_branch") or facts.get("branch")),
+        config=flatten(pick(facts, _MANIFEST_SETUP)),
+        metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
+    )
+    return reader.finish(file, info)
+
+
+def name_for(path: Path) -> str:
+    return path.absolute().parent.name if _has_fixed_name(path) else path.stem
+
+
+def _add_rows(reader: RowReader, file: InputFile) -> dict[str, Any]:
+    """Returns what the file holds beside its rows."""
+    document = file.document
+    if not document:
+        reader.add(file, file.rows(), file.row_word)
+        return {}
+    key = "results" if "results" in document else "scenarios"
+    if not isinstance(document.get(key), list):
+        raise file.error('expected a list of rows, or an object with "results" or "scenarios"')
+    model = pick(document, ("model", "model_id"))
+    rows = (model | row if model and isinstance(row, dict) else row for row in document[key])
+    reader.add(file, enumerate(rows, 1))
+    return without(document, [key])
+
+
+def _has_fixed_name(path: Path) -> bool:
+    return path.stem.lower() == "all_results" or path.name == PER_MODEL_FOLDER
+
+
+def _per_model(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.json") if not path.name.startswith("."))
+
+
+def _companions(path: Path) -> list[Path]:
+    if not _has_fixed_name(path):
+        return []
+    return [*(_per_model(path) if path.name == PER_MODEL_FOLDER else []), *existing(path.with_name(MANIFEST))]
+
+
+FORMAT = Format(NATIVE_FORMAT, FILE_NAME, recognises, read, (FILE_NAME, PER_MODEL_FOLDER), _companions)

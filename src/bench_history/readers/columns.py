@@ -1,0 +1,150 @@
+"""Which of a row's fields holds what: the native names in any letter case, or the user's mapping."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from bench_history.errors import UsageError, listed
+from bench_history.readers.base import ReadOptions
+
+# What `--map` can set, with the native columns for each; a row uses the first that has a value.
+ROLES: dict[str, tuple[str, ...]] = {
+    "model": ("model", "model_id"),
+    "scenario": ("scenario_id",),
+    "title": ("scenario",),
+    "category": ("category", "tier"),
+    "score": ("overall_score", "score"),
+    "status": ("status",),
+    "hard_fail": ("hard_fail",),
+    "success": ("success",),
+    "cost": ("cost",),
+    "duration": ("duration", "duration_s", "duration_seconds"),
+    "tokens": ("tokens", "total_tokens"),
+    "metrics": ("dimensions", "dimension_scores", "metrics"),
+    "reasons": ("hard_fail_reasons", "error", "reason"),
+    "timestamp": ("timestamp", "started_at", "date"),
+}
+SETUP_COLUMNS = ("judge_model", "judge_prompt_hash", "judge_temp", "contract_version", "seed")
+
+_ROLE_OF = {column: role for role, columns in ROLES.items() for column in columns} | {r: r for r in ROLES}
+
+Path = tuple[str, ...]
+
+
+class Layout(NamedTuple):
+    """Where rows with one set of keys hold each role."""
+
+    keys: tuple[str | None, ...]  # a top-level key for each of ROLES, for the common case
+    searched: tuple[tuple[int, tuple[Path, ...]], ...]  # roles that are nested or have several places
+    metrics: tuple[tuple[str, Path], ...]  # sub-scores that have a column each
+    setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
+    found: dict[str, str]  # role to column, for messages
+
+    def values(self, row: dict[Any, Any]) -> list[Any]:
+        values = list(map(row.get, self.keys))
+        for index, paths in self.searched:
+            for path in paths:
+                value = row[path[0]] if len(path) == 1 else follow(row, path)
+                if value or (value == 0 and value is not None):
+                    values[index] = value
+                    break
+        return values
+
+
+def normal(column: str) -> str:
+    """`Scenario ID`, `scenario-id` and `scenarioId` are all `scenario_id`."""
+    return re.sub(r"[^\w.]|_", "", column.lower())
+
+
+def mapping(options: ReadOptions) -> dict[str, str]:
+    """Role to column; a flag overrides bench.toml."""
+    columns = {
+        role_named(name): column for name, column in (options.default_columns | options.columns).items()
+    }
+    return columns | ({"score": options.score} if options.score else {})
+
+
+def role_named(name: str) -> str:
+    group, dot, metric = name.strip().partition(".")
+    role = _ROLE_OF.get(group.lower())
+    if role is None or (dot and role != "metrics"):
+        raise UsageError(f"cannot map {name!r}: choose from {listed([*ROLES, 'metrics.NAME'], 20)}")
+    return f"{role}{dot}{metric}"
+
+
+def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
+    """ValueError names two columns that cannot be told apart."""
+    places = {
+        role: [(key,) for name in names for key in _matching(keys, name)] for role, names in ROLES.items()
+    }
+    located: dict[str, list[Path]] = {role: list(paths) for role, paths in places.items()}
+    # A null overall_score is unscored, whatever else the row calls a score.
+    del located["score"][1:]
+    groups = {normal(name) for name in ROLES["metrics"]}
+    metrics: dict[str, Path] = {
+        key.partition(".")[2].strip(): (key,)
+        for key in keys
+        if "." in key and normal(key).split(".")[0] in groups
+    }
+    metrics |= {name: path for name in options.directions if (path := _locate(keys, name))}
+    asked = {role_named(name) for name in options.columns} | ({"score"} if options.score else set())
+    for role, column in mapping(options).items():
+        path = _locate(keys, column)
+        if path and role in ROLES:
+            located[role] = [path]
+        elif path:
+            metrics[role.partition(".")[2]] = path
+        elif role in asked and role in ROLES:
+            located[role] = []
+    simple = {role: paths[0][0] for role, paths in located.items() if len(paths) == 1 == len(paths[0])}
+    setup = {name: key for name in SETUP_COLUMNS for key in _matching(keys, name)}
+    return Layout(
+        keys=tuple(map(simple.get, ROLES)),
+        searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if located[r] and r not in simple),
+        metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
+        setup=(tuple(setup), tuple(setup.values())),
+        found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
+    )
+
+
+def missing_roles(layout: Layout, options: ReadOptions) -> list[str]:
+    """Those of model, scenario and score that the columns do not give."""
+    present = {
+        "model": "model" in layout.found or options.model_name,
+        "scenario": "scenario" in layout.found or "title" in layout.found,
+        "score": "score" in layout.found or (options.score and ("metrics" in layout.found or layout.metrics)),
+    }
+    return [role for role, there in present.items() if not there]
+
+
+def follow(value: Any, path: Path) -> Any:
+    for key in path:
+        if isinstance(value, list) and key.isdecimal():
+            value = value[int(key)] if int(key) < len(value) else None
+        elif isinstance(value, dict):
+            value = (
+                value[key]
+                if key in value
+                else next((value[k] for k in value if normal(k) == normal(key)), None)
+            )
+        else:
+            return None
+    return value
+
+
+def _locate(keys: Collection[str], column: str) -> Path | None:
+    if whole := _matching(keys, column):
+        return (whole[0],)
+    first, *rest = column.split(".")
+    outer = _matching(keys, first)
+    return (outer[0], *rest) if outer else None
+
+
+def _matching(keys: Collection[str], name: str) -> list[str]:
+    if name in keys:
+        return [name]
+    wanted = normal(name)
+    found = [key for key in keys if normal(key) == wanted]
+    if len(found) > 1:
+        raise ValueError(f"the columns {listed(map(repr, found))} could each be {name}; rename one")
+    return found

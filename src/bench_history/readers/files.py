@@ -1,0 +1,189 @@
+"""A file's bytes as text and as JSON, within the limits."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench_history.errors import InputError
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_NESTING = 200
+
+_decode = json.JSONDecoder().raw_decode
+_skip_space = re.compile(r"\s*").match
+_after_item = re.compile(r"\s*([,\]]?)\s*").match
+_starts_like_json = re.compile(
+    r'\s*(\{\s*(["\'}]|$)|\[\s*([\[\]{"]|$|(-?\d[\d.]*|null|true|false)\s*[,\]]))'
+).match
+
+Progress = Callable[[float], None]
+
+
+class InputFile:
+    """A file that is decoded once, however many formats look at it."""
+
+    def __init__(self, path: Path, encoding: str | None = None, progress: Progress | None = None) -> None:
+        self.path = path
+        self._encoding = encoding
+        self._progress = progress
+
+    def error(self, problem: str, where: str | None = None) -> InputError:
+        return InputError(f"{self.path}: {where}: {problem}" if where else f"{self.path}: {problem}")
+
+    def beside(self, name: str) -> dict[str, Any]:
+        """The JSON object in a neighbouring file, or nothing where there is no such file."""
+        path = self.path.parent / name
+        return InputFile(path).require_document() if path.is_file() else {}
+
+    @cached_property
+    def is_zip(self) -> bool:
+        if not self.path.is_file():
+            return False
+        with self.path.open("rb") as stream:
+            return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+
+    @cached_property
+    def text(self) -> str:
+        if self.is_zip or self.path.is_dir():
+            return ""
+        check_size(self.path)
+        return self.decode(self.path.read_bytes())
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode(self._encoding or json.detect_encoding(data), "surrogatepass")
+        except UnicodeError as error:
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise self.error(
+                f"not {self._encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
+                "as in --encoding cp1252",
+                f"line {line}",
+            ) from error
+
+    @cached_property
+    def is_json(self) -> bool:
+        return bool(_starts_like_json(self.text))
+
+    @cached_property
+    def is_list(self) -> bool:
+        return self.is_json and self.text[self._after_space(0)] == "["
+
+    @cached_property
+    def _head(self) -> tuple[Any, int]:
+        return self.parse(self.text, self._after_space(0))
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The file's one JSON object; empty for a list, for JSON Lines and for anything else."""
+        if not self.is_json or self.is_list:
+            return {}
+        value, end = self._head
+        return value if self._after_space(end) == len(self.text) else {}
+
+    def require_document(self) -> dict[str, Any]:
+        if not self.document and "".join(self.text.split()) != "{}":
+            raise self.error("expected one JSON object")
+        return self.document
+
+    @cached_property
+    def first_row(self) -> dict[str, Any]:
+        """The first object of a list or of JSON Lines."""
+        if not self.is_json:
+            return {}
+        rows = (row for _, row in self.rows() if row not in ({}, None))
+        first = next(rows, None) if self.is_list else self._head[0]
+        return first if isinstance(first, dict) else {}
+
+    @property
+    def row_word(self) -> str:
+        return "row" if self.is_list else "line"
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        """Number and value of each list item or JSON line; one at a time, so large runs stay small."""
+        return self._items() if self.is_list else self.lines()
+
+    def lines(self) -> Iterator[tuple[int, Any]]:
+        text, position, line, counted_to = self.text, self._after_space(0), 1, 0
+        while position < len(text):
+            line += text.count("\n", counted_to, position)
+            counted_to = position
+            value, position = self.parse(text, position, "line", line)
+            yield line, value
+            position = self._after_space(position)
+            self._report(line, position)
+
+    def _items(self) -> Iterator[tuple[int, Any]]:
+        text, number = self.text, 0
+        position = self._after_space(self._after_space(0) + 1)
+        mark = ","
+        if text.startswith("]", position):
+            mark, position = "]", self._after_space(position + 1)
+        while mark == ",":
+            number += 1
+            value, position = self.parse(text, position, "row", number)
+            after = _after_item(text, position)
+            assert after
+            mark, position = after[1], after.end()
+            yield number, value
+            if not number & 0xFFF:
+                self._report(number, position)
+        if not mark or position < len(text):
+            problem = "Extra data" if mark else "Expecting ',' or ']'"
+            raise self._invalid(json.JSONDecodeError(problem, text, position), f"after row {number}")
+
+    def parse(self, text: str, start: int = 0, word: str = "", number: object = "") -> tuple[Any, int]:
+        """One JSON value and where it ends. Bare NaN and Infinity are taken, as harnesses write them."""
+        try:
+            value, end = _decode(text, start)
+            # Counting brackets is far cheaper than walking the value, and nearly always settles it.
+            if end - start > 2 * MAX_NESTING and _brackets(text, start, end) > MAX_NESTING:
+                _check_nesting(value)
+        except json.JSONDecodeError as error:
+            raise self._invalid(error, f"{word} {number}".strip()) from error
+        except RecursionError as error:
+            problem = f"the JSON is nested more than {MAX_NESTING} levels deep, which is the limit"
+            raise self.error(problem, f"{word} {number}".strip()) from error
+        except ValueError as error:
+            raise self.error("a number has thousands of digits", f"{word} {number}".strip()) from error
+        return value, end
+
+    def _invalid(self, error: json.JSONDecodeError, where: str) -> InputError:
+        place = f"line {error.lineno}, column {error.colno}"
+        if error.msg.startswith("Unterminated") or re.fullmatch(
+            r"[\w.+\\-]*\s*", error.doc[error.pos :][:99]
+        ):
+            return self.error(f"the JSON is cut off at {place}. Was the run still being written?", where)
+        return self.error(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}", where)
+
+    def _after_space(self, position: int) -> int:
+        space = _skip_space(self.text, position)
+        assert space
+        return space.end()
+
+    def _report(self, number: int, position: int) -> None:
+        if self._progress and not number & 0xFFF:
+            self._progress(position / len(self.text))
+
+
+def check_size(path: Path) -> None:
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path}: {size / 1024**3:.1f} GiB is over the limit of {MAX_FILE_BYTES // 1024**3} GiB for a "
+            "file. Split it, and ingest the parts together under one --name"
+        )
+
+
+def _brackets(text: str, start: int, end: int) -> int:
+    return text.count("{", start, end) + text.count("[", start, end)
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        children = (child for item in level for child in (item.values() if type(item) is dict else item))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return
+    raise RecursionError

@@ -1,0 +1,25 @@
+"""The one table of formats. The first that recognises a file reads it, so the general ones come last."""
+
+from bench_history.readers import (
+    all_results,
+    arc_agi,
+    harbor,
+    inspect_ai,
+    lm_eval,
+    promptfoo,
+    swe_bench,
+    table,
+    terminal_bench,
+)
+
+FORMATS = (
+    inspect_ai.FORMAT,
+    lm_eval.FORMAT,
+    promptfoo.FORMAT,
+    terminal_bench.FORMAT,
+    swe_bench.FORMAT,
+    all_results.FORMAT,
+    arc_agi.FORMAT,
+    harbor.FORMAT,
+    table.FORMAT,
+)

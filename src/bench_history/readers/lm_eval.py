@@ -1,0 +1,254 @@
+"""lm-evaluation-harness: a scenario per document where samples were logged, else per task."""
+
+import math
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from bench_history.errors import listed
+from bench_history.readers.base import (
+    UNKNOWN_MODEL,
+    Format,
+    ReadOptions,
+    give_verdicts,
+    note_difference,
+    unknown_score,
+)
+from bench_history.readers.files import InputFile
+from bench_history.readers.lm_eval_tasks import Metric, choose_scores, filter_names, task_metrics
+from bench_history.readers.times import parse_time
+from bench_history.readers.values import as_commit, as_dict, as_list, as_name, as_number, dig, pick, without
+from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
+
+_STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.jsonl?$")
+_MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
+_SETUP = (
+    "versions",
+    "n-shot",
+    "lm_eval_version",
+    "transformers_version",
+    "system_instruction_sha",
+    "chat_template_sha",
+)
+_TASK_SETUP = (
+    "dataset_path",
+    "dataset_name",
+    "doc_to_text",
+    "doc_to_target",
+    "description",
+    "generation_kwargs",
+    "filter_list",
+)
+_PLUMBING = ("model_args", "device", "batch_sizes", "use_cache", "no_cache", "bootstrap_iters")
+
+
+def recognises(file: InputFile) -> bool:
+    document = file.document
+    is_results = isinstance(document.get("results"), dict) and "versions" in document and "config" in document
+    return is_results or _is_samples(file)
+
+
+def read(file: InputFile, options: ReadOptions) -> Run:
+    if _is_samples(file):
+        raise file.error(
+            "lm-eval samples name no model and no metric directions. Give the results_*.json beside them, "
+            "or their folder"
+        )
+    document = file.require_document()
+    if not isinstance(document.get("results"), dict):
+        raise file.error("an lm-eval file has a `results` object, and this one does not")
+    every = {task: task_metrics(document, task) for task in sorted(document["results"])}
+    groups = {name for name, members in as_dict(document.get("group_subtasks")).items() if members}
+    if "group_subtasks" not in document:
+        groups = set(as_dict(document.get("groups")))
+    tasks = {task: metrics for task, metrics in every.items() if task not in groups and metrics}
+    scores = choose_scores(tasks, options.score)
+    if options.score and not scores:
+        raise unknown_score(file, options.score, {m.name for metrics in tasks.values() for m in metrics})
+    info = _info(file, document, tasks, scores, options)
+    info.datasets = _top_level(document, [*tasks, *groups])
+    model = _model(document, options, info)
+    info.headlines = [
+        Headline(model, f"{t}: {m.name}", m.value) for t, metrics in every.items() for m in metrics
+    ]
+    results, whole_tasks = [], []
+    for task, metrics in tasks.items():
+        score = scores.get(task)
+        rows = _documents(file, document, task, metrics, model)
+        if rows and (not score or any(score.name in row.metrics for row in rows)):
+            for row in rows:
+                row.score = row.metrics.get(score.name) if score else None
+            info.has_verdicts |= give_verdicts(rows, options, info.lower_is_better) and bool(score)
+            if score:
+                headline = Headline(model, f"{task}: {score.name}", score.value)
+                note_difference(info, rows, headline, "it is not a plain mean of the scored documents")
+        else:
+            rows = [_whole_task(document, task, metrics, score, model)]
+            if options.pass_threshold is not None:
+                rows[0].status = None
+                info.has_verdicts |= give_verdicts(rows, options, info.lower_is_better)
+            whole_tasks.append(task)
+        results += rows
+    _add_notes(info, tasks, scores, whole_tasks)
+    return Run(info, results)
+
+
+def _info(
+    file: InputFile,
+    document: dict[str, Any],
+    tasks: dict[str, list[Metric]],
+    scores: dict[str, Metric],
+    options: ReadOptions,
+) -> RunInfo:
+    score_name = "+".join(sorted({score.name for score in scores.values()}))
+    config = without(document.get("config"), _PLUMBING) | {"model_args": _model_arguments(document)}
+    config["tasks"] = {task: pick(dig(document, "configs", task), _TASK_SETUP) for task in tasks}
+    return RunInfo(
+        format="lm-eval",
+        name=file.path.absolute().parent.name if file.path.name == "results.json" else file.path.stem,
+        started_at=parse_time(document.get("date")),
+        commit=as_commit(document.get("git_hash")),
+        config=config | pick(document, _SETUP),
+        score_name=score_name,
+        lower_is_better=options.is_lower_better(score_name, any(m.lower_is_better for m in scores.values())),
+        task_scores={task: score.name for task, score in scores.items()},
+        lower_is_better_metrics=[m.name for metrics in tasks.values() for m in metrics if m.lower_is_better],
+        metadata=pick(document, ("total_evaluation_time_seconds", "n-samples")),
+        has_verdicts=False,
+    )
+
+
+def _top_level(document: dict[str, Any], names: list[str]) -> list[str]:
+    members = {
+        str(each) for group in as_dict(document.get("group_subtasks")).values() for each in as_list(group)
+    }
+    return sorted(set(names) - members)
+
+
+def _model_arguments(document: dict[str, Any]) -> dict[str, Any]:
+    arguments = dig(document, "config", "model_args")
+    if isinstance(arguments, str):
+        return {key.strip(): value for key, _, value in (p.partition("=") for p in arguments.split(",") if p)}
+    return as_dict(arguments)
+
+
+def _model(document: dict[str, Any], options: ReadOptions, info: RunInfo) -> str:
+    recorded = as_name(document.get("model_name"))
+    named = next(
+        filter(None, map(as_name, pick(_model_arguments(document), _MODEL_ARGUMENTS).values())), None
+    )
+    if named:
+        return recorded or named
+    # With no model in its arguments the harness makes up a new name for every run, and none would pair.
+    if recorded and not re.fullmatch(r"[a-z0-9]{8}", recorded):
+        return recorded
+    if options.model_name:
+        return options.model_name
+    backend = as_name(dig(document, "config", "model")) or UNKNOWN_MODEL
+    made_up = f" ({recorded} is a random ID)" if recorded else ""
+    message = f"the file names no model{made_up}, so it is called {backend!r}; --model-name sets another"
+    info.notes.append(Caveat("model_unnamed", message))
+    return backend
+
+
+def _whole_task(
+    document: dict[str, Any], task: str, metrics: list[Metric], score: Metric | None, model: str
+) -> Result:
+    return Result(
+        model,
+        task,
+        score.value if score else None,
+        "pass",
+        category=task,
+        metrics={metric.name: metric.value for metric in metrics if metric.value is not None},
+        fields=to_json(document["results"][task]),
+    )
+
+
+def _documents(
+    file: InputFile, document: dict[str, Any], task: str, metrics: list[Metric], model: str
+) -> list[Result]:
+    path = next((path for path in _companions(file.path) if _is_for(path, task)), None)
+    if path is None:
+        return []
+    samples = InputFile(path)
+    filters = filter_names(document, task) or ["none"]
+    seen: Counter[str] = Counter()
+    rows: dict[str, Result] = {}
+    for number, line in samples.rows():
+        doc_id = as_name(dig(line, "doc_id"))
+        if doc_id is None:
+            raise samples.error("has no doc_id", f"{samples.row_word} {number}")
+        # Older versions name no filter, and write the documents once for each, in order.
+        filter = line.get("filter") or filters[min(seen[doc_id], len(filters) - 1)]
+        seen[doc_id] += 1
+        if doc_id not in rows:
+            fields = to_json(pick(line, ("doc_id", "doc_hash", "prompt_hash", "target_hash")))
+            doc_hash = as_name(line.get("doc_hash"))
+            rows[doc_id] = Result(
+                model, f"{task}/{doc_id}", category=task, fields=fields, content_hash=doc_hash
+            )
+        for metric in metrics:
+            if metric.filter == filter and (value := _document_value(metric.metric, line)) is not None:
+                rows[doc_id].metrics[metric.name] = value
+    expected = as_number(dig(document, "n-samples", task, "effective"))
+    if expected and len(rows) < expected and not dig(document, "config", "samples"):
+        raise samples.error(f"has {len(rows):,} of the task's {expected:,.0f} documents. Is it cut off?")
+    return list(rows.values())
+
+
+def _document_value(metric: str, line: dict[str, Any]) -> float | None:
+    """Perplexities are logged as log-likelihoods; pairs for F1 or BLEU give no value per document."""
+    value = line.get(metric)
+    if metric == "perplexity":
+        value = [value, 1]
+    if not isinstance(value, list):
+        return as_number(value)
+    if metric.startswith("inst_level") and value and all(isinstance(each, bool) for each in value):
+        return sum(map(bool, value)) / len(value)
+    if len(value) != 2 or not (metric.endswith("perplexity") or metric == "bits_per_byte"):
+        return None
+    likelihood, count = map(as_number, value)
+    if likelihood is None or not count:
+        return None
+    loss = -likelihood / count
+    return as_number(loss / math.log(2) if metric == "bits_per_byte" else math.exp(min(loss, 700)))
+
+
+def _add_notes(
+    info: RunInfo, tasks: dict[str, list[Metric]], scores: dict[str, Metric], whole: list[str]
+) -> None:
+    if left_out := [f"{task} ({metrics[0].name})" for task, metrics in tasks.items() if task not in scores]:
+        message = f"not on the scale of {info.score_name}, so kept as sub-scores only: {listed(left_out)}"
+        info.notes.append(Caveat("not_in_score", message))
+    if whole and len(tasks) > 1:
+        message = (
+            f"{len(whole):,} of {len(tasks):,} tasks have no scores per document, so each is one scenario, "
+            "whatever its size; the harness's own group figures may be weighted by size"
+        )
+        info.notes.append(Caveat("no_items", message))
+
+
+def _is_samples(file: InputFile) -> bool:
+    return "doc_id" in file.first_row and "resps" in file.first_row
+
+
+def _is_for(path: Path, task: str) -> bool:
+    if _STAMP.search(path.name):
+        return _STAMP.sub("", path.name) == f"samples_{task}"
+    return path.name.endswith(f"_{task}.jsonl")
+
+
+def _companions(path: Path) -> list[Path]:
+    if path.suffix != ".json":
+        return []
+    if stamp := _STAMP.search(path.name):
+        return sorted(path.parent.glob(f"samples_*_{stamp[1]}.jsonl"))
+    if path.name == "results.json":
+        # Before 0.4.3 samples were named after the model's arguments. The shortest name is the exact task.
+        return sorted(path.parent.glob("*__*_*.jsonl"), key=lambda each: (len(each.name), each.name))
+    return []
+
+
+FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, companions=_companions)

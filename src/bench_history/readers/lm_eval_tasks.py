@@ -1,0 +1,104 @@
+"""Which of an lm-evaluation-harness task's metrics is its score, and which scores may be averaged."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from bench_history.readers.values import as_dict, as_list, as_number, dig
+
+FRACTION = "a share from 0 to 1"
+_PERCENT = "a score from 0 to 100"
+
+_NOT_METRICS = ("alias", "name", "sample_len", "sample_count", "samples")
+_PREFERRED_METRICS = (
+    *("acc", "exact_match", "acc_norm", "em", "mc1", "pass@1", "pass_at_1", "prompt_level_strict_acc"),
+    *("exact", "f1", "word_perplexity", "perplexity", "ppl", "bleu"),
+)
+_PREFERRED_FILTERS = ("strict-match", "none")
+_ALWAYS_FRACTIONS = ("acc", "acc_norm", "mc1", "mc2")
+_OWN_SCALES = ("mcc", "bleu", "chrf", "ter")
+_LOWER_IS_BETTER = (
+    "perplexity",
+    "ppl",
+    "bits_per_byte",
+    "brier_score",
+    "mae",
+    "mse",
+    "rmse",
+    "ter",
+    "wer",
+    "cer",
+)
+
+
+class Metric(NamedTuple):
+    metric: str
+    filter: str
+    value: float | None
+    lower_is_better: bool
+    scale: str  # only metrics on one scale are averaged together
+
+    @property
+    def name(self) -> str:
+        return self.metric if self.filter == "none" else f"{self.metric},{self.filter}"
+
+    def answers_to(self, wanted: str) -> bool:
+        return wanted in (self.metric, self.filter, f"{self.metric},{self.filter}")
+
+
+def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
+    """The task's metrics, the likeliest headline first. Their order in the file differs between runs."""
+    entries = {
+        (key.partition(",")[0], key.partition(",")[2] or "none"): value
+        for key, value in as_dict(document["results"][task]).items()
+        if key.strip() and key not in _NOT_METRICS and "_stderr" not in key and isinstance(value, int | float)
+    }
+    lower = {metric: _is_lower_better(document, task, metric) for metric, _ in entries}
+    # One metric above 1 gives away a task that reports percentages, however low its others are.
+    in_percent = any((as_number(v) or 0) > 1 for (metric, _), v in entries.items() if not lower[metric])
+    metrics = []
+    for (metric, filter), value in entries.items():
+        if lower[metric] or metric in _OWN_SCALES:
+            scale = metric
+        elif (as_number(value) or 0) <= 1 and (metric in _ALWAYS_FRACTIONS or metric.endswith("_acc")):
+            scale = FRACTION
+        elif metric == "exact_match" and (as_number(value) or 0) <= 1:
+            scale = FRACTION
+        else:
+            scale = _PERCENT if in_percent else FRACTION
+        metrics.append(Metric(metric, filter, as_number(value), lower[metric], scale))
+    filters = (*_PREFERRED_FILTERS, *filter_names(document, task))
+    return sorted(
+        metrics,
+        key=lambda m: (_rank(m.metric, _PREFERRED_METRICS), m.metric, _rank(m.filter, filters), m.filter),
+    )
+
+
+def choose_scores(tasks: dict[str, list[Metric]], wanted: str | None) -> dict[str, Metric]:
+    """The score of each task that has one on the run's scale."""
+    eligible = {
+        task: [m for m in metrics if not wanted or m.answers_to(wanted)] for task, metrics in tasks.items()
+    }
+    scales = Counter(metrics[0].scale for metrics in eligible.values() if metrics)
+    if not scales:
+        return {}
+    scale = FRACTION if FRACTION in scales else min(scales, key=lambda each: (-scales[each], each))
+    fitting = {task: [m for m in metrics if m.scale == scale] for task, metrics in eligible.items()}
+    return {task: metrics[0] for task, metrics in fitting.items() if metrics}
+
+
+def filter_names(document: dict[str, Any], task: str) -> list[str]:
+    return [str(dig(each, "name")) for each in as_list(dig(document, "configs", task, "filter_list"))]
+
+
+def _is_lower_better(document: dict[str, Any], task: str, metric: str) -> bool:
+    declared = [dig(document, "higher_is_better", task, metric)] + [
+        dig(entry, "higher_is_better")
+        for entry in as_list(dig(document, "configs", task, "metric_list"))
+        if dig(entry, "metric") == metric
+    ]
+    higher = next((each for each in declared if isinstance(each, bool)), None)
+    return (metric in _LOWER_IS_BETTER or "perplexity" in metric) if higher is None else not higher
+
+
+def _rank(name: str, order: tuple[str, ...]) -> int:
+    return order.index(name) if name in order else len(order)

@@ -1,0 +1,65 @@
+"""Several files as one run: shards of a job, or logs that share a run ID."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from bench_history.errors import InputError, listed
+from bench_history.records import COMPLETED, Caveat, Run
+
+
+def merge_runs(parts: list[Run], name: str) -> Run:
+    """The answer does not depend on the order in which the files arrive."""
+    if len(parts) == 1:
+        only = parts[0]
+        return Run(msgspec.structs.replace(only.info, name=name), only.results, only.sources)
+    parts = sorted(parts, key=lambda part: (part.sources[0].part or "", part.sources[0].path))
+    infos = [part.info for part in parts]
+    scored = [part.info for part in parts if part.has_scores] or infos[:1]
+    _require_one_measure(parts, name)
+    merged = msgspec.structs.replace(
+        scored[0],
+        name=name,
+        started_at=min(info.started_at for info in infos if info.started_at),
+        status=next((info.status for info in infos if info.status != COMPLETED), COMPLETED),
+        commit=next((info.commit for info in infos if info.commit), None),
+        branch=next((info.branch for info in infos if info.branch), None),
+        config=_merge_configs([info.config for info in infos]),
+        score_name="+".join(sorted({each for info in scored for each in info.score_name.split("+")})),
+        datasets=sorted({dataset for info in infos for dataset in info.datasets}),
+        task_scores={task: score for info in scored for task, score in info.task_scores.items()},
+        lower_is_better_metrics=sorted({each for info in infos for each in info.lower_is_better_metrics}),
+        headlines=[headline for info in infos for headline in info.headlines],
+        notes=list(dict.fromkeys(n for info in infos for n in info.notes if n.code != "no_scores")),
+        metadata={key: value for info in infos for key, value in info.metadata.items()},
+        has_ids=any(info.has_ids for info in infos),
+        has_verdicts=any(info.has_verdicts for info in infos),
+    )
+    files = Counter(pair for part in parts for pair in {(row.model, row.scenario) for row in part.results})
+    if repeated := sum(count > 1 for count in files.values()):
+        message = f"{repeated:,} scenarios are in several of its files for one model, and count as trials"
+        merged.notes.append(Caveat("files_overlap", message))
+    return Run(merged, [row for part in parts for row in part.results], [part.sources[0] for part in parts])
+
+
+def _require_one_measure(parts: list[Run], name: str) -> None:
+    measures = {
+        (None if part.info.task_scores else part.info.score_name, part.info.lower_is_better): part
+        for part in parts
+        if part.has_scores
+    }
+    if len(measures) > 1:
+        found = listed(f"{part.info.score_name} in {part.sources[0].path}" for part in measures.values())
+        raise InputError(f"the files of {name} hold different scores, which one run cannot average: {found}")
+
+
+def _merge_configs(configs: list[dict[str, Any]]) -> dict[str, Any]:
+    """A key on which the files disagree holds the list of their values."""
+    seen: dict[str, dict[str, Any]] = {}
+    for config in configs:
+        for key, value in config.items():
+            seen.setdefault(key, {})[json.dumps(value, sort_keys=True)] = value
+    distinct = {key: [values[text] for text in sorted(values)] for key, values in seen.items()}
+    return {key: values[0] if len(values) == 1 else values for key, values in distinct.items()}

@@ -1,0 +1,111 @@
+"""Read one source as a run, whatever its format."""
+
+import os
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from bench_history.errors import InputError, NotResultsError, UsageError
+from bench_history.readers import arc_agi, discovery
+from bench_history.readers.base import Format, ReadOptions
+from bench_history.readers.files import InputFile, Progress
+from bench_history.readers.formats import FORMATS
+from bench_history.readers.secrets import redact
+from bench_history.readers.times import parse_time, time_in_name
+from bench_history.readers.values import flatten
+from bench_history.records import Caveat, Run, RunInfo, Source, storable_name, to_json
+
+_ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
+
+
+def read_run(path: Path, options: ReadOptions, progress: Progress | None = None) -> Run:
+    try:
+        if not path.is_file() and not path.is_dir():
+            raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
+        # Taken first: if the file changes while it is read, the next look at it will notice.
+        signature, content_hash = discovery.signature(path), discovery.content_hash(path)
+        file = InputFile(path, options.encoding, progress)
+        run = (format_named(options.format) if options.format else _recognise(file)).read(file, options)
+        modified = _modified(path)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
+    if not run.results:
+        raise file.error("holds no scores, so there is nothing to store")
+    info = run.info
+    info.name = storable_name(
+        info.name or discovery.run_location(path.absolute()).name.removesuffix(path.suffix)
+    )
+    info.started_at = info.started_at or time_in_name(info.name) or time_in_name(path.name) or modified
+    info.read_with = options.flags()
+    if options.pass_threshold is not None:
+        info.config["pass_threshold"] = options.pass_threshold
+    info.config, info.metadata = flatten(redact(info.config)), redact(info.metadata)
+    lower = {name: True for name in info.lower_is_better_metrics} | options.directions
+    info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
+    _note_gaps(run)
+    # Through JSON, so that a run read now equals the same run read back from the store.
+    run.info = msgspec.json.decode(to_json(info), type=RunInfo)
+    source = Source(
+        path=os.path.abspath(path),
+        content_hash=content_hash,
+        signature=signature,
+        rows=len(run.results),
+        info=msgspec.structs.replace(run.info),
+        part=run.part,
+    )
+    run.sources = [source]
+    return run
+
+
+def guess_start(path: Path) -> datetime:
+    """When a run that cannot be read probably began, to tell whether `latest` passes over it."""
+    try:
+        recorded = parse_time(InputFile(path).beside(arc_agi.METADATA).get("timestamp"))
+    except (InputError, OSError):
+        recorded = None
+    return recorded or time_in_name(discovery.run_location(path).name) or _modified(path)
+
+
+def format_named(name: str) -> Format:
+    wanted = _plain(name)
+    for format in FORMATS:
+        if _ALIASES.get(wanted, wanted) == _plain(format.name):
+            return format
+    raise UsageError(f"--from {name}: no such format. Choose from {', '.join(f.name for f in FORMATS)}")
+
+
+def _recognise(file: InputFile) -> Format:
+    for format in FORMATS:
+        if format.recognises(file):
+            return format
+    if not file.is_zip and "".join(file.text[:1000].split()) in ("", "[]", '{"results":[]}'):
+        raise file.error("is empty: it holds no rows, so there is nothing to store")
+    if file.is_list:
+        for _ in file.rows():
+            pass  # a list that is cut off should be reported as that
+    known = ", ".join(f"{format.name} ({format.title})" for format in FORMATS)
+    hint = " Save a workbook as CSV." if file.is_zip else ""
+    raise NotResultsError(
+        f"{file.path}: not a results file in any known format.{hint} The formats are {known}"
+    )
+
+
+def _note_gaps(run: Run) -> None:
+    if not run.has_scores:
+        run.info.notes.append(
+            Caveat("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
+        )
+    if skipped := Counter(row.status for row in run.results)["skipped"]:
+        message = f"{skipped:,} of {len(run.results):,} rows were skipped, and are in no average"
+        run.info.notes.append(Caveat("skipped_rows", message))
+
+
+def _modified(path: Path) -> datetime:
+    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+    return datetime.fromtimestamp(nearest.stat().st_mtime, UTC)
+
+
+def _plain(name: str) -> str:
+    return name.lower().removesuffix(".json").replace("-", "").replace("_", "")

@@ -1,0 +1,55 @@
+"""Any table: CSV, TSV, JSON Lines or a JSON list."""
+
+from bench_history.readers.all_results import name_for
+from bench_history.readers.base import Format, ReadOptions
+from bench_history.readers.columns import find_layout
+from bench_history.readers.files import InputFile
+from bench_history.readers.rows import RowReader
+from bench_history.readers.spreadsheet import Sheet
+from bench_history.readers.values import as_dict, as_list, without
+from bench_history.records import Run, RunInfo
+
+_ROW_KEYS = ("results", "rows", "data", "records")
+
+
+def recognises(file: InputFile) -> bool:
+    if not file.is_json:
+        first_lines = file.text[:100_000]
+        return "\0" not in first_lines[:200] and any(separator in first_lines for separator in ",;\t|")
+    if file.document:
+        return bool(_wrapper_key(file)) or _is_one_row(file)
+    return bool(file.first_row)
+
+
+def read(file: InputFile, options: ReadOptions) -> Run:
+    info = RunInfo(format="table", name=name_for(file.path))
+    if not file.is_json:
+        sheet = Sheet(file, options)
+        reader = RowReader(options, sheet.decimal_marks())
+        reader.add(file, sheet.rows(), "line")
+    elif key := _wrapper_key(file):
+        reader = RowReader(options)
+        reader.add(file, enumerate(file.document[key], 1))
+        info.metadata = {file.path.name: without(file.document, [key])}
+    else:
+        reader = RowReader(options)
+        reader.add(file, file.rows(), file.row_word)
+    return reader.finish(file, info)
+
+
+def _wrapper_key(file: InputFile) -> str | None:
+    return next((key for key in _ROW_KEYS if any(map(as_dict, as_list(file.document.get(key))[:1]))), None)
+
+
+def _is_one_row(file: InputFile) -> bool:
+    """JSON Lines with a single line looks like any other JSON object."""
+    if file.path.suffix.lower() in (".jsonl", ".ndjson"):
+        return True
+    try:
+        found = find_layout(file.document, ReadOptions()).found
+    except ValueError:
+        return False
+    return "score" in found and ("scenario" in found or "title" in found)
+
+
+FORMAT = Format("table", "CSV, TSV, JSON Lines or a JSON list", recognises, read)
