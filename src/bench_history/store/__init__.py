@@ -1,0 +1,1 @@
+"""The schema, connections, migration, writing and queries. All SQL lives here."""

@@ -1,0 +1,41 @@
+"""Many rows into one table, by each engine's fastest route."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Table
+
+from bench_history.store.sqlite import driver_connection
+
+_ROWS_PER_STATEMENT = 200
+
+T = TypeVar("T")
+
+
+def insert_rows(
+    connection: Connection, table: Table, rows: Iterable[Sequence[Any]], columns: Sequence[str] = ()
+) -> None:
+    """Values go to the driver as they are, so text must already be `storable`."""
+    columns = columns or table.c.keys()
+    target = f"{table.name} ({', '.join(columns)})"
+    if connection.dialect.name == "postgresql":
+        driver: Any = connection.connection.driver_connection
+        with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+        return
+    sqlite = driver_connection(connection)
+    size = min(_ROWS_PER_STATEMENT, sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns))
+    one_row = f"({','.join('?' * len(columns))})"
+    for batch in batches(rows, size):
+        # Any failure rolls back the whole transaction, which spares SQLite a journal for each statement.
+        statement = f"INSERT OR ROLLBACK INTO {target} VALUES {','.join([one_row] * len(batch))}"
+        sqlite.execute(statement, list(chain.from_iterable(batch)))
+
+
+def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch

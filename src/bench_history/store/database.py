@@ -1,0 +1,121 @@
+"""A history, on either engine: transactions, and the check that its schema is ours and current."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from bench_history.errors import BenchError, listed
+from bench_history.store.schema import REVISIONS
+
+__all__ = ["HEAD", "Connection", "Database"]
+
+HEAD = REVISIONS[-1]
+_VERSION_TABLE = "alembic_version"
+_OUR_TABLES = {"runs", "models", "scenarios", "results", _VERSION_TABLE}
+
+
+class Database(ABC):
+    label: str  # safe to print
+    _driver_errors: tuple[type[Exception], ...]
+    _list_tables: str
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection | None]:
+        """One consistent state, or None where there is no history yet. Creates nothing."""
+        with self._explained():
+            with self._read_transaction() as connection:
+                revision = self._revision(connection) if connection else None
+                if revision in (HEAD, None):
+                    yield connection if revision else None
+                    return
+            with self._read_older(revision or "") as connection:
+                yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """One transaction, alone among writers. Creates the history if there is none."""
+        with self._explained():
+            with self._write_transaction() as connection:
+                revision = self._revision(connection)
+                if revision == HEAD:
+                    yield connection
+                    return
+            if revision:
+                self._allow_upgrade(revision)
+            self.upgrade()
+            with self._write_transaction() as connection:
+                yield connection
+
+    def revision(self) -> str | None:
+        with self._explained(), self._read_transaction() as connection:
+            return self._revision(connection) if connection else None
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """A transaction for changing the schema, whatever its revision."""
+        with self._explained(), self._write_transaction(migrating=True) as connection:
+            self._revision(connection)
+            yield connection
+
+    def upgrade(self) -> str | None:
+        """Bring the schema up to date. Returns where the old database was copied to, if it was."""
+        from bench_history.store.migrate import migrate
+
+        # The lock comes before the revision is read, or two first users would both create the tables.
+        with self.migrating() as connection:
+            revision = self._revision(connection)
+            if revision == HEAD:
+                return None
+            backup = self._back_up(revision) if revision else None
+            migrate(connection)
+            return backup
+
+    def _revision(self, connection: Connection) -> str | None:
+        tables = set(connection.exec_driver_sql(self._list_tables).scalars())
+        if not tables:
+            return None
+        revision = None
+        if _VERSION_TABLE in tables:
+            revision = connection.exec_driver_sql(f"SELECT version_num FROM {_VERSION_TABLE}").scalar()
+            if revision is None and len(tables) == 1:
+                return None
+        if revision is None or not tables >= _OUR_TABLES:
+            raise BenchError(
+                f"{self.label} is not a bench history: it has the tables {listed(sorted(tables), 5)}. "
+                "It was left untouched; choose another database with --db"
+            )
+        if revision not in REVISIONS:
+            raise BenchError(
+                f"{self.label} was written by a newer release of bench (schema {revision}; this one knows "
+                f"{HEAD}). It was left untouched; upgrade bench-history"
+            )
+        return str(revision)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, *self._driver_errors) as error:
+            cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
+            raise BenchError(f"{self.label}: {self._explain(cause)}") from None
+
+    def _allow_upgrade(self, revision: str) -> None:  # noqa: B027
+        """Raise if an older schema must not be upgraded unasked."""
+
+    def _back_up(self, revision: str) -> str | None:
+        return None
+
+    @abstractmethod
+    def _read_transaction(self) -> AbstractContextManager[Connection | None]: ...
+
+    @abstractmethod
+    def _write_transaction(self, *, migrating: bool = False) -> AbstractContextManager[Connection]: ...
+
+    @abstractmethod
+    def _read_older(self, revision: str) -> AbstractContextManager[Connection | None]: ...
+
+    @abstractmethod
+    def _explain(self, error: BaseException) -> str: ...

@@ -1,0 +1,50 @@
+"""What `bench db check` verifies: the file, every foreign key, and that each run is whole."""
+
+import math
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, and_, exists, func, select
+
+from bench_history.errors import counted
+from bench_history.store import schema
+from bench_history.store.runs import StoredRun, runs_in
+from bench_history.store.scores import Side, models_of
+from bench_history.store.totals import stored_totals, summed_totals
+
+
+def find_problems(connection: Connection) -> list[str]:
+    if connection.dialect.name == "sqlite":
+        damage = list(connection.exec_driver_sql("PRAGMA integrity_check").scalars())
+        if damage != ["ok"]:
+            return damage
+    runs = list(runs_in(connection))
+    return [*_broken_references(connection), *(p for run in runs for p in _gaps(connection, run))]
+
+
+def _broken_references(connection: Connection) -> Iterator[str]:
+    for table in schema.metadata.sorted_tables:
+        for key in sorted(table.foreign_key_constraints, key=lambda key: key.referred_table.name):
+            has_parent = (
+                exists().where(and_(*(part.parent == part.column for part in key.elements))).correlate(table)
+            )
+            if orphans := connection.scalar(select(func.count()).select_from(table).where(~has_parent)):
+                yield f"foreign key: {counted(orphans, 'row')} of {table.name} with no row in {key.referred_table.name}"
+
+
+def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:
+    expected = connection.scalar(
+        select(func.sum(schema.sources.c.row_count)).where(schema.sources.c.run_id == run.id)
+    )
+    for table in (schema.results, schema.source_rows):
+        found = connection.scalar(select(func.count()).select_from(table).where(table.c.run_id == run.id))
+        if found != expected:
+            yield f"{run.info.name} is not whole: {found} rows in {table.name}, and its files had {expected}"
+            return
+    summed, ids = summed_totals(connection, Side(run)), models_of(connection, run.id)
+    stored = {ids[name]: total for name, total in stored_totals(connection, [run.id]).get(run.id, {}).items()}
+    if stored.keys() != summed.keys() or not all(
+        math.isclose(getattr(stored[id], name) or 0, getattr(total, name) or 0, rel_tol=1e-9, abs_tol=1e-9)
+        for id, total in summed.items()
+        for name in total.__struct_fields__
+    ):
+        yield f"{run.info.name}: its totals are not those of its rows. Ingest it again with --replace"

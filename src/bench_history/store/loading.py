@@ -1,0 +1,76 @@
+"""A stored run back as records, to export it, copy it or add a file to it."""
+
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from bench_history.records import Result, Run
+from bench_history.store.runs import StoredRun, sources_of
+from bench_history.store.schema import (
+    failure_reasons,
+    metrics,
+    models,
+    results,
+    run_scenarios,
+    scenarios,
+    source_rows,
+    sub_scores,
+)
+
+
+def load_run(connection: Connection, run: StoredRun) -> Run:
+    described = {
+        row.scenario_id: row
+        for row in connection.execute(
+            select(run_scenarios, scenarios.c.key).join(scenarios).where(run_scenarios.c.run_id == run.id)
+        )
+    }
+    query = (
+        select(results, models.c.name, source_rows.c.fields)
+        .join_from(results, source_rows)
+        .join(models, models.c.id == results.c.model_id)
+        .where(results.c.run_id == run.id)
+        .order_by(source_rows.c.position)
+    )
+    rows: dict[tuple[Any, ...], Result] = {}
+    for (
+        _,
+        model_id,
+        scenario_id,
+        trial,
+        score,
+        status,
+        hard_fail,
+        *usage,
+        model,
+        fields,
+    ) in connection.execute(query):
+        _, _, title, category, content_hash, key = described[scenario_id]
+        cost, duration, tokens = usage
+        rows[model_id, scenario_id, trial] = Result(
+            model,
+            key,
+            score,
+            status,
+            bool(hard_fail),
+            title,
+            category,
+            cost,
+            duration,
+            tokens,
+            {},
+            (),
+            fields,
+            content_hash,
+        )
+    names = {
+        row.number: row.name for row in connection.execute(select(metrics).where(metrics.c.run_id == run.id))
+    }
+    for _, *key, number, value in connection.execute(select(sub_scores).where(sub_scores.c.run_id == run.id)):
+        rows[tuple(key)].metrics[names[number]] = value
+    reasons = (
+        select(failure_reasons).where(failure_reasons.c.run_id == run.id).order_by(failure_reasons.c.number)
+    )
+    for _, *key, _, reason in connection.execute(reasons):
+        rows[tuple(key)].reasons += (reason,)
+    return Run(run.info, list(rows.values()), sources_of(connection, run.id))

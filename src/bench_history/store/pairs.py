@@ -1,0 +1,172 @@
+"""Two runs paired by scenario. Sums are taken in SQL, so a large run never comes into Python.
+
+There is no FULL OUTER JOIN: SQLite lacks it before 3.39 and takes quadratic time over it after.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    Row,
+    Select,
+    and_,
+    bindparam,
+    func,
+    literal_column,
+    or_,
+    select,
+)
+
+from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
+from bench_history.reports.figures import Differences, Overlap, Totals
+from bench_history.store.schema import run_scenarios, scenarios
+from bench_history.store.scores import ZERO, Side, per_scenario
+from bench_history.store.totals import as_totals, totals_query
+
+ModelIds = tuple[int, int]
+Kind = Literal["broke", "fixed", "added", "removed", "fell", "paired"]
+
+_HALF = literal_column("0.5")
+
+
+class Pairing:
+    """Each question is asked of one base model and one new model, and its SQL is built once."""
+
+    def __init__(self, connection: Connection, base: Side, new: Side, lower_is_better: bool = False) -> None:
+        self._connection = connection
+        self._sides = (base, new)
+        self._worsening = 1 if lower_is_better else -1
+        self._base = per_scenario(base, bindparam("base_model")).subquery("base")
+        self._new = per_scenario(new, bindparam("new_model")).subquery("new")
+        self._joined = self._base.join(self._new, self._base.c.pair_id == self._new.c.pair_id)
+        self._difference = self._new.c.score - self._base.c.score
+        tolerance = literal_column(repr(ABSOLUTE_RESIDUE)) + literal_column(
+            repr(RELATIVE_RESIDUE)
+        ) * func.abs(self._base.c.score)
+        self._differs = func.abs(self._difference) > tolerance
+        self._built: Callable[..., Select[Any]] = cache(lambda build, *arguments: build(*arguments))
+        if connection.dialect.name == "postgresql":
+            # A run stored a moment ago is not in the planner's statistics. Taking it for one row, the
+            # planner would rescan one side for each row of the other.
+            connection.exec_driver_sql("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
+
+    def overlap(self, models: ModelIds) -> Overlap:
+        return Overlap(*self._ask(models, self._overlap)[0])
+
+    def differences(self, models: ModelIds) -> Differences:
+        return Differences(*(value or 0 for value in self._ask(models, self._differences)[0]))
+
+    def each_difference(self, models: ModelIds) -> list[float]:
+        return [row[0] for row in self._ask(models, self._each_difference)]
+
+    def is_binary(self, models: ModelIds) -> bool:
+        return not self._ask(models, self._a_graded_pair)
+
+    def shared_totals(self, models: ModelIds) -> tuple[Totals, Totals]:
+        """Each side's totals over the scenarios that both have scored."""
+        return as_totals(self._ask(models, self._shared_totals, 0)[0]), as_totals(
+            self._ask(models, self._shared_totals, 1)[0]
+        )
+
+    def scenarios(self, models: ModelIds, kind: Kind, most: int | None = None) -> list[Row[Any]]:
+        """Key, the key's ID, base score and new score. Falls come largest first."""
+        return self._ask(models, self._scenarios, kind, most)
+
+    def by_category(self, models: ModelIds) -> list[Row[Any]]:
+        """Category, pairs, base average and new average, over the scenarios that both have scored."""
+        return self._ask(models, self._by_category)
+
+    def _ask(self, models: ModelIds, build: Callable[..., Select[Any]], *arguments: Any) -> list[Row[Any]]:
+        parameters = {"base_model": models[0], "new_model": models[1]}
+        return list(self._connection.execute(self._built(build, *arguments), parameters).all())
+
+    def _overlap(self) -> Select[Any]:
+        figures = (
+            func.count(),
+            func.count(self._difference),
+            func.avg(self._base.c.score),
+            func.avg(self._new.c.score),
+        )
+        return select(*figures).select_from(self._joined)
+
+    def _differences(self) -> Select[Any]:
+        difference = self._difference
+        has_error = or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO)
+        figures = (
+            func.count(),
+            func.count().filter(difference > ZERO),
+            func.sum(difference),
+            func.sum(difference * difference),
+            func.min(func.abs(difference)),
+            func.max(func.abs(difference)),
+            func.sum(difference).filter(has_error),
+        )
+        return select(*figures).select_from(self._joined).where(self._differs)
+
+    def _each_difference(self) -> Select[Any]:
+        return select(self._difference).select_from(self._joined).where(self._differs)
+
+    def _a_graded_pair(self) -> Select[Any]:
+        graded = or_(self._base.c.score.not_in([0, 1]), self._new.c.score.not_in([0, 1]))
+        return (
+            select(self._difference)
+            .select_from(self._joined)
+            .where(self._difference.is_not(None), graded)
+            .limit(1)
+        )
+
+    def _shared_totals(self, index: int) -> Select[Any]:
+        model = bindparam(("base_model", "new_model")[index])
+        own, other = (
+            per_scenario(self._sides[index], model, counts=True).subquery(),
+            (self._new, self._base)[index],
+        )
+        shared = select(own).join(other, own.c.pair_id == other.c.pair_id)
+        return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
+
+    def _scenarios(self, kind: Kind, most: int | None) -> Select[Any]:
+        base, new = self._base, self._new
+        broke = and_(base.c.failing == ZERO, new.c.failing > _HALF)
+        fixed = and_(new.c.failing == ZERO, base.c.failing > _HALF)
+        # The side that is filtered hardest leads, and the other is looked up only for its rows.
+        lead, other = (new, base) if kind in ("broke", "added") else (base, new)
+        conditions: dict[Kind, ColumnElement[bool]] = {
+            "broke": broke,
+            "fixed": fixed,
+            "added": other.c.pair_id.is_(None),
+            "removed": other.c.pair_id.is_(None),
+            "fell": and_(self._difference * self._worsening > ZERO, self._differs, ~broke, ~fixed),
+            "paired": other.c.pair_id.is_not(None),
+        }
+        # A scenario goes by the key of the side that has IDs.
+        named = lead if kind in ("added", "removed") else base if self._sides[0].by_title else new
+        key = select(scenarios.c.key).where(scenarios.c.id == named.c.scenario_id).scalar_subquery()
+        query = (
+            select(key, new.c.scenario_id, base.c.score, new.c.score)
+            .select_from(lead.outerjoin(other, lead.c.pair_id == other.c.pair_id))
+            .where(conditions[kind])
+        )
+        return query.order_by((self._difference * self._worsening).desc(), key).limit(most) if most else query
+
+    def _by_category(self) -> Select[Any]:
+        source: FromClause = self._joined
+        categories = []
+        for side, rows in zip(reversed(self._sides), (self._new, self._base), strict=True):
+            described = run_scenarios.alias()
+            source = source.outerjoin(
+                described,
+                and_(described.c.run_id == side.run.id, described.c.scenario_id == rows.c.scenario_id),
+            )
+            categories.append(described.c.category)
+        category = func.coalesce(*categories)
+        figures = (func.count(), func.avg(self._base.c.score), func.avg(self._new.c.score))
+        return (
+            select(category, *figures)
+            .select_from(source)
+            .where(self._difference.is_not(None))
+            .group_by(category)
+        )

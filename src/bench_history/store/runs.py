@@ -1,0 +1,175 @@
+"""Look up stored runs. Each look-up is by an index, so it costs the same in a history of any length."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import ColumnElement, Connection, Row, func, literal, or_, select, tuple_
+
+from bench_history.records import RunInfo, Source
+from bench_history.store import schema
+from bench_history.store.bulk import batches
+
+_runs, _sources = schema.runs.c, schema.sources.c
+
+
+class StoredRun(Struct):
+    id: int
+    info: RunInfo
+    source: str
+    content_hash: str
+    has_scores: bool
+    has_trials: bool
+    ingested_at: datetime
+
+
+class SourceRecord(NamedTuple):
+    """A stored file, without what it says about the run."""
+
+    run_id: int
+    run: str
+    number: int
+    path: str
+    name: str
+    part: str | None
+    content_hash: str
+    signature: str
+
+
+def run_named(connection: Connection, name: str) -> StoredRun | None:
+    return next(newest_first(connection, _runs.name == name), None)
+
+
+def runs_with_ids(connection: Connection, ids: Iterable[int]) -> dict[int, StoredRun]:
+    queries = (select(schema.runs).where(_runs.id.in_(batch)) for batch in batches(ids))
+    return {row.id: _stored(row) for query in queries for row in connection.execute(query)}
+
+
+def runs_starting_with(connection: Connection, prefix: str) -> Iterator[StoredRun]:
+    # A range, because LIKE ignores letter case on SQLite and treats _ as a wildcard.
+    return newest_first(connection, _runs.name.between(prefix, f"{prefix}\U0010ffff"))
+
+
+def runs_in(
+    connection: Connection,
+    *,
+    suite: str | None = None,
+    branch: str | None = None,
+    tag: str | None = None,
+    commit: str | None = None,
+    until: tuple[datetime, str] | None = None,
+) -> Iterator[StoredRun]:
+    """Newest first, fetched as they are needed."""
+    conditions = [
+        column == value
+        for column, value in ((_runs.suite, suite), (_runs.branch, branch))
+        if value is not None
+    ]
+    if tag is not None:
+        conditions.append(_runs.id.in_(select(schema.tags.c.run_id).where(schema.tags.c.tag == tag)))
+    if commit is not None:
+        stored, typed = func.lower(_runs.commit_sha), commit.lower()
+        shorter = [typed[:length] for length in range(min(4, len(typed)), len(typed) + 1)]
+        conditions.append(or_(stored.in_(shorter), func.substr(stored, 1, len(typed)) == typed))
+    if until:
+        conditions.append(_order() <= _position(*until))
+    return newest_first(connection, *conditions)
+
+
+def newest_first(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[StoredRun]:
+    query = select(schema.runs).where(*conditions).order_by(_runs.started_at.desc(), _runs.name.desc())
+    page, size = query, 32
+    while True:
+        rows = connection.execute(page.limit(size)).all()
+        yield from map(_stored, rows)
+        if len(rows) < size:
+            return
+        page, size = query.where(_order() < _position(rows[-1].started_at, rows[-1].name)), size * 4
+
+
+def distinct_labels(connection: Connection, kind: str) -> list[str]:
+    """Every suite, branch, commit or tag in use."""
+    column = {
+        "suite": _runs.suite,
+        "branch": _runs.branch,
+        "commit": _runs.commit_sha,
+        "tag": schema.tags.c.tag,
+    }[kind]
+    return list(connection.scalars(select(column).where(column.is_not(None)).distinct().order_by(column)))
+
+
+def tags_of(connection: Connection, run_ids: Iterable[int]) -> dict[int, list[str]]:
+    tags: dict[int, list[str]] = {}
+    for batch in batches(run_ids):
+        query = select(schema.tags).where(schema.tags.c.run_id.in_(batch)).order_by(schema.tags.c.tag)
+        for run_id, tag in connection.execute(query):
+            tags.setdefault(run_id, []).append(tag)
+    return tags
+
+
+def sources_of(connection: Connection, run_id: int) -> list[Source]:
+    rows = connection.execute(
+        select(schema.sources).where(_sources.run_id == run_id).order_by(_sources.number)
+    )
+    return [
+        Source(
+            path=row.path,
+            content_hash=row.content_hash,
+            signature=row.signature,
+            rows=row.row_count,
+            info=msgspec.json.decode(row.info, type=RunInfo),
+            part=row.part,
+        )
+        for row in rows
+    ]
+
+
+def source_records(connection: Connection, column: str, values: Iterable[Any]) -> list[SourceRecord]:
+    """The stored files with one of these paths, names or run IDs; the last ingested comes last."""
+    fields = [_sources[name] for name in SourceRecord._fields[2:]]
+    query = select(_sources.run_id, _runs.name, *fields).join(schema.runs).order_by(_runs.ingested_at)
+    batched = (query.where(_sources[column].in_(batch)) for batch in batches(values))
+    return [SourceRecord(*row) for each in batched for row in connection.execute(each)]
+
+
+def known_names(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(_runs.name)))
+
+
+def known_paths(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(_sources.path)))
+
+
+def _order() -> ColumnElement[Any]:
+    return tuple_(_runs.started_at, _runs.name)
+
+
+def _position(started_at: datetime, name: str) -> ColumnElement[Any]:
+    return tuple_(literal(started_at, schema.UtcTime), literal(name, schema.Words))
+
+
+def _stored(row: Row[Any]) -> StoredRun:
+    columns = {
+        "name": row.name,
+        "suite": row.suite,
+        "started_at": row.started_at,
+        "status": row.status,
+        "format": row.format,
+        "commit": row.commit_sha,
+        "branch": row.branch,
+        "config": msgspec.json.decode(row.config),
+        "score_name": row.score_name,
+        "lower_is_better": bool(row.lower_is_better),
+    }
+    info = msgspec.convert(msgspec.json.decode(row.details) | columns, RunInfo)
+    return StoredRun(
+        row.id,
+        info,
+        row.source,
+        row.content_hash,
+        bool(row.has_scores),
+        bool(row.has_trials),
+        row.ingested_at,
+    )

@@ -1,0 +1,137 @@
+"""A history in a SQLite file.
+
+The default rollback journal stays: unlike WAL it leaves one file that can be copied, read in a read-only
+folder and kept on a network drive.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, NullPool, create_engine
+
+from bench_history.errors import BenchError
+from bench_history.store.database import Database
+from bench_history.store.schema import metadata
+
+# Large pages keep a whole source row inside its page. The size only takes effect in a new file.
+_PAGE_SIZE = 16_384
+_CACHE_KIB = 16_384
+_RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
+
+
+class SqliteDatabase(Database):
+    _driver_errors = (sqlite3.Error, OSError)
+    _list_tables = (
+        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
+    )
+
+    def __init__(self, path: Path, lock_timeout: float) -> None:
+        self.path = path
+        self.label = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+        self._lock_timeout = lock_timeout
+        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+
+    def _connect(self) -> sqlite3.Connection:
+        # Readers open it for writing too, where they may: only then can they roll back a killed writer.
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        # Transactions are begun by hand, because the driver's own would leave CREATE TABLE outside.
+        return sqlite3.connect(uri, uri=True, timeout=self._lock_timeout, isolation_level=None)
+
+    @contextmanager
+    def _read_transaction(self) -> Iterator[Connection | None]:
+        if not self.path.exists():
+            yield None
+            return
+        with self._transaction("BEGIN", "query_only = ON") as connection:
+            yield connection
+
+    @contextmanager
+    def _write_transaction(self, *, migrating: bool = False) -> Iterator[Connection]:
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch()
+        # With foreign keys on, rebuilding a table would fail or take its children's rows with it.
+        pragmas = (f"page_size = {_PAGE_SIZE}", "foreign_keys = OFF") if migrating else ("foreign_keys = ON",)
+        # A plain BEGIN that later needs to write fails at once when busy, without waiting.
+        with self._transaction("BEGIN IMMEDIATE", "synchronous = FULL", *pragmas) as connection:
+            yield connection
+            # An empty file must stay empty until the migration sets its page size.
+            if migrating or self.path.stat().st_size:
+                connection.commit()
+
+    @contextmanager
+    def _transaction(self, begin: str, *pragmas: str) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            for pragma in (*pragmas, f"cache_size = -{_CACHE_KIB}", "temp_store = MEMORY"):
+                connection.exec_driver_sql(f"PRAGMA {pragma}")
+            connection.exec_driver_sql(begin)
+            connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
+            # SQLite itself pads a file that ends within its last page with zeros.
+            if self.path.stat().st_size % connection.exec_driver_sql("PRAGMA page_size").scalar_one():
+                raise BenchError(f"{self.label}: the file is truncated, or is not a database. {_RESTORE}")
+            yield connection
+
+    @contextmanager
+    def _read_older(self, revision: str) -> Iterator[Connection | None]:
+        if os.access(self.path, os.W_OK) and os.access(self.path.resolve().parent, os.W_OK):
+            self.upgrade()
+            with self._read_transaction() as connection:
+                yield connection
+            return
+        from bench_history.store.migrate import migrate
+
+        with _in_memory() as copy, closing(self._connect()) as original:
+            original.backup(driver_connection(copy))
+            migrate(copy)
+            copy.commit()
+            copy.exec_driver_sql("PRAGMA query_only = ON")
+            yield copy
+
+    def _back_up(self, revision: str) -> str:
+        backup = self.path.with_name(f"{self.path.name}.schema-{revision}.bak")
+        unfinished = backup.with_suffix(".tmp")
+        unfinished.unlink(missing_ok=True)
+        try:
+            with closing(self._connect()) as original, closing(sqlite3.connect(unfinished)) as copy:
+                unfinished.chmod(self.path.stat().st_mode)
+                original.backup(copy)
+            return str(unfinished.replace(backup))
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def _explain(self, error: BaseException) -> str:
+        if isinstance(error, OSError):
+            return f"cannot be written or read ({error.strerror}). Choose another place with --db"
+        advice = {
+            "BUSY": f"another process has kept it locked for {self._lock_timeout:g} s. Nothing was changed; "
+            "try again, or raise lock_timeout in bench.toml or BENCH_LOCK_TIMEOUT",
+            "READONLY": "it is read-only, or its folder is. Nothing was changed; allow writing or use --db",
+            "CANTOPEN": "cannot be opened. Check that it is a file, and that it and its folder may be used",
+            "NOTADB": "not a SQLite database. It was left untouched; choose another file with --db",
+            "CORRUPT": f"the database is damaged or truncated. {_RESTORE}",
+            "FULL": "the disk is full. Nothing was changed; free some space and try again",
+            "IOERR": "a write or read failed: is the disk full, or the file's size limited? Nothing was changed",
+        }
+        code = getattr(error, "sqlite_errorname", "_").split("_")[1]
+        return advice.get(code, f"{error}. Nothing was changed; `bench db check` tests the database")
+
+
+@contextmanager
+def scratch_database() -> Iterator[Connection]:
+    """Where runs that are not stored go through the same SQL as those that are."""
+    with _in_memory() as connection:
+        metadata.create_all(connection, checkfirst=False)
+        yield connection
+
+
+def driver_connection(connection: Connection) -> sqlite3.Connection:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, sqlite3.Connection)
+    return driver
+
+
+def _in_memory() -> Connection:
+    return create_engine("sqlite://", poolclass=NullPool).connect()

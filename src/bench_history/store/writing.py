@@ -1,0 +1,223 @@
+"""Store, relabel and remove runs, inside the caller's transaction."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Connection, bindparam, delete, insert, select, update
+
+from bench_history.records import Result, Run, Source, storable, storable_name, to_json
+from bench_history.store import schema
+from bench_history.store.bulk import batches, insert_rows
+from bench_history.store.runs import SourceRecord, StoredRun
+from bench_history.store.totals import store_totals
+
+_INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name")
+_ROWS_PER_STEP = 20_000
+
+# A result with its model, scenario, trial and position.
+_Numbered = tuple[int, int, int, int, Result]
+
+
+def write_run(
+    connection: Connection,
+    run: Run,
+    *,
+    tags: Iterable[str] = (),
+    progress: Callable[[float], None] | None = None,
+    ingested_at: datetime | None = None,
+) -> StoredRun:
+    results = run.results
+    model_ids = _ids(connection, schema.models.c.name, {row.model for row in results})
+    scenario_ids = _ids(connection, schema.scenarios.c.key, {row.scenario for row in results})
+    # In key order, every insert appends to its table.
+    stride = max(scenario_ids.values()) + 1
+    keys = [model_ids[row.model] * stride + scenario_ids[row.scenario] for row in results]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    has_trials = len(set(keys)) < len(keys)
+    stored = StoredRun(
+        0,
+        run.info,
+        run.sources[0].path,
+        run.content_hash,
+        run.has_scores,
+        has_trials,
+        ingested_at or datetime.now(UTC),
+    )
+    stored.id = _write_header(connection, stored, run.sources)
+    add_tags(connection, stored.id, tags)
+    insert_rows(connection, schema.run_scenarios, _scenario_rows(stored.id, results, scenario_ids))
+    metric_numbers = _write_metrics(connection, stored.id, run)
+    done = 0
+    for batch in batches(_numbered(results, keys, order, stride), _ROWS_PER_STEP):
+        _write_results(connection, stored.id, batch, metric_numbers)
+        done += len(batch)
+        if progress:
+            progress(done / len(results))
+    store_totals(connection, stored)
+    return stored
+
+
+def delete_run(connection: Connection, run_id: int) -> None:
+    # Children first and a table at a time: a cascade would look up each row's children one by one.
+    for table in reversed(schema.metadata.sorted_tables):
+        if "run_id" in table.c:
+            connection.execute(delete(table).where(table.c.run_id == run_id))
+    connection.execute(delete(schema.runs).where(schema.runs.c.id == run_id))
+
+
+def relabel(
+    connection: Connection, run_id: int, *, suite: str, commit: str | None, branch: str | None
+) -> None:
+    statement = update(schema.runs).where(schema.runs.c.id == run_id)
+    connection.execute(statement.values(suite=suite, commit_sha=commit, branch=branch))
+
+
+def add_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> None:
+    if wanted := set(map(storable_name, tags)):
+        present = connection.scalars(select(schema.tags.c.tag).where(schema.tags.c.run_id == run_id))
+        insert_rows(connection, schema.tags, [(run_id, tag) for tag in sorted(wanted.difference(present))])
+
+
+def remove_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> None:
+    columns = schema.tags.c
+    connection.execute(
+        delete(schema.tags).where(columns.run_id == run_id, columns.tag.in_(list(map(storable_name, tags))))
+    )
+
+
+def note_sightings(connection: Connection, records: list[SourceRecord]) -> None:
+    """Remember where unchanged files are now, so that they need not be hashed again."""
+    sources, runs = schema.sources, schema.runs
+    rows = [{"run": r.run_id, "nth": r.number, "path": r.path, "signature": r.signature} for r in records]
+    if rows:
+        this_source = (sources.c.run_id == bindparam("run")) & (sources.c.number == bindparam("nth"))
+        connection.execute(update(sources).where(this_source), rows)
+    if firsts := [{"run": record.run_id, "source": record.path} for record in records if record.number == 1]:
+        connection.execute(update(runs).where(runs.c.id == bindparam("run")), firsts)
+
+
+def _write_header(connection: Connection, run: StoredRun, sources: list[Source]) -> int:
+    details = msgspec.structs.asdict(run.info)
+    values = {name: details.pop(name) for name in _INFO_COLUMNS} | {
+        "commit_sha": details.pop("commit"),
+        "config": to_json(details.pop("config")),
+        "lower_is_better": int(details.pop("lower_is_better")),
+        "details": to_json(details),
+        "source": run.source,
+        "content_hash": run.content_hash,
+        "has_scores": int(run.has_scores),
+        "has_trials": int(run.has_trials),
+        "ingested_at": run.ingested_at,
+    }
+    inserted = connection.execute(insert(schema.runs), values).inserted_primary_key
+    assert inserted
+    run_id = int(inserted[0])
+    rows = [
+        (
+            run_id,
+            number,
+            storable(s.path),
+            s.info.name,
+            _storable(s.part),
+            s.content_hash,
+            s.signature,
+            s.rows,
+            to_json(s.info),
+        )
+        for number, s in enumerate(sources, 1)
+    ]
+    insert_rows(connection, schema.sources, rows)
+    return run_id
+
+
+def _ids(connection: Connection, column: Column[Any], names: set[str]) -> dict[str, int]:
+    """Each name's row in `models` or `scenarios`, added if it is new."""
+    stored_as = {name: storable_name(name) for name in names}
+    query = select(column, column.table.c.id).where(column.in_(bindparam("names", expanding=True)))
+
+    def look_up(wanted: list[str]) -> dict[str, int]:
+        return {
+            name: id for batch in batches(wanted) for name, id in connection.execute(query, {"names": batch})
+        }
+
+    wanted = sorted(set(stored_as.values()))
+    ids = look_up(wanted)
+    new = [name for name in wanted if name not in ids]
+    insert_rows(connection, column.table, ((name,) for name in new), [column.name])
+    ids |= look_up(new)
+    return {name: ids[stored] for name, stored in stored_as.items()}
+
+
+def _numbered(results: list[Result], keys: list[int], order: list[int], stride: int) -> Iterator[_Numbered]:
+    previous, trial = -1, 0
+    for position in order:
+        key = keys[position]
+        trial = trial + 1 if key == previous else 1
+        previous = key
+        yield key // stride, key % stride, trial, position, results[position]
+
+
+def _scenario_rows(run_id: int, results: list[Result], ids: dict[str, int]) -> list[tuple[Any, ...]]:
+    """Where a run's rows describe one scenario differently, the first that says something is kept."""
+    described: dict[int, list[str | None]] = {}
+    for key, *labels in dict.fromkeys((r.scenario, r.title, r.category, r.content_hash) for r in results):
+        known = described.get(ids[key], labels)
+        described[ids[key]] = [old or new for old, new in zip(known, labels, strict=True)]
+    return [(run_id, id, *map(_storable, labels)) for id, labels in sorted(described.items())]
+
+
+def _storable(text: str | None) -> str | None:
+    return text and storable(text)
+
+
+def _write_metrics(connection: Connection, run_id: int, run: Run) -> dict[str, int]:
+    names: set[str] = set().union(*{tuple(row.metrics) for row in run.results})
+    numbers = {name: number for number, name in enumerate(sorted(names), 1)}
+    lower = run.info.lower_is_better_metrics
+    rows = [(run_id, number, storable(name), int(name in lower)) for name, number in numbers.items()]
+    insert_rows(connection, schema.metrics, rows)
+    return numbers
+
+
+def _write_results(
+    connection: Connection, run: int, batch: list[_Numbered], metric_numbers: dict[str, int]
+) -> None:
+    results = [
+        (run, model, scenario, trial, None, "skipped", 0, r.cost, r.duration, r.tokens)
+        if r.status == "skipped"
+        else (
+            run,
+            model,
+            scenario,
+            trial,
+            r.score,
+            r.status,
+            1 if r.hard_fail or r.status != "pass" else 0,
+            r.cost,
+            r.duration,
+            r.tokens,
+        )
+        for model, scenario, trial, _, r in batch
+    ]
+    sub_scores = [
+        (run, model, scenario, trial, metric_numbers[name], value)
+        for model, scenario, trial, _, r in batch
+        if r.status != "skipped"
+        for name, value in r.metrics.items()
+    ]
+    reasons = [
+        (run, model, scenario, trial, number, storable(reason))
+        for model, scenario, trial, _, r in batch
+        if r.reasons
+        for number, reason in enumerate(r.reasons, 1)
+    ]
+    insert_rows(connection, schema.results, results)
+    insert_rows(connection, schema.sub_scores, sub_scores)
+    insert_rows(connection, schema.failure_reasons, reasons)
+    insert_rows(
+        connection,
+        schema.source_rows,
+        [(run, m, s, trial, position, r.fields) for m, s, trial, position, r in batch],
+    )
