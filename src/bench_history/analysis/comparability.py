@@ -1,0 +1,139 @@
+"""Reasons to doubt that two runs measure the same thing."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from bench_history.analysis.verdicts import rose
+from bench_history.errors import counted, listed
+from bench_history.records import ARC_FORMAT, COMPLETED, Caveat, RunInfo, to_json
+from bench_history.reports.compare import SettingChange
+from bench_history.reports.diff import ModelDiff
+
+# These are about one run's figure against its harness's, which `bench show` explains.
+_NOT_ABOUT_COMPARING = ("headline_differs",)
+# A setting under one of these belongs to a task, which the other run may simply not have.
+_PER_TASK = ("tasks", "versions", "n-shot")
+
+
+def same_measure(base: RunInfo, new: RunInfo) -> bool:
+    if base.lower_is_better != new.lower_is_better:
+        return False
+    if tasks := base.task_scores.keys() & new.task_scores.keys():
+        return all(base.task_scores[task] == new.task_scores[task] for task in tasks)
+    return base.score_name == new.score_name
+
+
+def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
+    lone_tasks = base.task_scores.keys() ^ new.task_scores.keys()
+    irrelevant = tuple(f"{group}.{task}." for group in _PER_TASK for task in lone_tasks)
+    return [
+        SettingChange(key, base.config.get(key), new.config.get(key))
+        for key in sorted(base.config.keys() | new.config.keys())
+        if _comparable(base.config.get(key)) != _comparable(new.config.get(key))
+        and not f"{key}.".startswith(irrelevant)
+    ]
+
+
+def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator[Caveat]:
+    for label, info in dict(zip(labels, (base, new), strict=True)).items():
+        if info.status != COMPLETED:
+            yield Caveat("incomplete_run", f"{label} is incomplete (its status is {info.status})")
+    if base.suite != new.suite:
+        yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
+    if changes := setting_changes(base, new):
+        described = (f"{each.key} from {_shown(each.base)} to {_shown(each.new)}" for each in changes)
+        yield Caveat("config_changed", f"the set-up changed: {listed(described, 12)}")
+    for note in dict.fromkeys(base.notes + new.notes):
+        if note.code not in _NOT_ABOUT_COMPARING:
+            where = "both runs" if note in base.notes and note in new.notes else labels[note in new.notes]
+            yield Caveat(note.code, f"{where}: {note.message}")
+
+
+def score_changed(base: RunInfo, new: RunInfo) -> Caveat:
+    was, now = (f"{info.score_name}{' (lower is better)' * info.lower_is_better}" for info in (base, new))
+    message = (
+        f"the scores are different measures, {was} and {now}, so nothing is judged; try --metric or --score"
+    )
+    return Caveat("score_changed", message)
+
+
+def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Caveat]:
+    gone, added = sorted(set(base) - set(new)), sorted(set(new) - set(base))
+    if parts := [f"{word} {listed(names)}" for word, names in (("removed", gone), ("added", added)) if names]:
+        yield Caveat(
+            "metrics_changed", f"the sub-scores differ, so the scoring probably did: {'; '.join(parts)}"
+        )
+
+
+def about_content(keys: Sequence[str], format: str) -> Iterator[Caveat]:
+    if keys and format == ARC_FORMAT:
+        message = f"the version differs for {counted(len(keys), 'game')}, paired all the same: {listed(keys)}"
+        yield Caveat("game_versions_changed", message)
+    elif keys:
+        message = f"the same key now stands for other content in {counted(len(keys), 'scenario')}: {listed(keys, 5)}"
+        yield Caveat("content_changed", message)
+
+
+def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
+    both = [(model, model.base, model.new) for model in models if model.base and model.new]
+    if len(both) < len(models):
+        yield Caveat("models_changed", _lone_models(models, suggest=not both))
+    if disjoint := [model.label for model, _, _ in both if model.shared and not model.shared.scenarios]:
+        yield Caveat("no_shared_scenarios", f"no scenario is scored in both runs for {listed(disjoint, 5)}")
+    sets = {
+        model.label: (c.removed, c.added)
+        for model in models
+        if (c := model.scenarios) and c.removed + c.added
+    }
+    if sets:
+        removed, added = (_span([pair[index] for pair in sets.values()]) for index in (0, 1))
+        whom = "" if len(sets) == len(both) else f" for {listed(sets, 5)}"
+        message = (
+            f"the scenario set changed{whom}: {removed} removed, {added} added; --shared leaves those out"
+        )
+        yield Caveat("scenario_set_changed", message)
+    if errors := [
+        f"{model.label} from {base.errored:,} to {new.errored:,}"
+        for model, base, new in both
+        if rose(base.erroring, new.erroring) or rose(new.erroring, base.erroring)
+    ]:
+        yield Caveat("errors_changed", f"the number of errors changed: {listed(errors, 5)}")
+    was, now = (sum(side.unscored for m in models if (side := getattr(m, name))) for name in ("base", "new"))
+    if was or now:
+        message = f"unscored rows are in no average: {was:,} in the base run and {now:,} in the new one"
+        yield Caveat("unscored_rows", message)
+    compared = sum(model.evidence != "not_comparable" for model in models)
+    for direction in ("worse", "better"):
+        moved = sum(model.evidence == direction for model in models)
+        if moved >= 3 and 4 * moved >= 3 * compared:
+            message = (
+                f"{moved} of {compared} models are {direction} at once, which points at the harness or scorer"
+            )
+            yield Caveat("all_models_moved", message)
+
+
+def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
+    gone, added = [m.model for m in models if not m.new], [m.model for m in models if not m.base]
+    parts = [
+        f"only in the {run} run: {listed(names)}" for run, names in (("base", gone), ("new", added)) if names
+    ]
+    hint = ". To compare two names, use --base-model and --new-model" if suggest and gone and added else ""
+    return f"not judged, because {'; '.join(parts)}{hint}"
+
+
+def _span(counts: list[int]) -> str:
+    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+
+
+def _comparable(value: Any) -> Any:
+    """One version of a harness writes "42" or [] where another writes 42 or nothing."""
+    if value in ([], ""):
+        return None
+    if isinstance(value, int | float):
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return value
+
+
+def _shown(value: Any) -> str:
+    text = "unset" if value is None else value if isinstance(value, str) else to_json(value)
+    return text if len(text) <= 70 else f"{text[:67]}..."

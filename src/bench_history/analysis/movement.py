@@ -1,0 +1,81 @@
+"""Sort scenarios into regressed, improved and unchanged, and settings into what was added and removed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bench_history.analysis.comparability import setting_changes
+from bench_history.analysis.verdicts import change, residue
+from bench_history.records import RunInfo, to_json
+from bench_history.reports.compare import (
+    MOVEMENTS,
+    ConfigChanges,
+    Movement,
+    ScenarioRow,
+    SettingChange,
+    SubScoreRow,
+)
+
+_MODEL, _PLUGINS, _SKILLS = (f"harness_config.{key}" for key in ("model", "plugins", "skills"))
+_HASH = "config_hash"
+
+
+def display_scale(values: Iterable[float | None]) -> int:
+    """100 for scores that all lie on 0-1; any other measure keeps its own units."""
+    return 100 if all(0 <= value <= 1 + 1e-9 for value in values if value is not None) else 1
+
+
+def classify(base: float | None, new: float | None, tolerance: float, *, lower_is_better: bool) -> Movement:
+    """For a scenario that is in both runs. The tolerance is in the stored score's units."""
+    if base is None or new is None:
+        return "unscored"
+    if abs(new - base) <= tolerance + residue(base, new):
+        return "unchanged"
+    return "regressed" if (new > base) == lower_is_better else "improved"
+
+
+def in_report_order(rows: Iterable[ScenarioRow]) -> list[ScenarioRow]:
+    def place(row: ScenarioRow) -> tuple[int, float, str]:
+        size = abs((row.new or 0) - (row.base or 0))
+        return MOVEMENTS.index(row.status), -float(f"{size:.9e}") if row.delta != 0 else 0, row.scenario
+
+    return sorted(rows, key=place)
+
+
+def percent_change(base: float | None, delta: float | None) -> float | None:
+    return 100 * delta / abs(base) if base and delta is not None else None
+
+
+def sub_score_rows(
+    base: dict[str, float], new: dict[str, float], scales: dict[str, int], *, levels: bool
+) -> list[SubScoreRow]:
+    """A level that a play never reached scored 0; any other missing sub-score is unknown."""
+    names = sorted(base.keys() | new.keys(), key=lambda name: (len(name) if levels else 0, name))
+    values = (
+        (name, base.get(name, 0.0 if levels else None), new.get(name, 0.0 if levels else None))
+        for name in names
+    )
+    return [SubScoreRow(name, was, now, change(was, now), scales[name]) for name, was, now in values]
+
+
+def config_changes(base: RunInfo, new: RunInfo, models: Sequence[str] | None) -> ConfigChanges:
+    """`models` are the two runs' models, where each holds one."""
+    changes = ConfigChanges(
+        other=[c for c in setting_changes(base, new) if c.key not in (_MODEL, _PLUGINS, _SKILLS, _HASH)]
+    )
+    if models and models[0] != models[1]:
+        changes.model = SettingChange("model", *models)
+    changes.plugins_added, changes.plugins_removed = _added_and_removed(base, new, _PLUGINS)
+    changes.skills_added, changes.skills_removed = _added_and_removed(base, new, _SKILLS)
+    if base.config.get(_HASH) and new.config.get(_HASH):
+        changes.hashes_differ = base.config[_HASH] != new.config[_HASH]
+    return changes
+
+
+def _added_and_removed(base: RunInfo, new: RunInfo, key: str) -> tuple[list[str], list[str]]:
+    was, now = _names(base.config.get(key)), _names(new.config.get(key))
+    return sorted(now - was), sorted(was - now)
+
+
+def _names(value: Any) -> set[str]:
+    items = value if isinstance(value, list) else [value] if value else []
+    return {item if isinstance(item, str) else to_json(item) for item in items}

@@ -1,0 +1,120 @@
+"""What `bench diff` answers."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from bench_history.records import Caveat
+from bench_history.reports import FORMAT_VERSION
+from bench_history.reports.figures import Totals
+from bench_history.reports.runs import RunSummary
+
+Evidence = Literal["worse", "better", "unchanged", "inconclusive", "not_comparable"]
+ChangeKind = Literal["broke", "fixed", "fell", "added", "removed"]
+Cause = Literal["scores", "errors", "scenario_set"]
+
+CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "removed")
+
+
+class Shared(Struct, kw_only=True):
+    """The paired test, over the scenarios that both runs scored."""
+
+    scenarios: int
+    of_base: int = 0  # how many the base run scored in all
+    delta: float | None = None
+    ci: tuple[float, float] | None = None
+    p: float | None = None
+    p_adjusted: float | None = None
+    detectable: float | None = None
+    test: Literal["binomial", "sign_flip", "t"] | None = None
+    rose: int = 0
+    fell: int = 0
+    # Why the evidence is inconclusive, where it is not simply noise.
+    held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
+
+
+class Causes(Struct):
+    scores: float
+    errors: float
+    scenario_set: float
+
+
+class ScenarioCounts(Struct):
+    broke: int = 0
+    fixed: int = 0
+    added: int = 0
+    removed: int = 0
+
+
+class Slice(Struct):
+    """One category's or sub-score's part in a model's delta, over shared scenarios."""
+
+    name: str | None
+    scenarios: int
+    base: float | None
+    new: float | None
+    delta: float | None
+    contribution: float | None = None  # categories only; these sum to the shared delta
+    lower_is_better: bool = False
+
+
+class ModelDiff(Struct, kw_only=True):
+    model: str
+    base_model: str | None  # differs from `model` when two names are compared
+    base: Totals | None
+    new: Totals | None
+    delta: float | None = None
+    regressed: bool | None = None
+    regressed_by: list[Literal["average", "hard_failures"]] = field(default_factory=list)
+    evidence: Evidence = "not_comparable"
+    min_delta: float = 0.0
+    shared: Shared | None = None
+    causes: Causes | None = None
+    main_cause: Cause | None = None
+    scenarios: ScenarioCounts | None = None
+    by_category: list[Slice] | None = None
+    by_metric: list[Slice] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.model if self.base_model in (None, self.model) else f"{self.base_model} vs {self.model}"
+
+
+class Change(Struct, gc=False):
+    model: str
+    scenario: str
+    change: ChangeKind
+    base: float | None
+    new: float | None
+    flaky: bool = False
+    reasons: tuple[str, ...] = ()
+
+
+class Failure(Struct):
+    model: str
+    condition: str
+    message: str
+
+
+class Gate(Struct):
+    fail_on: list[str]
+    ignore_flaky: bool
+    outcome: Literal["passed", "failed", "undecided"]
+    failures: list[Failure]
+    obstacles: list[str]  # why it cannot pass, short of a failure
+
+
+class Diff(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    base: RunSummary
+    new: RunSummary
+    measure: str
+    lower_is_better: bool
+    shared_only: bool
+    alpha: float
+    regressed: bool
+    models: list[ModelDiff]
+    changes: list[Change]
+    changes_left_out: int = 0
+    warnings: list[Caveat]
+    gate: Gate | None = None

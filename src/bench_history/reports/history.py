@@ -1,0 +1,99 @@
+"""What `bench trend`, `bench flaky` and `bench report` answer."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from bench_history.records import Caveat
+from bench_history.reports import FORMAT_VERSION
+from bench_history.reports.compare import SettingChange
+from bench_history.reports.diff import Diff
+
+# One scenario in one run. `mixed` has trials that passed and trials that failed.
+Outcome = Literal["pass", "fail", "mixed", "error"]
+
+
+class Point(Struct):
+    run: str
+    started_at: datetime | None
+    commit: str | None
+    avg_score: float
+    scenarios: int
+    added: int  # scenarios, against the point before
+    removed: int
+
+
+class Mover(Struct):
+    scenario: str
+    before: float
+    after: float
+    delta: float
+
+
+class ChangePoint(Struct, kw_only=True):
+    run: str  # the first run after the step
+    previous_run: str
+    started_at: datetime | None
+    commit: str | None
+    delta: float  # on the scenarios scored both before and after
+    direction: Literal["worse", "better"]
+    scenarios: int
+    p: float
+    provisional: bool
+    scenario_set_changed: bool
+    movers: list[Mover]
+    config_changes: list[SettingChange]
+    metrics_added: list[str]
+    metrics_removed: list[str]
+    other_models: int = 0  # those measured on both sides of the step
+    other_models_moved: list[str] = field(default_factory=list)
+
+
+class HeatMap(Struct):
+    """The scenarios that are worst off, with a score for each of the model's points."""
+
+    scenarios: dict[str, list[float | None]]
+    left_out: int
+    low: float
+    high: float
+
+
+class ModelTrend(Struct):
+    model: str
+    points: list[Point]
+    change_points: list[ChangePoint]
+
+
+class Trend(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    suite: str
+    measure: str
+    lower_is_better: bool
+    runs: list[str]
+    models: list[ModelTrend]
+    warnings: list[Caveat]
+
+
+class Flaky(Struct):
+    model: str
+    scenario: str
+    flips: int
+    pass_rate: float  # of the trials that passed or failed
+    errors: int
+    outcomes: list[Outcome | None]  # oldest run first
+
+
+class FlakyReport(Struct):
+    suite: str
+    runs: list[str]
+    scenarios: list[Flaky]
+    warnings: list[Caveat]
+
+
+class Page(Struct):
+    diff: Diff | None
+    trend: Trend
+    heat_maps: dict[str, HeatMap]
+    flaky: FlakyReport
+    older_runs_left_out: bool
