@@ -47,8 +47,8 @@ def run_location(path: Path) -> Path:
     return path.parent if path.name in _MARKERS else path
 
 
-def name_without_reading(path: Path) -> str | None:
-    return all_results.name_for(path) if path.name in all_results.FORMAT.markers else None
+def is_named_after_itself(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, all_results.FILE_NAME))
 
 
 def files_of(path: Path) -> list[Path]:

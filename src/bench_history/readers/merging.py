@@ -12,6 +12,7 @@ from bench_history.records import COMPLETED, Caveat, Run
 
 def merge_runs(parts: list[Run], name: str) -> Run:
     """The answer does not depend on the order in which the files arrive."""
+    parts = _one_per_part(parts)
     if len(parts) == 1:
         only = parts[0]
         return Run(msgspec.structs.replace(only.info, name=name), only.results, only.sources)
@@ -42,6 +43,16 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         message = f"{repeated:,} scenarios are in several of its files for one model, and count as trials"
         merged.notes.append(Caveat("files_overlap", message))
     return Run(merged, [row for part in parts for row in part.results], [part.sources[0] for part in parts])
+
+
+def _one_per_part(parts: list[Run]) -> list[Run]:
+    """A log and its converted or earlier copy are one log; the more complete is kept."""
+    by_completeness = sorted(parts, key=lambda part: (part.info.status == COMPLETED, len(part.results)))
+    return list(
+        {
+            (p.sources[0].info.name, p.sources[0].part or p.sources[0].path): p for p in by_completeness
+        }.values()
+    )
 
 
 def _require_one_measure(parts: list[Run], name: str) -> None:

@@ -19,6 +19,7 @@ _OUR_TABLES = {"runs", "models", "scenarios", "results", _VERSION_TABLE}
 
 class Database(ABC):
     label: str  # safe to print
+    identity: str  # equal for two spellings of one database
     _driver_errors: tuple[type[Exception], ...]
     _list_tables: str
 

@@ -37,7 +37,7 @@ class PostgresDatabase(Database):
                 "in a password as %40, or put the password in PGPASSWORD"
             ) from None
         public = self._url.set(drivername="postgresql").difference_update_query(_SECRET_PARAMETERS)
-        self.label = public.render_as_string(hide_password=True)
+        self.label = self.identity = public.render_as_string(hide_password=True)
         self._lock_timeout = lock_timeout
 
     @contextmanager

@@ -31,6 +31,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path, lock_timeout: float) -> None:
         self.path = path
         self.label = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+        self.identity = os.path.realpath(path)
         self._lock_timeout = lock_timeout
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
 

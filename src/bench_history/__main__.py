@@ -1,0 +1,3 @@
+from bench_history.cli import main
+
+main()

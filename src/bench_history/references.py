@@ -1,0 +1,241 @@
+"""What a user types, to exactly one run."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from bench_history import git
+from bench_history.catalog import Catalog, Entry, entry_for, short_path
+from bench_history.errors import BenchError, InputError, counted, listed
+from bench_history.readers import discovery
+from bench_history.records import COMPLETED, Caveat
+from bench_history.store import runs as stored_runs
+
+_ALIAS = re.compile(r"latest(?:~(\d{1,9}))?|(previous)")
+_SELECTOR = re.compile(r"(tag|commit|branch|merge-base):(.*)", re.S)
+_MOST_CANDIDATES = 20
+
+
+class Resolved(NamedTuple):
+    entry: Entry
+    caveats: tuple[Caveat, ...] = ()
+    # Why this may not be the run that the user meant to gate on.
+    doubts: tuple[str, ...] = ()
+
+
+def is_reserved(name: str) -> bool:
+    return bool(_ALIAS.fullmatch(name) or _SELECTOR.fullmatch(name))
+
+
+def resolve(catalog: Catalog, references: Sequence[str]) -> list[Resolved]:
+    resolved = resolve_readable(catalog, references)
+    for each in resolved:
+        if isinstance(each, InputError):
+            raise each
+    return [each for each in resolved if isinstance(each, Resolved)]
+
+
+def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolved | InputError]:
+    """A run that cannot be read comes back as its error. The definite references set the others' suite."""
+    found: dict[str, Resolved | InputError] = {}
+    suite = catalog.suite
+    for reference in sorted(references, key=lambda each: (bool(_ALIAS.fullmatch(each)), is_reserved(each))):
+        try:
+            found[reference] = one = _resolve_one(catalog, reference, suite)
+            suite = suite or one.entry.info.suite
+        except InputError as error:
+            found[reference] = error
+    chosen = [found[reference] for reference in references]
+    on_disk = {
+        os.path.abspath(p)
+        for each in chosen
+        if isinstance(each, Resolved) and not each.entry.stored
+        for p in each.entry.paths
+    }
+    return [_check_source(catalog, each, on_disk) if isinstance(each, Resolved) else each for each in chosen]
+
+
+def _resolve_one(catalog: Catalog, reference: str, suite: str | None) -> Resolved:
+    if alias := _ALIAS.fullmatch(reference):
+        return _by_recency(catalog, reference, 1 if alias[2] else int(alias[1] or 0), suite)
+    if selector := _SELECTOR.fullmatch(reference):
+        return Resolved(_by_label(catalog, selector[1], selector[2], suite))
+    if os.path.exists(reference):
+        return Resolved(catalog.at_path(Path(reference)))
+    entry = _by_name(catalog, reference)
+    if entry.problem:
+        raise InputError(entry.problem)
+    return Resolved(entry)
+
+
+def _by_recency(catalog: Catalog, reference: str, back: int, suite: str | None) -> Resolved:
+    # With no suite to go by, the newest run of any suite that could not be used might be the one meant.
+    passed: list[Entry] = []
+    if suite is None:
+        for entry in catalog.newest_first():
+            if entry.is_usable:
+                suite = entry.info.suite
+                break
+            passed.append(entry)
+    usable: list[Entry] = []
+    between: list[Entry] = []
+    for entry in catalog.newest_first(suite) if suite else ():
+        if entry.is_usable:
+            usable.append(entry)
+            if len(usable) > back:
+                break
+        elif entry not in passed:
+            (between if usable else passed).append(entry)
+    if len(usable) <= back:
+        raise BenchError(_too_few(catalog, reference, usable, suite, passed + between))
+    messages = [f"passed over the newer run {_unusable(entry)}" for entry in passed + between]
+    caveats = tuple(Caveat("newer_run_skipped", message) for message in messages)
+    # A failed run further back does not make the newest one stale.
+    return Resolved(
+        usable[back], caveats, tuple(f"an alias {message}" for message in messages[: len(passed)])
+    )
+
+
+def _too_few(
+    catalog: Catalog, reference: str, usable: list[Entry], suite: str | None, passed: list[Entry]
+) -> str:
+    skipped = f" Passed over: {listed(map(_unusable, passed), 3)}." if passed else ""
+    if usable:
+        count = "only one completed run" if len(usable) == 1 else f"only {len(usable)} completed runs"
+        return f"{reference}: the suite {suite} has {count} with scores: {_candidates(usable)}.{skipped}"
+    if suite and (suites := {entry.info.suite for entry in catalog.newest_first() if entry.is_usable}):
+        return f"{reference}: no completed runs in the suite {suite}. The suites are {listed(sorted(suites))}.{skipped}"
+    return (
+        f"{reference}: no completed runs with scores are stored, or in results/ or {discovery.ARC_FOLDER}/runs/ "
+        f"under {catalog.root}.{skipped} Give a path, or run `bench ingest PATH`"
+    )
+
+
+def _unusable(entry: Entry) -> str:
+    why = f"is incomplete ({entry.info.status})" if entry.info.status != COMPLETED else "has no scores"
+    return f"{entry.info.name}, which {f'is unreadable ({entry.problem})' if entry.problem else why}"
+
+
+def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Entry:
+    if not value:
+        raise BenchError(f"{kind}: needs a value after the colon")
+    if kind == "merge-base":
+        return _at_merge_base(catalog, value, suite)
+    # The other reference's suite is a preference; only --suite is a demand.
+    for within in dict.fromkeys((suite, catalog.suite)):
+        tag, commit, branch = (value if kind == each else None for each in ("tag", "commit", "branch"))
+        completed = (
+            e
+            for e in catalog.stored(suite=within, tag=tag, commit=commit, branch=branch)
+            if e.info.status == COMPLETED
+        )
+        if matches := list(completed if commit else islice(completed, 1)):
+            commits = sorted({entry.info.commit or "" for entry in matches}, key=len)
+            if not all(git.same_commit(each, commits[-1]) for each in commits):
+                raise BenchError(
+                    f"commit:{value} matches several commits: {listed(commits)}. Type more of it"
+                )
+            return matches[0]
+    known = stored_runs.distinct_labels(catalog.connection, kind) if catalog.connection else []
+    how = "`bench tag RUN TAG`" if kind == "tag" else f"`bench ingest --{kind}` or --git"
+    where = f" in the suite {catalog.suite}" if catalog.suite else ""
+    raise BenchError(
+        f"no completed stored run{where} has {kind}:{value}. Stored: {listed(known) or 'none'}. {how} sets one"
+    )
+
+
+def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Entry:
+    base = git.merge_base(catalog.root, revision)
+    by_start: dict[str, list[str]] = {}
+    for commit in stored_runs.distinct_labels(catalog.connection, "commit") if catalog.connection else []:
+        by_start.setdefault(commit[:4].lower(), []).append(commit)
+    for ancestor in git.ancestry(catalog.root, base):
+        if any(git.same_commit(ancestor, commit) for commit in by_start.get(ancestor[:4], [])):
+            for entry in catalog.stored(suite=suite, commit=ancestor):
+                if entry.info.status == COMPLETED:
+                    return entry
+    raise BenchError(
+        f"merge-base:{revision}: no completed stored run{f' in the suite {suite}' if suite else ''} is at {base[:12]} "
+        "or an ancestor. Ingest one with --git or --commit, and fetch the full history if the clone is shallow"
+    )
+
+
+def _by_name(catalog: Catalog, typed: str) -> Entry:
+    spellings = (typed, f"run_{typed}", typed.removeprefix("run_")) if typed.strip() else ()
+    connection = catalog.connection
+    if connection and (run := stored_runs.run_named(connection, typed)):
+        return entry_for(run)
+    candidates = [
+        entry_for(run)
+        for each in spellings
+        if connection and each
+        for run in stored_runs.runs_starting_with(connection, each)
+    ]
+    for folder in catalog.new_folders():
+        # A folder with all_results.json is named after itself, so it need not be read to be ruled out.
+        if not discovery.is_named_after_itself(folder) or os.path.basename(folder).startswith(spellings):
+            candidates += catalog.entries_in(folder)
+    by_identity = {entry.identity: entry for entry in candidates}.values()
+    tests = [
+        *(lambda name, exact=exact: name == exact for exact in spellings),
+        lambda name: name.startswith(spellings[:2]),
+    ]
+    for test in tests:
+        matches = [entry for entry in by_identity if any(map(test, _names(entry)))]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise BenchError(
+                f"{typed!r} matches {counted(len(matches), 'run')}: {_candidates(matches)}. Type more of it, or give a path"
+            )
+    return _by_folder(catalog, typed)
+
+
+def _by_folder(catalog: Catalog, typed: str) -> Entry:
+    """A folder whose run was stored under another name still answers to its own."""
+    folders = [
+        f for f in discovery.run_folders(catalog.root) if os.path.basename(f) in (typed, f"run_{typed}")
+    ]
+    if len(folders) == 1:
+        return catalog.at_path(Path(folders[0]))
+    available = _candidates(islice(catalog.newest_first(cross_harness=True), _MOST_CANDIDATES + 1))
+    advice = (
+        f"The newest runs are {available}"
+        if available
+        else "There are no runs yet: `bench ingest PATH` stores one"
+    )
+    raise BenchError(f"no run or file matches {typed!r}. {advice}")
+
+
+def _names(entry: Entry) -> set[str]:
+    path = Path(entry.paths[0])
+    folder = discovery.run_location(path)
+    return {entry.info.name} | ({folder.name} if folder != path and not entry.stored else set())
+
+
+def _candidates(entries: Iterable[Entry]) -> str:
+    every = list(entries)
+    names = [entry.info.name for entry in every]
+    described = [
+        f"{entry.location if names.count(entry.info.name) > 1 else entry.info.name} ({entry.order[0]:%Y-%m-%d %H:%M})"
+        for entry in every[:_MOST_CANDIDATES]
+    ]
+    return ", ".join(described) + (" and more" if len(every) > _MOST_CANDIDATES else "")
+
+
+def _check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Resolved:
+    path = catalog.changed_source(resolved.entry)
+    if not path:
+        return resolved
+    message = (
+        f"{short_path(Path(path))} has changed since it was stored as {resolved.entry.info.name}; the stored "
+        "rows are used. `bench ingest --replace` stores the new ones"
+    )
+    # Comparing a stored run with what its file holds now is deliberate.
+    doubts = () if path in on_disk else (message,)
+    return Resolved(
+        resolved.entry, (*resolved.caveats, Caveat("source_changed", message)), resolved.doubts + doubts
+    )

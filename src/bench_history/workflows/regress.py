@@ -1,0 +1,82 @@
+"""Judge a nightly's lines against a history file or the store."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from bench_history.analysis.rules import any_rule_applies, judge_lines
+from bench_history.config import Config, CostRatio, RuleSet, built_in_rules
+from bench_history.errors import InputError, UsageError, listed
+from bench_history.readers.measurements import read_measurements
+from bench_history.readers.secrets import redact
+from bench_history.records import DEFAULT_SUITE, Measurement
+from bench_history.reports.regress import RegressReport
+from bench_history.store.measurements import load_measurements, record_measurements
+from bench_history.workflows.project import Project
+
+
+def regress(
+    project: Project,
+    new: Path,
+    *,
+    history: Path | None,
+    suite: str | None,
+    record: bool,
+    max_ratios: Mapping[str, float],
+) -> RegressReport:
+    rule_set = _rule_set(project.config, max_ratios)
+    lines = read_measurements(new)
+    if not lines:
+        raise InputError(f"{new} is empty: there is no line to judge")
+    suite = suite or project.config.suite or DEFAULT_SUITE
+    if history:
+        earlier = read_measurements(history)
+    else:
+        with project.database.reading() as connection:
+            earlier = load_measurements(connection, suite) if connection else []
+    verdicts = judge_lines(earlier, lines, rule_set)
+    count = sum(len(verdict.findings) for verdict in verdicts)
+    report = RegressReport(regressed=count > 0, regressions=count, verdicts=verdicts)
+    sound = [line for line in lines if not line.error]
+    if sound and not any_rule_applies(sound, rule_set.rules or []):
+        # Not recorded either: once a rule is written, these commits must still be new.
+        raise InputError(_no_rule_applies(new, sound))
+    if not sound:
+        report.obstacle = f"every line of {new} has an error, so nothing was judged"
+    if record:
+        with project.database.writing() as connection:
+            kept = [Measurement(line.commit, redact(line.fields), line.origin) for line in lines]
+            report.recorded = record_measurements(connection, suite, kept)
+    return report
+
+
+def _rule_set(config: Config, max_ratios: Mapping[str, float]) -> RuleSet:
+    """Each key that bench.toml sets replaces the built-in one."""
+    own = {key: value for key, value in msgspec.structs.asdict(config.regress).items() if value is not None}
+    rule_set = msgspec.structs.replace(built_in_rules(), **own)
+    costs = {rule.field for rule in rule_set.rules or [] if isinstance(rule, CostRatio)}
+    for metric, ratio in max_ratios.items():
+        if metric not in costs:
+            raise UsageError(
+                f"--max-ratio {metric}: no cost rule has that field. They have: {listed(sorted(costs)) or 'none'}"
+            )
+        if not 0 < ratio < float("inf"):
+            raise UsageError(f"--max-ratio {metric}: the ratio must be a number above 0")
+    rule_set.rules = [
+        CostRatio(field=rule.field, max_ratio=max_ratios[rule.field])
+        if isinstance(rule, CostRatio) and rule.field in max_ratios
+        else rule
+        for rule in rule_set.rules or []
+    ]
+    return rule_set
+
+
+def _no_rule_applies(new: Path, lines: list[Measurement]) -> str:
+    fields = {name: value for line in lines for name, value in line.fields.items() if name != "commit"}
+    example = next((name for name, value in fields.items() if isinstance(value, int | float)), "accuracy")
+    return (
+        f"no rule applies to any field of {new} (it has: {listed(fields) or 'only commit'}), so nothing was "
+        f'judged. Write one in bench.toml:\n\n[[regress.rules]]\nkind = "must_not_fall"  '
+        f'# or must_not_rise, cost_ratio, first_failure\nfield = "{example}"\nmargin = 0.01'
+    )
