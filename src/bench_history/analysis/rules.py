@@ -89,9 +89,7 @@ def _judge_correctness(
     elif now is not None and (was is None or now < was):
         found(rule.field, _position(baseline, rule), _position(line, rule))
     elif now != was:
-        verdict.notes.append(
-            f"progress: {rule.field} {_position(line, rule)} against {_position(baseline, rule)}"
-        )
+        verdict.progress.append(f"{rule.field} {_position(line, rule)} against {_position(baseline, rule)}")
     elif (
         now is not None and rule.signature and _text(baseline, rule.signature) != _text(line, rule.signature)
     ):
@@ -111,7 +109,7 @@ def _judge_costs(verdict: Verdict, rule_set: RuleSet, parent: Measurement | None
         if was is None or was <= 0 or now is None:
             unjudged.append(f"{rule.field} is missing{'' if now is None else ' or zero in the line before'}")
             if was is not None or now is not None:
-                verdict.notes.append(f"cost not judged: {unjudged[-1]}")
+                verdict.costs_left_out.append(unjudged[-1])
         elif now > was * Decimal(str(rule.max_ratio)):
             after = f"{now:.3f} ({now / was:.2f}x)"
             verdict.findings.append(
@@ -120,8 +118,7 @@ def _judge_costs(verdict: Verdict, rule_set: RuleSet, parent: Measurement | None
     if len(unjudged) < len(rules):
         verdict.cost_against = parent.commit
     else:
-        verdict.cost_not_judged = "; ".join(unjudged)
-        verdict.notes = [note for note in verdict.notes if not note.startswith("cost")]
+        verdict.cost_not_judged, verdict.costs_left_out = "; ".join(unjudged), []
 
 
 def _why_not_same_machine(rule_set: RuleSet, parent: Measurement | None, line: Measurement) -> str | None:

@@ -1,0 +1,99 @@
+"""The `bench` command. Commands import their workflows when they run, so that help is instant."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from bench_history.cli import (
+    compare,
+    db,
+    diff,
+    export,
+    flaky,
+    ingest,
+    regress,
+    report,
+    rm,
+    runs,
+    schema,
+    show,
+    sql,
+    tag,
+    trend,
+)
+from bench_history.cli.options import DbOption, command_group
+from bench_history.cli.output import notice, write_stdout
+from bench_history.errors import BenchError, UsageError
+
+app = command_group()
+for command in (
+    ingest.ingest,
+    diff.diff,
+    compare.compare,
+    trend.trend,
+    flaky.flaky,
+    report.report,
+    regress.regress,
+    runs.runs,
+    show.show,
+    tag.tag,
+    rm.rm,
+    export.export,
+    sql.sql,
+    schema.schema,
+):
+    app.command()(command)
+app.add_typer(db.app, name="db")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        write_stdout(f"bench {version('bench-history')}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def bench(
+    context: typer.Context,
+    db: DbOption = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Keep a history of benchmark runs. Did it get worse, is that more than noise, and why?
+
+    A RUN is a file or folder, a run ID or unique prefix, latest, previous, latest~N, tag:T, commit:SHA,
+    branch:B or merge-base:REV.
+
+    Exit codes: 0 done, 1 could not be done, 2 wrong usage, 3 a gate found a regression.
+
+    \b
+    Example:
+      bench diff previous latest
+    """
+    context.obj = db
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """The one place where errors become messages and exit codes."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="bench")
+    except BenchError as error:
+        notice(f"Error: {error}", multiline=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        notice(f"Error: {error.filename or 'input or output failed'}: {error.strerror or error}")
+        sys.exit(1)
+    except MemoryError:
+        notice("Error: out of memory. Nothing was left half stored; split the file or allow more memory")
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -59,9 +59,9 @@ def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
     for (metric, filter), value in entries.items():
         if lower[metric] or metric in _OWN_SCALES:
             scale = metric
-        elif (as_number(value) or 0) <= 1 and (metric in _ALWAYS_FRACTIONS or metric.endswith("_acc")):
-            scale = FRACTION
-        elif metric == "exact_match" and (as_number(value) or 0) <= 1:
+        elif ((as_number(value) or 0) <= 1 and (metric in _ALWAYS_FRACTIONS or metric.endswith("_acc"))) or (
+            metric == "exact_match" and (as_number(value) or 0) <= 1
+        ):
             scale = FRACTION
         else:
             scale = _PERCENT if in_percent else FRACTION

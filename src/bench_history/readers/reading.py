@@ -42,7 +42,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
     info.config, info.metadata = flatten(redact(info.config)), redact(info.metadata)
-    lower = {name: True for name in info.lower_is_better_metrics} | options.directions
+    lower = dict.fromkeys(info.lower_is_better_metrics, True) | options.directions
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
     _note_gaps(run)
     # Through JSON, so that a run read now equals the same run read back from the store.

@@ -1,0 +1,1 @@
+"""Reports as text, Markdown, JSON, CSV, JUnit and HTML. Renderers format, and never compute."""

@@ -24,7 +24,8 @@ class Verdict(Struct, kw_only=True):
     cost_against: str | None = None
     cost_not_judged: str | None = None  # why
     findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # progress, and single values that were not judged
+    costs_left_out: list[str] = field(default_factory=list)  # why, where only some were not judged
+    progress: list[str] = field(default_factory=list)
 
 
 class RegressReport(Struct, kw_only=True):
@@ -32,7 +33,6 @@ class RegressReport(Struct, kw_only=True):
     regressed: bool
     regressions: int
     verdicts: list[Verdict]
-    recorded: int | None = None
     obstacle: str | None = None  # why nothing could be judged
 
     @property

@@ -1,4 +1,4 @@
-"""What `ingest`, `runs`, `show` and `db copy` answer."""
+"""What `ingest`, `runs`, `show`, `schema` and `db copy` answer."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from bench_history.reports.figures import Totals
 
 class RunSummary(Struct, kw_only=True):
     run: str  # its name, or its path where two runs in one answer have the same name
+    name: str
     started_at: datetime | None
     suite: str
     status: str
@@ -69,3 +70,12 @@ class CopyReport(Struct, kw_only=True):
     already_there: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     measurements: int = 0
+
+
+class Relation(Struct):
+    """A table or view, as `bench schema` describes it."""
+
+    name: str
+    kind: Literal["table", "view"]
+    row: str  # what one row is
+    columns: dict[str, str]  # what each means

@@ -59,7 +59,7 @@ def usage_metric(name: str) -> Metric:
 
 def models_of(connection: Connection, run_id: int) -> dict[str, int]:
     query = select(models.c.name, models.c.id).join(run_models).where(run_models.c.run_id == run_id)
-    return {name: id for name, id in connection.execute(query.order_by(models.c.name))}
+    return dict(connection.execute(query.order_by(models.c.name)).all())
 
 
 def per_scenario(side: Side, model_id: Any, *, counts: bool = False) -> Select[Any]:

@@ -85,9 +85,7 @@ def outcomes(
         .group_by(results.c.run_id, results.c.model_id, results.c.scenario_id)
     )
     for some_keys in batches(keys):
-        key_of = {
-            id: key for id, key in connection.execute(select(scenarios).where(scenarios.c.key.in_(some_keys)))
-        }
+        key_of = dict(connection.execute(select(scenarios).where(scenarios.c.key.in_(some_keys))).all())
         for some_runs in batches(run_ids, 400):
             chosen = query.where(results.c.run_id.in_(some_runs), results.c.scenario_id.in_(list(key_of)))
             for run_id, scenario_id, passed, failed, errored in connection.execute(chosen).all():

@@ -1,7 +1,6 @@
 """The views for people who write SQL, and a description of the whole schema."""
 
-from typing import NamedTuple
-
+from bench_history.reports.runs import Relation
 from bench_history.store import schema
 
 _ROW = {
@@ -43,13 +42,6 @@ VIEWS = {
         | _as_in("metrics", "lower_is_better"),
     ),
 }
-
-
-class Relation(NamedTuple):
-    name: str
-    kind: str
-    row: str
-    columns: dict[str, str]
 
 
 def describe() -> list[Relation]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
@@ -10,9 +11,10 @@ from msgspec import Struct, field
 from bench_history.analysis import movement
 from bench_history.analysis.comparability import setting_changes
 from bench_history.analysis.verdicts import change
-from bench_history.catalog import Catalog, Entry
+from bench_history.catalog import Catalog, Entry, short_path
 from bench_history.errors import BenchError, InputError, UsageError
 from bench_history.readers.base import ReadOptions
+from bench_history.readers.discovery import ARC_FOLDER
 from bench_history.records import ARC_FORMAT, Caveat, RunInfo
 from bench_history.references import Resolved, resolve_readable
 from bench_history.reports.compare import (
@@ -107,6 +109,17 @@ def compare(project: Project, references: Sequence[str], options: CompareOptions
         comparisons=comparisons,
         trend=list(_run_by_run(runs, comparisons, one_each)) if len(runs) > 2 else [],
     )
+
+
+def comparisons_folder(report: CompareReport) -> Path | None:
+    """Where ARC-AGI's tools look for a comparison, if all its runs lie in their folder."""
+    homes = [
+        next((p for p in Path(run.source).absolute().parents if p.name == ARC_FOLDER), None)
+        for run in report.runs
+    ]
+    if not homes[0] or None in homes or any(run.format != ARC_FORMAT for run in report.runs):
+        return None
+    return Path(short_path(homes[0] / "comparisons")) if homes[0].is_dir() else None
 
 
 def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Entry], list[Caveat]]:

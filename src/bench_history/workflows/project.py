@@ -79,6 +79,7 @@ def summarise(*entries: Entry) -> list[RunSummary]:
         summaries.append(
             RunSummary(
                 run=label,
+                name=info.name,
                 started_at=info.started_at,
                 suite=info.suite,
                 status=info.status,

@@ -10,45 +10,43 @@ from bench_history.config import Config, CostRatio, RuleSet, built_in_rules
 from bench_history.errors import InputError, UsageError, listed
 from bench_history.readers.measurements import read_measurements
 from bench_history.readers.secrets import redact
-from bench_history.records import DEFAULT_SUITE, Measurement
+from bench_history.records import DEFAULT_SUITE, Measurement, storable_name
 from bench_history.reports.regress import RegressReport
 from bench_history.store.measurements import load_measurements, record_measurements
 from bench_history.workflows.project import Project
 
 
 def regress(
-    project: Project,
-    new: Path,
-    *,
-    history: Path | None,
-    suite: str | None,
-    record: bool,
-    max_ratios: Mapping[str, float],
-) -> RegressReport:
+    project: Project, new: Path, *, history: Path | None, suite: str | None, max_ratios: Mapping[str, float]
+) -> tuple[RegressReport, list[Measurement]]:
+    """Returns NEW's lines too, for `record`."""
     rule_set = _rule_set(project.config, max_ratios)
     lines = read_measurements(new)
     if not lines:
         raise InputError(f"{new} is empty: there is no line to judge")
-    suite = suite or project.config.suite or DEFAULT_SUITE
     if history:
         earlier = read_measurements(history)
     else:
         with project.database.reading() as connection:
-            earlier = load_measurements(connection, suite) if connection else []
+            earlier = load_measurements(connection, _suite(project, suite)) if connection else []
     verdicts = judge_lines(earlier, lines, rule_set)
     count = sum(len(verdict.findings) for verdict in verdicts)
-    report = RegressReport(regressed=count > 0, regressions=count, verdicts=verdicts)
     sound = [line for line in lines if not line.error]
     if sound and not any_rule_applies(sound, rule_set.rules or []):
-        # Not recorded either: once a rule is written, these commits must still be new.
         raise InputError(_no_rule_applies(new, sound))
-    if not sound:
-        report.obstacle = f"every line of {new} has an error, so nothing was judged"
-    if record:
-        with project.database.writing() as connection:
-            kept = [Measurement(line.commit, redact(line.fields), line.origin) for line in lines]
-            report.recorded = record_measurements(connection, suite, kept)
-    return report
+    obstacle = None if sound else f"every line of {new} has an error, so nothing was judged"
+    return RegressReport(regressed=count > 0, regressions=count, verdicts=verdicts, obstacle=obstacle), lines
+
+
+def record(project: Project, lines: list[Measurement], suite: str | None) -> int:
+    """Returns how many of the lines were new."""
+    kept = [Measurement(line.commit, redact(line.fields), line.origin) for line in lines]
+    with project.database.writing() as connection:
+        return record_measurements(connection, _suite(project, suite), kept)
+
+
+def _suite(project: Project, flag: str | None) -> str:
+    return storable_name(flag or project.config.suite or DEFAULT_SUITE)
 
 
 def _rule_set(config: Config, max_ratios: Mapping[str, float]) -> RuleSet:

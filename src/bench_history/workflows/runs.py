@@ -1,17 +1,13 @@
-"""List, show, tag, remove and export runs."""
+"""List, show, tag and remove runs."""
 
-import json
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
 
 import msgspec
 
-from bench_history.catalog import Catalog, Entry
+from bench_history.catalog import Catalog
 from bench_history.errors import BenchError, UsageError
-from bench_history.readers.all_results import MANIFEST
 from bench_history.readers.base import ReadOptions
-from bench_history.records import NATIVE_FORMAT, Caveat, Result, Run, to_json
 from bench_history.references import resolve
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
@@ -22,12 +18,6 @@ from bench_history.store.scores import metrics_of
 from bench_history.store.totals import stored_totals
 from bench_history.workflows.diff import require_score
 from bench_history.workflows.project import Project, summarise
-
-
-class Export(NamedTuple):
-    rows: list[str]  # each as JSON
-    manifest: dict[str, Any]
-    warnings: Sequence[Caveat]
 
 
 def list_runs(
@@ -98,59 +88,6 @@ def remove(project: Project, runs: Sequence[StoredRun]) -> None:
     with project.database.writing() as connection:
         for run in runs:
             writing.delete_run(connection, _still_there(connection, run))
-
-
-def export(project: Project, reference: str, suite: str | None, read: ReadOptions) -> Export:
-    with project.catalog(suite, read) as catalog:
-        entry, caveats, _ = resolve(catalog, [reference])[0]
-        require_score(read, entry)
-        run = catalog.load(entry)
-    is_native = (
-        run.info.format == NATIVE_FORMAT and not run.info.read_with and run.info.score_name == "overall_score"
-    )
-    rows = [row.fields if is_native else _native_row(row, run) for row in run.results]
-    return Export(rows, _manifest(entry), caveats)
-
-
-def _native_row(row: Result, run: Run) -> str:
-    fields = {
-        "model": row.model,
-        "scenario_id": row.scenario if run.info.has_ids else None,
-        "scenario": row.title,
-        "category": row.category,
-        "overall_score": row.score,
-        "status": row.status,
-        "hard_fail": row.hard_fail or row.status in ("fail", "error"),
-        "hard_fail_reasons": row.reasons or None,
-        "dimensions": row.metrics or None,
-        "cost": row.cost,
-        "duration": row.duration,
-        "tokens": row.tokens,
-        "source": json.loads(row.fields),
-    }
-    return to_json(
-        {key: value for key, value in fields.items() if value is not None or key == "overall_score"}
-    )
-
-
-def _manifest(entry: Entry) -> dict[str, Any]:
-    """The run's own manifest, with what would otherwise be lost beside the rows."""
-    info = entry.info
-    manifest = dict(
-        info.metadata.get(MANIFEST) or {"config": info.config if info.format != NATIVE_FORMAT else None}
-    )
-    facts = {
-        "run_date": info.started_at,
-        "git_sha": info.commit,
-        "git_branch": info.branch,
-        "status": None if entry.is_usable else "incomplete",
-    }
-    others = {name: fields for name, fields in info.metadata.items() if name != MANIFEST}
-    return {
-        k: v
-        for k, v in (facts | {"source_metadata": others or None} | manifest).items()
-        if v is not None or k in info.metadata.get(MANIFEST, {})
-    }
 
 
 def _require_stored(catalog: Catalog, reference: str) -> StoredRun:

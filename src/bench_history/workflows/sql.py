@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bench_history.errors import BenchError, UsageError
+from bench_history.reports.runs import Relation
 from bench_history.store.user_sql import run_query
-from bench_history.store.views import Relation, describe
+from bench_history.store.views import describe
 from bench_history.workflows.project import Project
 
 DEFAULT_TIMEOUT = 30.0

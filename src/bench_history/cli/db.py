@@ -1,0 +1,97 @@
+from typing import Annotated
+
+import typer
+
+from bench_history.cli import options as shared
+from bench_history.cli.output import Output, notice, say
+from bench_history.errors import BenchError, counted, listed
+
+app = shared.command_group()
+
+
+@app.callback()
+def db(context: typer.Context, db: shared.DbOption = None) -> None:
+    """Copy, check or upgrade a history.
+
+    \b
+    Example:
+      bench db check
+    """
+    context.obj = db or context.obj
+
+
+@app.command()
+def copy(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A SQLite file or postgresql:// URL.")],
+    destination: Annotated[str, typer.Argument(metavar="DEST", help="The same; created if there is none.")],
+    format: Annotated[
+        str | None, typer.Option("--format", metavar="FORMAT", help="text (default) or json.")
+    ] = None,
+) -> None:
+    """Merge one history into another, overwriting nothing.
+
+    This is how to back up, move to PostgreSQL, and gather CI shards. A name that DEST has with other content
+    is reported, the rest is copied, and the exit code is 1.
+
+    \b
+    Example:
+      bench db copy results/history.db backup.db
+    """
+    output = Output(format, formats=("text", "json"))
+    from bench_history.render import runs as render
+    from bench_history.workflows import database
+
+    report = database.copy(shared.open_project(context, None), source, destination)
+    output.emit(report, lambda: render.copied(report))
+    if report.conflicts:
+        raise BenchError(
+            f"name conflict: the destination has other content under {listed(report.conflicts, 50)}, and keeps "
+            "it. To have both, `bench export` the source's run and ingest it under another --name"
+        )
+
+
+@app.command()
+def check(context: typer.Context, db: shared.DbOption = None) -> None:
+    """Verify the database's integrity, its foreign keys, and that every run is whole.
+
+    \b
+    Example:
+      bench db check
+    """
+    from bench_history.workflows import database
+
+    project = shared.open_project(context, db)
+    problems = database.check(project)
+    for problem in problems:
+        notice(problem)
+    if problems:
+        raise BenchError(
+            f"{project.database.label} has {counted(len(problems), 'problem')}. Restore a backup, or ingest into a new database"
+        )
+    say(f"{project.database.label} is ok: integrity, foreign keys and every run's rows were checked")
+
+
+@app.command()
+def upgrade(context: typer.Context, db: shared.DbOption = None) -> None:
+    """Bring the schema up to date. A SQLite file is backed up first.
+
+    \b
+    Example:
+      bench db upgrade
+    """
+    from bench_history.workflows import database
+
+    project = shared.open_project(context, db)
+    before, after, backup = database.upgrade(project)
+    done = (
+        "is up to date at"
+        if before == after
+        else f"was upgraded from {before} to"
+        if before
+        else "was created at"
+    )
+    say(
+        f"{project.database.label} {done} schema {after}"
+        + (f"; the old one is in {backup}" if backup else "")
+    )

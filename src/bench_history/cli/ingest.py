@@ -1,0 +1,105 @@
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bench_history.cli import options as shared
+from bench_history.cli.output import Output, notice, warn
+
+_PATIENCE_SECONDS = 0.5
+
+
+def ingest(
+    context: typer.Context,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, run folders, or folders of runs.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="The run ID. Several files under one name make one run."),
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Overwrite a stored run of the same name.")] = False,
+    suite: shared.SuiteOption = None,
+    tag: Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Tag the runs. Repeatable.")] = None,
+    commit: Annotated[
+        str | None, Option("--commit", metavar="SHA", help="The commit that was measured.")
+    ] = None,
+    branch: Annotated[
+        str | None, Option("--branch", metavar="NAME", help="The branch that was measured.")
+    ] = None,
+    git: Annotated[bool, Option("--git", help="Take the commit and branch from the checkout.")] = False,
+    from_format: shared.FromOption = None,
+    columns: shared.MapOption = None,
+    model_name: shared.ModelNameOption = None,
+    score: shared.ScoreOption = None,
+    lower_is_better: shared.LowerOption = False,
+    encoding: shared.EncodingOption = None,
+    format: Annotated[
+        str | None, Option("--format", metavar="FORMAT", help="text (default) or json.")
+    ] = None,
+    db: shared.DbOption = None,
+) -> None:
+    """Store runs in the history.
+
+    Without a path, stores the project's run folders. A run that is already stored is left as it is. A bad
+    file is reported, the rest are stored, and the exit code is 1.
+
+    \b
+    Example:
+      bench ingest results/run_20260301_020000 --tag baseline
+    """
+    output = Output(format, formats=("text", "json"))
+    from bench_history.render import runs as render
+    from bench_history.workflows import ingest as workflow
+
+    read = shared.reading(from_format, columns, model_name, score, lower_is_better, encoding)
+    options = workflow.IngestOptions(
+        name=name,
+        replace=replace,
+        suite=suite,
+        tags=tag or (),
+        commit=commit,
+        branch=branch,
+        git=git,
+        read=read,
+    )
+    with _progress_bar() as progress:
+        report = workflow.ingest(shared.open_project(context, db), paths or [], options, progress)
+    output.emit(report, lambda: render.ingested(report))
+    warn(report.warnings)
+    for error in report.errors:
+        notice(f"Error: {error}")
+    if report.errors:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """On a terminal only, and only once the work has proved long."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    from bench_history.render.document import printable
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task, began = bar.add_task("", total=1), time.monotonic()
+
+    def advance(doing: str, fraction: float) -> None:
+        bar.update(task, description=printable(doing), completed=fraction)
+        if not bar.live.is_started and time.monotonic() - began > _PATIENCE_SECONDS:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

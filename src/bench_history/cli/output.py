@@ -1,0 +1,124 @@
+"""Where results and notices go, and in which format."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from bench_history.errors import BenchError, UsageError
+
+if TYPE_CHECKING:
+    from bench_history.records import Caveat
+    from bench_history.render.document import Block
+
+TABLE_FORMATS = ("text", "json", "markdown", "csv")
+REGRESSION_FOUND = 3
+
+_EXTENSIONS = {
+    "": "text",
+    ".txt": "text",
+    ".log": "text",
+    ".json": "json",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".csv": "csv",
+    ".xml": "junit",
+}
+
+
+class Output:
+    """Made before the work starts, so that a wrong --format costs nothing."""
+
+    def __init__(
+        self,
+        format: str | None,
+        path: Path | None = None,
+        formats: Sequence[str] = TABLE_FORMATS,
+        *,
+        piped: str = "text",
+    ) -> None:
+        self._path = path
+        self._default = "text" if sys.stdout.isatty() else piped
+        named = format and format.lower()
+        self.format = {"md": "markdown"}.get(named or "", named) or (
+            _EXTENSIONS.get(path.suffix.lower()) if path else self._default
+        )
+        if self.format not in formats:
+            cause = f"--format {format}" if format else f"--output {path} names no format by its extension"
+            raise UsageError(f"{cause}: choose a --format from {', '.join(formats)}")
+
+    def emit(
+        self,
+        report: object,
+        document: Callable[[], Sequence["Block"]],
+        others: Mapping[str, Callable[[], str]] | None = None,
+        warnings: Iterable["Caveat"] = (),
+    ) -> None:
+        """`warnings` go to stderr when what is printed has no place for them."""
+        from bench_history.render import data, markdown, text
+
+        writers = {
+            "text": lambda: text.plain(document()),
+            "markdown": lambda: markdown.markdown(document()),
+            "json": lambda: data.as_json(report),
+            **(others or {}),
+        }
+        if self._path:
+            write_file(self._path, writers[self.format or ""]())
+        shown = self._default if self._path else self.format or ""
+        write_stdout(
+            text.for_terminal(document()) if shown == "text" and sys.stdout.isatty() else writers[shown]()
+        )
+        if shown == "csv" or (shown == "json" and isinstance(report, list)):
+            warn(warnings)
+
+
+def write_file(path: Path, content: str) -> None:
+    try:
+        if path.is_file():
+            with path.open("rb") as existing:
+                if existing.read(16) == b"SQLite format 3\0":
+                    raise BenchError(f"{path} is a database, and was not overwritten. Choose another file")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content, "utf-8", "backslashreplace", newline="")
+    except OSError as error:
+        raise BenchError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_stdout(content: str) -> None:
+    _write(sys.stdout, content)
+
+
+def say(result: str) -> None:
+    from bench_history.render.document import printable
+
+    write_stdout(f"{printable(result)}\n")
+
+
+def notice(message: str, *, multiline: bool = False) -> None:
+    from bench_history.render.document import printable
+
+    _write(
+        sys.stderr,
+        "".join(f"{printable(line)}\n" for line in (message.split("\n") if multiline else [message])),
+    )
+
+
+def warn(caveats: Iterable["Caveat"]) -> None:
+    from bench_history.render import words
+
+    for caveat in caveats:
+        notice(words.warning(caveat))
+
+
+def _write(stream: TextIO, content: str) -> None:
+    try:
+        stream.write(content)
+        stream.flush()
+    except OSError as error:
+        # What is still buffered must not fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has seen enough, such as `head`, must not change a gate's exit code.
+        if not isinstance(error, BrokenPipeError):
+            raise

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from bench_history.cli import options as shared
+from bench_history.cli.output import Output, notice
+
+
+def runs(
+    context: typer.Context,
+    suite: shared.SuiteOption = None,
+    branch: shared.BranchFilter = None,
+    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only runs with this tag.")] = None,
+    last: shared.LastOption = None,
+    format: shared.FormatOption = None,
+    output_path: shared.OutputOption = None,
+    db: shared.DbOption = None,
+) -> None:
+    """List the stored runs, newest first.
+
+    \b
+    Example:
+      bench runs --last 10
+    """
+    output = Output(format, output_path)
+    from bench_history.render import runs as render
+    from bench_history.workflows.runs import list_runs
+
+    project = shared.open_project(context, db)
+    found = list_runs(project, suite=suite, branch=branch, tag=tag, last=last)
+    output.emit(found, lambda: render.run_list(found), {"csv": lambda: render.run_list_csv(found)})
+    if not found:
+        filtered = "No stored run matches." if suite or branch or tag else None
+        notice(
+            filtered
+            or f"No runs are stored in {project.database.label}. `bench ingest` stores the project's run folders."
+        )

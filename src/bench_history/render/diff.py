@@ -1,0 +1,205 @@
+"""`bench diff` as a document and as CSV. The answer comes first."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from bench_history.errors import counted, listed
+from bench_history.render import why, words
+from bench_history.render.data import as_csv
+from bench_history.render.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned, bounded
+from bench_history.reports.diff import CHANGE_KINDS, Change, ChangeKind, Diff, ModelDiff
+
+DEFAULT_LIMIT = 20
+
+TITLES: dict[ChangeKind, str] = {
+    "broke": "Broke",
+    "fixed": "Fixed",
+    "fell": "Largest falls",
+    "added": "Added",
+    "removed": "Removed",
+}
+_MORE = "--limit 0 shows all"
+_MOST_NAMED = 3
+
+
+def document(diff: Diff, limit: int | None) -> list[Block]:
+    most = DEFAULT_LIMIT if limit is None else limit or None
+    scope = ", shared scenarios only" if diff.shared_only else ""
+    blocks: list[Block] = [
+        *([Paragraph(why.gate_line(diff.gate))] if diff.gate else []),
+        Paragraph(why.headline(diff)),
+        Paragraph(
+            f"Base {diff.base.run}, new {diff.new.run} ({words.measure(diff.measure, diff.lower_is_better)}{scope})"
+        ),
+        _model_table(diff),
+    ]
+    blocks += words.warnings(diff.warnings)
+    explanations = [why.explanation(model, diff) for model in diff.models if why.needs_attention(model)]
+    if explanations:
+        blocks.append(Bullets([line for what, *rest in explanations for line in (what, *map(Detail, rest))]))
+    blocks += _breakdowns(diff)
+    for kind in CHANGE_KINDS:
+        changes = [change for change in diff.changes if change.change == kind]
+        if changes:
+            blocks.append(_changes(diff, kind, changes, most))
+    return blocks
+
+
+def csv(diff: Diff) -> str:
+    """One table: `kind` is `model` for a model's row, and otherwise says what the row lists."""
+    rows = [*map(_model_record, diff.models), *_detail_records(diff)]
+    headers = list(
+        dict.fromkeys(
+            [*_model_record(diff.models[0]), "scenario", "name", "contribution", "flaky", "reasons"]
+        )
+    )
+    return as_csv(headers, ([row.get(header) for header in headers] for row in rows))
+
+
+def _model_table(diff: Diff) -> Table:
+    rows = [
+        [
+            model.label,
+            words.number(model.base.avg_score if model.base else None),
+            words.number(model.new.avg_score if model.new else None),
+            words.change(model.delta),
+            words.counts(model.base),
+            words.counts(model.new),
+            words.MISSING if model.regressed is None else Toned("YES", "bad") if model.regressed else "no",
+            words.verdict(model.evidence),
+        ]
+        for model in diff.models
+    ]
+    return Table(
+        ["Model", "Base", "New", "Delta", "Base P/F/E", "New P/F/E", "Regressed", "Evidence"],
+        rows,
+        "tnnnnnww",
+    )
+
+
+def _breakdowns(diff: Diff) -> Iterator[Block]:
+    for noun in ("category", "metric"):
+        rows = [
+            [
+                model.label,
+                ("(none)" if part.name is None else part.name)
+                + " (lower is better)" * (noun == "metric" and part.lower_is_better),
+                f"{part.scenarios:,}",
+                words.number(part.base),
+                words.number(part.new),
+                words.change(part.delta),
+                *([words.change(part.contribution)] if noun == "category" else []),
+            ]
+            for model in diff.models
+            for part in (model.by_category if noun == "category" else model.by_metric) or ()
+        ]
+        if rows:
+            headers = ["Model", noun.title(), "Shared", "Base", "New", "Delta", "Contribution"][
+                : len(rows[0])
+            ]
+            yield Fold(f"By {noun}, on shared scenarios", [Table(headers, rows, "ttnnnnn"[: len(headers)])])
+
+
+def _changes(diff: Diff, kind: ChangeKind, changes: list[Change], most: int | None) -> Block:
+    by_scenario: dict[str, list[Change]] = {}
+    for change in changes:
+        by_scenario.setdefault(change.scenario, []).append(change)
+    if kind == "fell":
+        groups = [[change] for change in sorted(changes, key=lambda c: -abs((c.new or 0) - (c.base or 0)))]
+    else:
+        groups = sorted(by_scenario.values(), key=lambda group: (-len(group), group[0].scenario))
+    compared = sum(model.scenarios is not None for model in diff.models)
+    rows = [_change_row(group, compared, name_all=most is None) for group in groups[:most]]
+    columns = {"Scenario": "t", "Models": "t", "Base": "n", "New": "n", "Why": "t"}
+    unwanted = {
+        "Models": compared == 1,
+        "Base": kind == "added",
+        "New": kind == "removed",
+        "Why": not any(row[4] for row in rows),
+    }
+    kept = [index for index, name in enumerate(columns) if not unwanted.get(name)]
+    headers = [list(columns)[index] for index in kept]
+    table = bounded(
+        headers,
+        ([row[index] for index in kept] for row in rows),
+        "".join(map(columns.__getitem__, headers)),
+        len(groups),
+        _MORE,
+    )
+    title = "Largest rises" if kind == "fell" and diff.lower_is_better else TITLES[kind]
+    size = (
+        f"{len(changes):,}"
+        if len(groups) == len(changes)
+        else f"{len(changes):,}, in {counted(len(groups), 'scenario')}"
+    )
+    return Fold(title if kind == "fell" else f"{title} ({size})", [table])
+
+
+def _change_row(group: Sequence[Change], compared: int, *, name_all: bool) -> list[str]:
+    """One scenario, with its scores averaged over the models that it changed for."""
+    names = [change.model + " (flaky)" * change.flaky for change in group]
+    is_everyone = len(group) == compared > _MOST_NAMED and not any(change.flaky for change in group)
+    models = (
+        f"all {compared}"
+        if is_everyone and not name_all
+        else listed(names, len(names) if name_all else _MOST_NAMED + 1)
+    )
+    was, now = (
+        [value for change in group if (value := getattr(change, side)) is not None]
+        for side in ("base", "new")
+    )
+    reasons = list(
+        dict.fromkeys(reason for change in group if change.change != "fixed" for reason in change.reasons)
+    )
+    notes = ["known to be flaky"] * (compared == 1 and group[0].flaky) + reasons[
+        : None if name_all else _MOST_NAMED
+    ]
+    if len(reasons) > _MOST_NAMED and not name_all:
+        notes.append(f"and {len(reasons) - _MOST_NAMED} more")
+    return [
+        group[0].scenario,
+        models,
+        *(words.number(fmean(side) if side else None) for side in (was, now)),
+        "; ".join(notes),
+    ]
+
+
+def _model_record(model: ModelDiff) -> dict[str, Any]:
+    record: dict[str, Any] = {
+        "kind": "model",
+        "model": model.model,
+        "base": model.base and model.base.avg_score,
+        "new": model.new and model.new.avg_score,
+        "delta": model.delta,
+        "regressed": model.regressed,
+        "evidence": model.evidence,
+    }
+    counts = {
+        "pass": "passed",
+        "fail": "failed",
+        "error": "errored",
+        "hard_failures": "hard_failures",
+        "unscored": "unscored",
+    }
+    for side, totals in (("base", model.base), ("new", model.new)):
+        record |= {f"{side}_{name}": getattr(totals, field, None) for name, field in counts.items()}
+    record |= {f"shared_{name}": getattr(model.shared, name, None) for name in ("scenarios", "delta")}
+    record["ci_low"], record["ci_high"] = (model.shared and model.shared.ci) or (None, None)
+    record |= {name: getattr(model.shared, name, None) for name in ("p", "p_adjusted", "detectable")}
+    return record | {
+        f"cause_{name}": getattr(model.causes, name, None) for name in ("scores", "errors", "scenario_set")
+    }
+
+
+def _detail_records(diff: Diff) -> Iterator[dict[str, Any]]:
+    for model in diff.models:
+        for kind, parts in (("category", model.by_category), ("metric", model.by_metric)):
+            for part in parts or ():
+                figures = {
+                    name: getattr(part, name) for name in ("name", "base", "new", "delta", "contribution")
+                }
+                yield {"kind": kind, "model": model.model, "shared_scenarios": part.scenarios} | figures
+    for change in diff.changes:
+        fields = {name: getattr(change, name) for name in ("model", "scenario", "base", "new", "flaky")}
+        yield {"kind": change.change, "reasons": "; ".join(change.reasons)} | fields

@@ -1,0 +1,62 @@
+"""A diff as JUnit XML: a suite per model, with a case for its average and one per changed scenario."""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from bench_history.render import why, words
+from bench_history.render.document import printable
+from bench_history.reports.diff import Change, Diff, ModelDiff
+
+
+def junit(diff: Diff) -> str:
+    """What fails here is what the gate fails on; without a gate, whatever regressed, is worse or broke."""
+    root = Element("testsuites", name=printable(f"bench diff {diff.base.run} {diff.new.run}"))
+    suites = {
+        model.model: SubElement(root, "testsuite", name=printable(model.label)) for model in diff.models
+    }
+    for model in diff.models:
+        _add_model(suites[model.model], model, diff)
+    for change in diff.changes:
+        if change.change in ("broke", "fixed"):
+            _add_change(suites[change.model], change, diff)
+    if diff.gate and diff.gate.outcome == "undecided":
+        _case(SubElement(root, "testsuite", name="gate"), "gate", "error", why.gate_line(diff.gate))
+    if diff.warnings:
+        SubElement(root[0], "system-err").text = "\n".join(
+            printable(words.warning(each)) for each in diff.warnings
+        )
+    for element in (root, *root):
+        for name, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("errors", "error"),
+            ("skipped", "skipped"),
+        ):
+            element.set(name, str(len(element.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _add_model(suite: Element, model: ModelDiff, diff: Diff) -> None:
+    if model.regressed is None:
+        _case(suite, "average", "skipped", f"{model.label} could not be compared")
+        return
+    if diff.gate:
+        fails = any(each.model == model.model and each.condition != "broke" for each in diff.gate.failures)
+    else:
+        fails = model.regressed or model.evidence == "worse"
+    _case(suite, "average", "failure" if fails else None, " ".join(why.explanation(model, diff)))
+
+
+def _add_change(suite: Element, change: Change, diff: Diff) -> None:
+    gate = diff.gate
+    counts = not gate or ("broke" in gate.fail_on and not (gate.ignore_flaky and change.flaky))
+    scores = f"{change.change}{' (flaky)' * change.flaky}: {words.number(change.base)} to {words.number(change.new)}"
+    outcome = None if change.change == "fixed" else "failure" if counts else "skipped"
+    _case(suite, change.scenario, outcome, "; ".join((scores, *change.reasons)))
+
+
+def _case(suite: Element, name: str, outcome: str | None, message: str) -> None:
+    case = SubElement(suite, "testcase", classname=suite.get("name", ""), name=printable(name))
+    text = printable(message)
+    SubElement(case, outcome or "system-out", {"message": text} if outcome else {}).text = text

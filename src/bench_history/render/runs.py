@@ -1,0 +1,154 @@
+"""`ingest`, `runs`, `show`, `db copy` and `sql` as documents and as CSV."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bench_history.errors import counted, listed
+from bench_history.render import words
+from bench_history.render.data import as_csv
+from bench_history.render.document import Block, Bullets, Fold, Heading, Paragraph, Table
+from bench_history.reports.runs import CopyReport, IngestReport, ListedRun, Relation, RunDetails
+
+_MOST_UNCHANGED = 10
+
+
+def ingested(report: IngestReport) -> list[Block]:
+    lines = [
+        f"{run.outcome.title()} {run.run}: {counted(run.rows or 0, 'row')}, {counted(run.models or 0, 'model')}, "
+        f"{f'score {run.score}' if run.score else 'no scores'}, suite {run.suite}"
+        for run in report.runs
+        if run.outcome != "unchanged"
+    ]
+    unchanged = [run.run for run in report.runs if run.outcome == "unchanged"]
+    if len(unchanged) > _MOST_UNCHANGED:
+        lines.append(f"Already stored: {counted(len(unchanged), 'run')}")
+    elif unchanged:
+        lines.append(f"Already stored: {listed(unchanged, _MOST_UNCHANGED)}")
+    return [Bullets(lines)] if lines else []
+
+
+def run_list(runs: Sequence[ListedRun]) -> list[Block]:
+    columns = {
+        ("Run", "t"): [run.run for run in runs],
+        ("Started (UTC)", "w"): [words.when(run.started_at) for run in runs],
+        ("Suite", "t"): [run.suite for run in runs],
+        ("Models", "n"): [f"{run.models:,}" for run in runs],
+        ("Rows", "n"): [f"{run.rows:,}" for run in runs],
+        ("Status", "w"): [run.status for run in runs],
+        ("Commit", "w"): [(run.commit or "")[:12] for run in runs],
+        ("Branch", "t"): [run.branch or "" for run in runs],
+        ("Tags", "t"): [", ".join(run.tags) for run in runs],
+    }
+    used = {column: cells for column, cells in columns.items() if any(cells)}
+    rows = list(zip(*used.values(), strict=True))
+    return [Table([name for name, _ in used], rows, "".join(kind for _, kind in used))] if runs else []
+
+
+def run_list_csv(runs: Sequence[ListedRun]) -> str:
+    names = ListedRun.__struct_fields__
+    return as_csv(
+        names,
+        ([" ".join(run.tags) if name == "tags" else getattr(run, name) for name in names] for run in runs),
+    )
+
+
+def details(run: RunDetails) -> list[Block]:
+    facts = {
+        "Started": f"{words.when(run.started_at)} UTC",
+        "Suite": run.suite,
+        "Status": run.status,
+        "Score": words.measure(run.score, run.lower_is_better),
+        "Source": f"{run.source} ({run.format}{'' if run.stored else ', not stored'})",
+        "Commit": run.commit,
+        "Branch": run.branch,
+        "Tags": ", ".join(run.tags),
+        "Sub-scores": listed(run.metrics, 30),
+    }
+    totals = [
+        [
+            m.model,
+            words.number(m.avg_score),
+            f"{m.scenarios:,}",
+            words.counts(m),
+            f"{m.hard_failures:,}",
+            f"{m.unscored:,}",
+            f"{m.skipped:,}",
+            words.number(m.cost),
+        ]
+        for m in run.models
+    ]
+    blocks: list[Block] = [
+        Heading(run.run),
+        Bullets([f"{name}: {fact}" for name, fact in facts.items() if fact]),
+        Table(
+            ["Model", "Average", "Scenarios", "P/F/E", "Hard failures", "Unscored", "Skipped", "Cost"],
+            totals,
+            "tnnnnnnn",
+        ),
+        *words.warnings(run.warnings),
+    ]
+    if run.headlines:
+        figures = [[each.model, each.name, words.number(each.value, 4)] for each in run.headlines]
+        blocks.append(
+            Fold("The harness's own figures", [Table(["Model", "Figure", "Value"], figures, "ttn")])
+        )
+    if run.config:
+        blocks.append(
+            Fold("Configuration", [Bullets([f"{key}: {words.value(v)}" for key, v in run.config.items()])])
+        )
+    return blocks
+
+
+def details_csv(run: RunDetails) -> str:
+    names = (
+        "model",
+        "avg_score",
+        "scenarios",
+        "passed",
+        "failed",
+        "errored",
+        "hard_failures",
+        "unscored",
+        "skipped",
+        "cost",
+    )
+    return as_csv(
+        ("run", *names), ([run.run, *(getattr(model, name) for name in names)] for model in run.models)
+    )
+
+
+def copied(report: CopyReport) -> list[Block]:
+    lines = f" and {counted(report.measurements, 'nightly line')}" if report.measurements else ""
+    conflicts = f"; {len(report.conflicts):,} in conflict" if report.conflicts else ""
+    return [
+        Paragraph(
+            f"Copied {counted(len(report.copied), 'run')}{lines}; {len(report.already_there):,} already there{conflicts}."
+        )
+    ]
+
+
+def schema(relations: Sequence[Relation]) -> list[Block]:
+    blocks: list[Block] = []
+    for each in relations:
+        blocks.append(Heading(f"{each.name} ({each.kind}): a row is {each.row}", 3))
+        blocks.append(Table(["Column", "Meaning"], list(each.columns.items()), "wt"))
+    return blocks
+
+
+def schema_csv(relations: Sequence[Relation]) -> str:
+    rows = ([each.name, each.kind, *column] for each in relations for column in each.columns.items())
+    return as_csv(["name", "kind", "column", "meaning"], rows)
+
+
+def query_result(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Block]:
+    kinds = "".join(
+        "n" if all(isinstance(row[i], int | float | None) for row in rows) else "t"
+        for i in range(len(columns))
+    )
+    return [Table(columns, [list(map(_query_cell, row)) for row in rows], kinds)]
+
+
+def _query_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1000 else f"{value:.12g}"
+    return "NULL" if value is None else words.value(value)

@@ -1,0 +1,76 @@
+"""Numbers, dates and values as every renderer writes them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from bench_history.records import Caveat, to_json
+from bench_history.render.document import Block, Bullets, Toned
+from bench_history.reports.diff import Shared
+from bench_history.reports.figures import Totals
+
+MISSING = "N/A"
+
+
+def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
+    """A value that is not zero never shows as zero."""
+    if value is None:
+        return MISSING
+    if value == 0:
+        return f"{0:.{digits}f}"
+    sign = "+" if signed else ""
+    if abs(value) < 0.5 * 10**-digits:
+        return f"{value:{sign}.1g}"
+    return f"{value:{sign}.{digits}{'e' if abs(value) >= 1e12 else 'f'}}"
+
+
+def change(value: float | None, digits: int = 3) -> str:
+    return number(value, digits, signed=True)
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.3g}" if 0.045 < p < 0.07 else f"p = {p:.2g}"
+
+
+def test_result(shared: Shared, scale: int = 1, digits: int = 3) -> str:
+    parts = (
+        [f"95% interval {change(shared.ci[0] * scale, digits)} to {change(shared.ci[1] * scale, digits)}"]
+        if shared.ci
+        else []
+    )
+    if shared.p is not None:
+        parts.append(p_value(shared.p))
+    if shared.p_adjusted is not None and shared.p_adjusted != shared.p:
+        parts.append(f"corrected {p_value(shared.p_adjusted)}")
+    return ", ".join(parts)
+
+
+def counts(totals: Totals | None) -> str:
+    return f"{totals.passed}/{totals.failed}/{totals.errored}" if totals else MISSING
+
+
+def when(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M}" if time else MISSING
+
+
+def value(setting: Any) -> str:
+    return "unset" if setting is None else setting if isinstance(setting, str) else to_json(setting)
+
+
+def measure(name: str, lower_is_better: bool) -> str:
+    return f"{name}, lower is better" if lower_is_better else name
+
+
+def verdict(word: str) -> str:
+    if word in ("worse", "regressed"):
+        return Toned(word, "bad")
+    return Toned(word, "good") if word in ("better", "improved") else word.replace("_", " ")
+
+
+def warning(caveat: Caveat) -> str:
+    return Toned(f"Warning ({caveat.code}): {caveat.message}", "warning")
+
+
+def warnings(caveats: Iterable[Caveat]) -> list[Block]:
+    items = [warning(caveat) for caveat in caveats]
+    return [Bullets(items)] if items else []

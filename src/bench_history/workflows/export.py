@@ -1,0 +1,64 @@
+"""A run back as all_results.json."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bench_history.readers.all_results import FILE_NAME, MANIFEST
+from bench_history.readers.values import without
+from bench_history.records import COMPLETED, NATIVE_FORMAT, NATIVE_SCORE, Caveat, Result, RunInfo, to_json
+from bench_history.references import resolve
+from bench_history.workflows.project import Project
+
+__all__ = ["FILE_NAME", "MANIFEST", "export"]
+
+
+class Export(NamedTuple):
+    rows: list[str]  # each as JSON
+    manifest: dict[str, Any]
+    warnings: Sequence[Caveat]
+
+
+def export(project: Project, reference: str, suite: str | None) -> Export:
+    with project.catalog(suite) as catalog:
+        entry, caveats, _ = resolve(catalog, [reference])[0]
+        results, info = catalog.load(entry).results, entry.info
+    is_native = info.format == NATIVE_FORMAT and not info.read_with and info.score_name == NATIVE_SCORE
+    if info.lower_is_better:
+        message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
+        caveats = (*caveats, Caveat("direction_lost", message))
+    return Export(
+        [row.fields if is_native else _native_row(row, info) for row in results], _manifest(info), caveats
+    )
+
+
+def _native_row(row: Result, info: RunInfo) -> str:
+    fields = {
+        "model": row.model,
+        "scenario_id": row.scenario if info.has_ids else None,
+        "scenario": row.title,
+        "category": row.category,
+        NATIVE_SCORE: row.score,
+        "status": row.status,
+        "hard_fail": row.hard_fail or row.status in ("fail", "error"),
+        "hard_fail_reasons": row.reasons or None,
+        "dimensions": row.metrics or None,
+        "cost": row.cost,
+        "duration": row.duration,
+        "tokens": row.tokens,
+        "source": json.loads(row.fields),
+    }
+    return to_json({key: value for key, value in fields.items() if value is not None or key == NATIVE_SCORE})
+
+
+def _manifest(info: RunInfo) -> dict[str, Any]:
+    """The run's own manifest, with whatever else is known of the run and has no place in a row."""
+    facts = {
+        "run_date": info.started_at,
+        "git_sha": info.commit,
+        "git_branch": info.branch,
+        "status": None if info.status == COMPLETED else "incomplete",
+        "config": None if info.format == NATIVE_FORMAT else info.config,
+        "source_metadata": without(info.metadata, [MANIFEST]),
+    }
+    return {key: fact for key, fact in facts.items() if fact} | dict(info.metadata.get(MANIFEST, {}))
