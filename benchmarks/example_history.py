@@ -40,7 +40,7 @@ SKILL = {"aster-large": 0.84, "birch-medium": 0.78, "cedar-small": 0.66}
 
 def true_score(model, run, category, scenario):
     score = SKILL[model] + random.Random(scenario).uniform(-0.08, 0.08)
-    if (category, scenario) in ADDED_IN_LAST_RUN:
+    if model == "cedar-small" and (category, scenario) in ADDED_IN_LAST_RUN:
         return score - 0.35
     if model == "aster-large" and run == RUNS - 1:
         return score - (0.16 if category == "billing" else 0.05)

@@ -1,5 +1,7 @@
 """The `bench` command. Commands import their workflows when they run, so that help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -84,6 +86,9 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    # Importing the libraries makes many objects and no garbage; collecting during it costs a tenth of a diff.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="bench")
     except BenchError as error:

@@ -8,7 +8,7 @@ from bench_history.errors import counted, listed
 from bench_history.render import why, words
 from bench_history.render.data import as_csv
 from bench_history.render.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned, bounded
-from bench_history.reports.diff import CHANGE_KINDS, Change, ChangeKind, Diff, ModelDiff
+from bench_history.reports.diff import CHANGE_KINDS, LARGEST_FALLS, Change, ChangeKind, Diff, ModelDiff
 
 DEFAULT_LIMIT = 20
 
@@ -133,7 +133,7 @@ def _changes(diff: Diff, kind: ChangeKind, changes: list[Change], most: int | No
         if len(groups) == len(changes)
         else f"{len(changes):,}, in {counted(len(groups), 'scenario')}"
     )
-    return Fold(title if kind == "fell" else f"{title} ({size})", [table])
+    return Fold(f"{title} ({f'up to {LARGEST_FALLS} a model' if kind == 'fell' else size})", [table])
 
 
 def _change_row(group: Sequence[Change], compared: int, *, name_all: bool) -> list[str]:

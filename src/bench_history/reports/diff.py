@@ -16,6 +16,9 @@ Cause = Literal["scores", "errors", "scenario_set"]
 CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "removed")
 
 
+LARGEST_FALLS = 10  # for each model; `bench compare` lists every scenario
+
+
 class Shared(Struct, kw_only=True):
     """The paired test, over the scenarios that both runs scored."""
 

@@ -24,6 +24,11 @@ def pairs_better_by_title(connection: Connection, with_ids: StoredRun, without: 
     return bool(titles == distinct and by_title > by_key)
 
 
+def scenarios_in_either(connection: Connection, base_id: int, new_id: int) -> int:
+    keys = select(run_scenarios.c.scenario_id).where(run_scenarios.c.run_id.in_([base_id, new_id])).distinct()
+    return connection.execute(select(func.count()).select_from(keys.subquery())).scalar_one()
+
+
 def changed_content(connection: Connection, base_id: int, new_id: int) -> list[str]:
     """The keys that stand for other content, or another version, in the new run."""
     base, new = run_scenarios.alias(), run_scenarios.alias()

@@ -39,7 +39,7 @@ class Pairing:
     def __init__(self, connection: Connection, base: Side, new: Side, lower_is_better: bool = False) -> None:
         self._connection = connection
         self._sides = (base, new)
-        self._worsening = 1 if lower_is_better else -1
+        self._lower_is_better = lower_is_better
         self._base = per_scenario(base, bindparam("base_model")).subquery("base")
         self._new = per_scenario(new, bindparam("new_model")).subquery("new")
         self._joined = self._base.join(self._new, self._base.c.pair_id == self._new.c.pair_id)
@@ -57,8 +57,9 @@ class Pairing:
     def overlap(self, models: ModelIds) -> Overlap:
         return Overlap(*self._ask(models, self._overlap)[0])
 
-    def differences(self, models: ModelIds) -> Differences:
-        return Differences(*(value or 0 for value in self._ask(models, self._differences)[0]))
+    def differences(self, models: ModelIds, *, with_errors: bool) -> Differences:
+        """`with_errors` may be false where neither side has an error, which saves a test on every row."""
+        return Differences(*(value or 0 for value in self._ask(models, self._differences, with_errors)[0]))
 
     def each_difference(self, models: ModelIds) -> list[float]:
         return [row[0] for row in self._ask(models, self._each_difference)]
@@ -72,9 +73,20 @@ class Pairing:
             self._ask(models, self._shared_totals, 1)[0]
         )
 
-    def scenarios(self, models: ModelIds, kind: Kind, most: int | None = None) -> list[Row[Any]]:
-        """Key, the key's ID, base score and new score. Falls come largest first."""
-        return self._ask(models, self._scenarios, kind, most)
+    def scenarios(self, models: ModelIds, kind: Kind) -> list[Row[Any]]:
+        """Key, the new run's scenario ID, base score and new score."""
+        return self._ask(models, self._scenarios, kind)
+
+    def largest_falls(self, models: ModelIds, most: int) -> list[Row[Any]]:
+        """Rows as in `scenarios`, without those that broke or were fixed. Equal falls go by key."""
+        rows = self._ask(models, self._largest_falls, most + 1, False)
+        sizes = [abs(new - base) for _, _, base, new in rows]
+        # Sorting by key looks up every fall's key, so it is done only when a tie calls for it.
+        return (
+            rows[:most]
+            if len(set(sizes)) == len(sizes)
+            else self._ask(models, self._largest_falls, most, True)
+        )
 
     def by_category(self, models: ModelIds) -> list[Row[Any]]:
         """Category, pairs, base average and new average, over the scenarios that both have scored."""
@@ -93,19 +105,22 @@ class Pairing:
         )
         return select(*figures).select_from(self._joined)
 
-    def _differences(self) -> Select[Any]:
-        difference = self._difference
-        has_error = or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO)
-        figures = (
+    def _differences(self, with_errors: bool) -> Select[Any]:
+        columns = [self._difference.label("difference")]
+        if with_errors:
+            columns.append(or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO).label("has_error"))
+        # The OFFSET keeps the subquery from being merged, which would subtract again for each aggregate.
+        pairs = select(*columns).select_from(self._joined).where(self._differs).offset(0).subquery()
+        difference = pairs.c.difference
+        return select(
             func.count(),
             func.count().filter(difference > ZERO),
             func.sum(difference),
             func.sum(difference * difference),
             func.min(func.abs(difference)),
             func.max(func.abs(difference)),
-            func.sum(difference).filter(has_error),
+            func.sum(difference).filter(pairs.c.has_error) if with_errors else ZERO,
         )
-        return select(*figures).select_from(self._joined).where(self._differs)
 
     def _each_difference(self) -> Select[Any]:
         return select(self._difference).select_from(self._joined).where(self._differs)
@@ -128,10 +143,11 @@ class Pairing:
         shared = select(own).join(other, own.c.pair_id == other.c.pair_id)
         return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
 
-    def _scenarios(self, kind: Kind, most: int | None) -> Select[Any]:
+    def _scenarios(self, kind: Kind) -> Select[Any]:
         base, new = self._base, self._new
         broke = and_(base.c.failing == ZERO, new.c.failing > _HALF)
         fixed = and_(new.c.failing == ZERO, base.c.failing > _HALF)
+        worsened = new.c.score > base.c.score if self._lower_is_better else new.c.score < base.c.score
         # The side that is filtered hardest leads, and the other is looked up only for its rows.
         lead, other = (new, base) if kind in ("broke", "added") else (base, new)
         conditions: dict[Kind, ColumnElement[bool]] = {
@@ -139,18 +155,23 @@ class Pairing:
             "fixed": fixed,
             "added": other.c.pair_id.is_(None),
             "removed": other.c.pair_id.is_(None),
-            "fell": and_(self._difference * self._worsening > ZERO, self._differs, ~broke, ~fixed),
+            "fell": and_(worsened, self._differs, ~broke, ~fixed),
             "paired": other.c.pair_id.is_not(None),
         }
         # A scenario goes by the key of the side that has IDs.
         named = lead if kind in ("added", "removed") else base if self._sides[0].by_title else new
         key = select(scenarios.c.key).where(scenarios.c.id == named.c.scenario_id).scalar_subquery()
-        query = (
-            select(key, new.c.scenario_id, base.c.score, new.c.score)
+        return (
+            select(key.label("key"), new.c.scenario_id, base.c.score, new.c.score)
             .select_from(lead.outerjoin(other, lead.c.pair_id == other.c.pair_id))
             .where(conditions[kind])
         )
-        return query.order_by((self._difference * self._worsening).desc(), key).limit(most) if most else query
+
+    def _largest_falls(self, most: int, by_key: bool) -> Select[Any]:
+        query = self._scenarios("fell").order_by(
+            self._difference.desc() if self._lower_is_better else self._difference
+        )
+        return (query.order_by("key") if by_key else query).limit(most)
 
     def _by_category(self) -> Select[Any]:
         source: FromClause = self._joined

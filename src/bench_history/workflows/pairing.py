@@ -2,20 +2,26 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from operator import itemgetter
 
 from bench_history.analysis import comparability, paired, verdicts
 from bench_history.catalog import Placed
 from bench_history.config import Config
 from bench_history.errors import BenchError, listed
 from bench_history.records import ARC_FORMAT, Caveat
-from bench_history.reports.diff import CHANGE_KINDS, Change, ModelDiff, ScenarioCounts, Slice
-from bench_history.reports.figures import Differences, Totals
+from bench_history.reports.diff import (
+    LARGEST_FALLS,
+    Change,
+    ChangeKind,
+    ModelDiff,
+    ScenarioCounts,
+    Slice,
+)
+from bench_history.reports.figures import Differences, Overlap, Totals
 from bench_history.store import descriptions
 from bench_history.store.pairs import ModelIds, Pairing
 from bench_history.store.scores import USAGE_METRICS, Metric, Side, metrics_of, models_of, usage_metric
 from bench_history.store.totals import stored_totals, summed_totals
-
-LARGEST_FALLS = 10
 
 # A base model's name and a new model's; None where that run lacks it.
 ModelPair = tuple[str | None, str | None]
@@ -42,6 +48,7 @@ class RunPair:
             and descriptions.pairs_better_by_title(self.connection, own, other)
             for own, other in (self.runs, self.runs[::-1])
         ]
+        self._scenario_count = descriptions.scenarios_in_either(self.connection, base.run.id, new.run.id)
         self.metric = metric
         if metric and not any(metric in names for names in (*self.metrics, USAGE_METRICS)):
             known = listed([*sorted(self.metrics[0] | self.metrics[1]), *USAGE_METRICS], 30)
@@ -99,34 +106,25 @@ class RunPair:
             return []
         ids = self.ids(model)
         base, new = self.totals[0][model.base_model or ""], self.totals[1][model.model]
-        worsened = shared.rose if self.lower_is_better else shared.fell
-        possible = {
+        possible: dict[ChangeKind, int] = {
             "broke": new.hard_failures,
             "fixed": base.hard_failures,
-            "fell": worsened,
             "added": counts.added,
             "removed": counts.removed,
         }
-        reasons = (
-            descriptions.reasons_by_scenario(self.connection, self.runs[1].id, ids[1])
-            if new.hard_failures
-            else {}
-        )
-        changes = []
-        for kind in CHANGE_KINDS:
-            rows = (
-                self.pairing.scenarios(ids, kind, LARGEST_FALLS if kind == "fell" else None)
-                if possible[kind]
-                else []
-            )
-            found = [
-                Change(model.model, key, kind, was, now, False, reasons.get(new_id, ()))
-                for key, new_id, was, now in rows
-            ]
-            changes += found if kind == "fell" else sorted(found, key=lambda change: change.scenario)
-            if kind in ("broke", "fixed"):
-                setattr(counts, kind, len(rows))
-        return changes
+        rows = {
+            kind: sorted(self.pairing.scenarios(ids, kind), key=itemgetter(0)) if any_ else []
+            for kind, any_ in possible.items()
+        }
+        counts.broke, counts.fixed = len(rows["broke"]), len(rows["fixed"])
+        if shared.rose if self.lower_is_better else shared.fell:
+            rows["fell"] = self.pairing.largest_falls(ids, LARGEST_FALLS)
+        reasons = descriptions.reasons_by_scenario(self.connection, self.runs[1].id, ids[1])
+        return [
+            Change(model.model, key, kind, was, now, False, reasons.get(new_id, ()))
+            for kind, found in rows.items()
+            for key, new_id, was, now in found
+        ]
 
     def by_category(self, model: ModelDiff) -> list[Slice]:
         rows = self.pairing.by_category(self.ids(model))
@@ -177,7 +175,14 @@ class RunPair:
         self, model: ModelDiff, base: Totals, new: Totals, shared_only: bool
     ) -> tuple[Differences, bool]:
         ids = self.ids(model)
-        overlap, differences = self.pairing.overlap(ids), self.pairing.differences(ids)
+        # A model that scored every scenario on both sides has nothing to count.
+        is_whole = base.scored == new.scored == self._scenario_count
+        overlap = (
+            Overlap(base.scored, base.scored, base.avg_score, new.avg_score)
+            if is_whole
+            else self.pairing.overlap(ids)
+        )
+        differences = self.pairing.differences(ids, with_errors=bool(base.errored or new.errored))
         each = self.pairing.each_difference(ids) if paired.needs_each_difference(differences) else ()
         binary = paired.could_be_binary(differences) and self.pairing.is_binary(ids)
         model.shared = paired.paired_test(overlap.pairs, differences, each, binary=binary)

@@ -27,7 +27,8 @@ function nameAxis(element, names) {
 
 function runAxis(trend, ticks) {
   const last = trend.runs.length - 1;
-  const places = [...new Set(Array.from({ length: ticks }, (_, index) => Math.round((index * last) / (ticks - 1))))];
+  const stride = Math.max(1, Math.ceil(last / ticks));
+  const places = trend.runs.map((_, place) => place).filter((place) => (last - place) % stride === 0);
   const withinOneDay = trend.dates[0].slice(0, 10) === trend.dates[last].slice(0, 10);
   const label = (place) => (withinOneDay ? trend.dates[place].slice(11) : trend.dates[place].slice(5, 10));
   return { tickvals: places, ticktext: places.map(label), tickangle: 0, showgrid: false };
@@ -114,7 +115,7 @@ const commonRange = [everyScore[0] - padding, everyScore.at(-1) + padding];
 function drawHeat(element) {
   const trend = data.trends[document.getElementById("heat-model").value];
   const heat = trend.heat;
-  const left = heat.leftOut ? ` ${heat.leftOut.toLocaleString("en")} that are better off are left out.` : "";
+  const left = heat.leftOut ? ` Left out: the other ${heat.leftOut.toLocaleString("en")}.` : "";
   document.getElementById("heat-note").textContent = `Worst first; darker is worse, and blank has no score.${left}`;
   const map = {
     type: "heatmap",
@@ -134,7 +135,7 @@ function drawHeat(element) {
   };
   return draw(element, [map], {
     height: 90 + 22 * heat.scenarios.length,
-    xaxis: runAxis(trend, element.clientWidth > 600 ? 7 : 3),
+    xaxis: runAxis(trend, element.clientWidth > 600 ? 10 : 2),
     yaxis: nameAxis(element, heat.scenarios),
   });
 }
