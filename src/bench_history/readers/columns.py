@@ -28,26 +28,24 @@ SETUP_COLUMNS = ("judge_model", "judge_prompt_hash", "judge_temp", "contract_ver
 
 _ROLE_OF = {column: role for role, columns in ROLES.items() for column in columns} | {r: r for r in ROLES}
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 
 class Layout(NamedTuple):
     """Where rows with one set of keys hold each role."""
 
-    keys: tuple[str | None, ...]  # a top-level key for each of ROLES, for the common case
-    searched: tuple[tuple[int, tuple[Path, ...]], ...]  # roles that are nested or have several places
-    metrics: tuple[tuple[str, Path], ...]  # sub-scores that have a column each
+    keys: tuple[str | None, ...]  # the top-level key to try first for each of ROLES
+    searched: tuple[tuple[int, tuple[KeyPath, ...]], ...]  # roles that are nested or have several places
+    metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
     setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
     found: dict[str, str]  # role to column, for messages
 
     def values(self, row: dict[Any, Any]) -> list[Any]:
-        values = list(map(row.get, self.keys))
+        values = [*map(row.get, self.keys)]
         for index, paths in self.searched:
-            for path in paths:
-                value = row[path[0]] if len(path) == 1 else follow(row, path)
-                if value or (value == 0 and value is not None):
-                    values[index] = value
-                    break
+            if not values[index]:
+                found = (follow(row, path) for path in paths)
+                values[index] = next((value for value in found if value or value == 0), None)
         return values
 
 
@@ -77,11 +75,11 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
     places = {
         role: [(key,) for name in names for key in _matching(keys, name)] for role, names in ROLES.items()
     }
-    located: dict[str, list[Path]] = {role: list(paths) for role, paths in places.items()}
+    located: dict[str, list[KeyPath]] = {role: list(paths) for role, paths in places.items()}
     # A null overall_score is unscored, whatever else the row calls a score.
     del located["score"][1:]
     groups = {normal(name) for name in ROLES["metrics"]}
-    metrics: dict[str, Path] = {
+    metrics: dict[str, KeyPath] = {
         key.partition(".")[2].strip(): (key,)
         for key in keys
         if "." in key and normal(key).split(".")[0] in groups
@@ -96,11 +94,11 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
             metrics[role.partition(".")[2]] = path
         elif role in asked and role in ROLES:
             located[role] = []
-    simple = {role: paths[0][0] for role, paths in located.items() if len(paths) == 1 == len(paths[0])}
+    simple = {role: paths[0][0] for role, paths in located.items() if paths and len(paths[0]) == 1}
     setup = {name: key for name in SETUP_COLUMNS for key in _matching(keys, name)}
     return Layout(
         keys=tuple(map(simple.get, ROLES)),
-        searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if located[r] and r not in simple),
+        searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
@@ -117,7 +115,7 @@ def missing_roles(layout: Layout, options: ReadOptions) -> list[str]:
     return [role for role, there in present.items() if not there]
 
 
-def follow(value: Any, path: Path) -> Any:
+def follow(value: Any, path: KeyPath) -> Any:
     for key in path:
         if isinstance(value, list) and key.isdecimal():
             value = value[int(key)] if int(key) < len(value) else None
@@ -132,7 +130,7 @@ def follow(value: Any, path: Path) -> Any:
     return value
 
 
-def _locate(keys: Collection[str], column: str) -> Path | None:
+def _locate(keys: Collection[str], column: str) -> KeyPath | None:
     if whole := _matching(keys, column):
         return (whole[0],)
     first, *rest = column.split(".")

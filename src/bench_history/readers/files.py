@@ -116,14 +116,14 @@ class InputFile:
             self._report(line, position)
 
     def _items(self) -> Iterator[tuple[int, Any]]:
-        text, number = self.text, 0
+        text, number, parse = self.text, 0, self.parse
         position = self._after_space(self._after_space(0) + 1)
         mark = ","
         if text.startswith("]", position):
             mark, position = "]", self._after_space(position + 1)
         while mark == ",":
             number += 1
-            value, position = self.parse(text, position, "row", number)
+            value, position = parse(text, position, "row", number)
             after = _after_item(text, position)
             assert after
             mark, position = after[1], after.end()

@@ -15,20 +15,26 @@ T = TypeVar("T")
 
 
 def insert_rows(
-    connection: Connection, table: Table, rows: Iterable[Sequence[Any]], columns: Sequence[str] = ()
+    connection: Connection,
+    table: Table,
+    rows: Iterable[Sequence[Any]],
+    *,
+    run_id: int | None = None,
+    columns: Sequence[str] = (),
 ) -> None:
-    """Values go to the driver as they are, so text must already be `storable`."""
+    """With `run_id`, the rows leave out that first column. Text must already be `storable`."""
     columns = columns or table.c.keys()
     target = f"{table.name} ({', '.join(columns)})"
+    lead = () if run_id is None else (run_id,)
     if connection.dialect.name == "postgresql":
         driver: Any = connection.connection.driver_connection
         with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
-                copy.write_row(row)
+                copy.write_row((*lead, *row))
         return
     sqlite = driver_connection(connection)
     size = min(_ROWS_PER_STATEMENT, sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns))
-    one_row = f"({','.join('?' * len(columns))})"
+    one_row = f"({','.join([*map(str, lead), *'?' * (len(columns) - len(lead))])})"
     for batch in batches(rows, size):
         # Any failure rolls back the whole transaction, which spares SQLite a journal for each statement.
         statement = f"INSERT OR ROLLBACK INTO {target} VALUES {','.join([one_row] * len(batch))}"

@@ -36,10 +36,10 @@ class Database(ABC):
                 yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """One transaction, alone among writers. Creates the history if there is none."""
+    def writing(self, rows: int = 0) -> Iterator[Connection]:
+        """One transaction, alone among writers, for about `rows` results. Creates the history if need be."""
         with self._explained():
-            with self._write_transaction() as connection:
+            with self._write_transaction(rows=rows) as connection:
                 revision = self._revision(connection)
                 if revision == HEAD:
                     yield connection
@@ -47,7 +47,7 @@ class Database(ABC):
             if revision:
                 self._allow_upgrade(revision)
             self.upgrade()
-            with self._write_transaction() as connection:
+            with self._write_transaction(rows=rows) as connection:
                 yield connection
 
     def revision(self) -> str | None:
@@ -113,7 +113,9 @@ class Database(ABC):
     def _read_transaction(self) -> AbstractContextManager[Connection | None]: ...
 
     @abstractmethod
-    def _write_transaction(self, *, migrating: bool = False) -> AbstractContextManager[Connection]: ...
+    def _write_transaction(
+        self, *, migrating: bool = False, rows: int = 0
+    ) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
     def _read_older(self, revision: str) -> AbstractContextManager[Connection | None]: ...

@@ -52,7 +52,7 @@ class PostgresDatabase(Database):
             yield connection
 
     @contextmanager
-    def _write_transaction(self, *, migrating: bool = False) -> Iterator[Connection]:
+    def _write_transaction(self, *, migrating: bool = False, rows: int = 0) -> Iterator[Connection]:
         with self._connect() or self._create() as connection:
             # Each statement must see what the previous holder of the lock wrote.
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")

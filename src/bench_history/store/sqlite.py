@@ -19,6 +19,9 @@ from bench_history.store.schema import metadata
 # Large pages keep a whole source row inside its page. The size only takes effect in a new file.
 _PAGE_SIZE = 16_384
 _CACHE_KIB = 16_384
+# Checking each row's keys takes a sixth of a large ingest. Those keys are read from their parent tables in
+# the same transaction, by the code that smaller runs exercise with the checks on.
+_BULK_ROWS = 50_000
 _RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
 
 
@@ -50,12 +53,13 @@ class SqliteDatabase(Database):
             yield connection
 
     @contextmanager
-    def _write_transaction(self, *, migrating: bool = False) -> Iterator[Connection]:
+    def _write_transaction(self, *, migrating: bool = False, rows: int = 0) -> Iterator[Connection]:
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.touch()
         # With foreign keys on, rebuilding a table would fail or take its children's rows with it.
-        pragmas = (f"page_size = {_PAGE_SIZE}", "foreign_keys = OFF") if migrating else ("foreign_keys = ON",)
+        enforce = not migrating and rows < _BULK_ROWS
+        pragmas = (f"foreign_keys = {int(enforce)}", *([f"page_size = {_PAGE_SIZE}"] if migrating else []))
         # A plain BEGIN that later needs to write fails at once when busy, without waiting.
         with self._transaction("BEGIN IMMEDIATE", "synchronous = FULL", *pragmas) as connection:
             yield connection

@@ -14,7 +14,7 @@ from bench_history.store.runs import SourceRecord, StoredRun
 from bench_history.store.totals import store_totals
 
 _INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name")
-_ROWS_PER_STEP = 20_000
+_ROWS_PER_STEP = 2_000
 
 # A result with its model, scenario, trial and position.
 _Numbered = tuple[int, int, int, int, Result]
@@ -145,7 +145,7 @@ def _ids(connection: Connection, column: Column[Any], names: set[str]) -> dict[s
     wanted = sorted(set(stored_as.values()))
     ids = look_up(wanted)
     new = [name for name in wanted if name not in ids]
-    insert_rows(connection, column.table, ((name,) for name in new), [column.name])
+    insert_rows(connection, column.table, ((name,) for name in new), columns=[column.name])
     ids |= look_up(new)
     return {name: ids[stored] for name, stored in stored_as.items()}
 
@@ -182,42 +182,26 @@ def _write_metrics(connection: Connection, run_id: int, run: Run) -> dict[str, i
 
 
 def _write_results(
-    connection: Connection, run: int, batch: list[_Numbered], metric_numbers: dict[str, int]
+    connection: Connection, run_id: int, batch: list[_Numbered], metric_numbers: dict[str, int]
 ) -> None:
-    results = [
-        (run, model, scenario, trial, None, "skipped", 0, r.cost, r.duration, r.tokens)
-        if r.status == "skipped"
-        else (
-            run,
-            model,
-            scenario,
-            trial,
-            r.score,
-            r.status,
-            1 if r.hard_fail or r.status != "pass" else 0,
-            r.cost,
-            r.duration,
-            r.tokens,
+    results: list[tuple[Any, ...]] = []
+    sub_scores: list[tuple[Any, ...]] = []
+    reasons: list[tuple[Any, ...]] = []
+    sources: list[tuple[Any, ...]] = []
+    for model, scenario, trial, position, row in batch:
+        if row.status == "skipped":
+            score, hard_fail = None, 0
+        else:
+            score, hard_fail = row.score, 1 if row.hard_fail or row.status != "pass" else 0
+            for name, value in row.metrics.items():
+                sub_scores.append((model, scenario, trial, metric_numbers[name], value))
+        results.append(
+            (model, scenario, trial, score, row.status, hard_fail, row.cost, row.duration, row.tokens)
         )
-        for model, scenario, trial, _, r in batch
-    ]
-    sub_scores = [
-        (run, model, scenario, trial, metric_numbers[name], value)
-        for model, scenario, trial, _, r in batch
-        if r.status != "skipped"
-        for name, value in r.metrics.items()
-    ]
-    reasons = [
-        (run, model, scenario, trial, number, storable(reason))
-        for model, scenario, trial, _, r in batch
-        if r.reasons
-        for number, reason in enumerate(r.reasons, 1)
-    ]
-    insert_rows(connection, schema.results, results)
-    insert_rows(connection, schema.sub_scores, sub_scores)
-    insert_rows(connection, schema.failure_reasons, reasons)
-    insert_rows(
-        connection,
-        schema.source_rows,
-        [(run, m, s, trial, position, r.fields) for m, s, trial, position, r in batch],
-    )
+        sources.append((model, scenario, trial, position, row.fields))
+        if row.reasons:
+            reasons += [(model, scenario, trial, n, storable(text)) for n, text in enumerate(row.reasons, 1)]
+    insert_rows(connection, schema.results, results, run_id=run_id)
+    insert_rows(connection, schema.sub_scores, sub_scores, run_id=run_id)
+    insert_rows(connection, schema.failure_reasons, reasons, run_id=run_id)
+    insert_rows(connection, schema.source_rows, sources, run_id=run_id)

@@ -44,7 +44,7 @@ def store(
 ) -> tuple[Ingested, list[Caveat]]:
     run = merge_runs(parts, request.name or parts[0].info.name)
     source = short_path(Path(run.sources[0].path))
-    with project.database.writing() as connection:
+    with project.database.writing(len(run.results)) as connection:
         existing, counterparts, keeps_others = _find_existing(connection, run, request.name)
         tags = list(request.labels.tags)
         outcome = Ingested(run.info.name, "stored", source)
