@@ -21,8 +21,9 @@ DIMENSIONS = ("safety", "compliance", "memory", "attunement")
 DUCKDB_JOIN = """
 import duckdb, sys
 print(duckdb.execute('''
-    SELECT model, avg(base.overall_score), avg(new.overall_score), avg(new.overall_score - base.overall_score),
-        stddev(new.overall_score - base.overall_score), count(*) FILTER (base.status = 'pass' AND new.status = 'fail')
+    SELECT model, avg(base.overall_score), avg(new.overall_score),
+        avg(new.overall_score - base.overall_score), stddev(new.overall_score - base.overall_score),
+        count(*) FILTER (base.status = 'pass' AND new.status = 'fail')
     FROM read_json(?) AS base FULL JOIN read_json(?) AS new USING (model, scenario_id) GROUP BY model
 ''', sys.argv[1:]).fetchall())
 """

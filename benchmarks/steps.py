@@ -1,6 +1,6 @@
 """How often a step is reported, and where, over seeded histories; Apache Otava sees the same ones.
 
-    uv run --with apache-otava python benchmarks/steps.py [HISTORIES]
+uv run --with apache-otava python benchmarks/steps.py [HISTORIES]
 """
 
 import sys
@@ -35,8 +35,18 @@ CASES = {
     "flat, whole runs wobbling by 0.02": ({"wobble": 0.02}, "a step is reported", bool, (0, 0.10)),
     "flat, 30 hard scenarios added half way": ({"added": 30}, "a step is reported", bool, (0, 0.05)),
     "a fall of 0.05 at run 25": ({"fall": 0.05}, "placed within one run", near(FALL_AT), (0.90, 1)),
-    "the same, mended six runs later": ({"fall": 0.05, "mended": True}, "both placed", near(FALL_AT, MENDED_AT), None),
-    "a fall of 0.05, with wobble": ({"fall": 0.05, "wobble": 0.02}, "placed within one run", near(FALL_AT), None),
+    "the same, mended six runs later": (
+        {"fall": 0.05, "mended": True},
+        "both placed",
+        near(FALL_AT, MENDED_AT),
+        None,
+    ),
+    "a fall of 0.05, with wobble": (
+        {"fall": 0.05, "wobble": 0.02},
+        "placed within one run",
+        near(FALL_AT),
+        None,
+    ),
 }
 
 
@@ -48,7 +58,9 @@ def case(name, histories):
         scores = history(rng, **settings)
         ours += counts([step.first_run for step in find_steps(scores, MIN_DELTA)])
         # Otava takes one number a run, and runs at its defaults.
-        theirs += counts([point.index for point in compute_change_points(np.nanmean(scores, axis=1).tolist())[0]])
+        theirs += counts(
+            [point.index for point in compute_change_points(np.nanmean(scores, axis=1).tolist())[0]]
+        )
     met = not target or target[0] <= ours / histories <= target[1]
     wanted = "" if not target else f"at least {target[0]:.0%}" if target[0] else f"at most {target[1]:.0%}"
     return f"| {name} | {outcome} | {ours / histories:.1%} | {theirs / histories:.1%} | {wanted} |", met

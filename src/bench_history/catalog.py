@@ -181,7 +181,7 @@ class Catalog:
                     self.root / parent / record.name / path.name for parent in ("results", "results/archive")
                 )
                 path = next((each for each in moved if each.exists()), path)
-            # A harness that always writes to one file has not changed the runs that were stored from it before.
+            # A file that a later run was stored from no longer speaks for this one.
             latest = stored_runs.source_records(self.connection, "path", [str(path)])[-1:] or [record]
             if path.exists() and latest[0].run_id == record.run_id and not is_unchanged(path, record):
                 return str(path)

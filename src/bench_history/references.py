@@ -107,9 +107,13 @@ def _too_few(
         count = "only one completed run" if len(usable) == 1 else f"only {len(usable)} completed runs"
         return f"{reference}: the suite {suite} has {count} with scores: {_candidates(usable)}.{skipped}"
     if suite and (suites := {entry.info.suite for entry in catalog.newest_first() if entry.is_usable}):
-        return f"{reference}: no completed runs in the suite {suite}. The suites are {listed(sorted(suites))}.{skipped}"
+        return (
+            f"{reference}: no completed runs in the suite {suite}. "
+            f"The suites are {listed(sorted(suites))}.{skipped}"
+        )
     return (
-        f"{reference}: no completed runs with scores are stored, or in results/ or {discovery.ARC_FOLDER}/runs/ "
+        f"{reference}: no completed runs with scores are stored, "
+        f"or in results/ or {discovery.ARC_FOLDER}/runs/ "
         f"under {catalog.root}.{skipped} Give a path, or run `bench ingest PATH`"
     )
 
@@ -143,7 +147,8 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Ent
     how = "`bench tag RUN TAG`" if kind == "tag" else f"`bench ingest --{kind}` or --git"
     where = f" in the suite {catalog.suite}" if catalog.suite else ""
     raise BenchError(
-        f"no completed stored run{where} has {kind}:{value}. Stored: {listed(known) or 'none'}. {how} sets one"
+        f"no completed stored run{where} has {kind}:{value}. Stored: {listed(known) or 'none'}. "
+        f"{how} sets one"
     )
 
 
@@ -158,8 +163,10 @@ def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Entry:
                 if entry.info.status == COMPLETED:
                     return entry
     raise BenchError(
-        f"merge-base:{revision}: no completed stored run{f' in the suite {suite}' if suite else ''} is at {base[:12]} "
-        "or an ancestor. Ingest one with --git or --commit, and fetch the full history if the clone is shallow"
+        f"merge-base:{revision}: no completed stored "
+        f"run{f' in the suite {suite}' if suite else ''} is at {base[:12]} "
+        "or an ancestor. Ingest one with --git or --commit, "
+        "and fetch the full history if the clone is shallow"
     )
 
 
@@ -189,7 +196,8 @@ def _by_name(catalog: Catalog, typed: str) -> Entry:
             return matches[0]
         if matches:
             raise BenchError(
-                f"{typed!r} matches {counted(len(matches), 'run')}: {_candidates(matches)}. Type more of it, or give a path"
+                f"{typed!r} matches {counted(len(matches), 'run')}: {_candidates(matches)}. "
+                "Type more of it, or give a path"
             )
     return _by_folder(catalog, typed)
 
@@ -220,7 +228,8 @@ def _candidates(entries: Iterable[Entry]) -> str:
     every = list(entries)
     names = [entry.info.name for entry in every]
     described = [
-        f"{entry.location if names.count(entry.info.name) > 1 else entry.info.name} ({entry.order[0]:%Y-%m-%d %H:%M})"
+        f"{entry.location if names.count(entry.info.name) > 1 else entry.info.name} "
+        f"({entry.order[0]:%Y-%m-%d %H:%M})"
         for entry in every[:_MOST_CANDIDATES]
     ]
     return ", ".join(described) + (" and more" if len(every) > _MOST_CANDIDATES else "")

@@ -70,7 +70,10 @@ def about_content(keys: Sequence[str], format: str) -> Iterator[Caveat]:
         message = f"the version differs for {counted(len(keys), 'game')}, paired all the same: {listed(keys)}"
         yield Caveat("game_versions_changed", message)
     elif keys:
-        message = f"the same key now stands for other content in {counted(len(keys), 'scenario')}: {listed(keys, 5)}"
+        message = (
+            f"the same key now stands for other content in {counted(len(keys), 'scenario')}: "
+            f"{listed(keys, 5)}"
+        )
         yield Caveat("content_changed", message)
 
 

@@ -74,6 +74,7 @@ def _missing(models: Sequence[ModelDiff]) -> list[str]:
             gaps.append(f"{model.label} is missing from the new run")
         elif model.shared and model.shared.scenarios < LEAST_SHARE_PAIRED * model.shared.of_base - 1e-9:
             gaps.append(
-                f"{model.label} has only {model.shared.scenarios:,} of its {model.shared.of_base:,} scored scenarios paired"
+                f"{model.label} has only {model.shared.scenarios:,} of its "
+                f"{model.shared.of_base:,} scored scenarios paired"
             )
     return [f"{listed(gaps, 5)}; --allow-missing accepts that"] if gaps else []

@@ -46,7 +46,8 @@ def copy(
     output.emit(report, lambda: render.copied(report))
     if report.conflicts:
         raise BenchError(
-            f"name conflict: the destination has other content under {listed(report.conflicts, 50)}, and keeps "
+            f"name conflict: the destination has other content under {listed(report.conflicts, 50)}, "
+            "and keeps "
             "it. To have both, `bench export` the source's run and ingest it under another --name"
         )
 
@@ -67,7 +68,8 @@ def check(context: typer.Context, db: shared.DbOption = None) -> None:
         notice(problem)
     if problems:
         raise BenchError(
-            f"{project.database.label} has {counted(len(problems), 'problem')}. Restore a backup, or ingest into a new database"
+            f"{project.database.label} has {counted(len(problems), 'problem')}. Restore a backup, "
+            "or ingest into a new database"
         )
     say(f"{project.database.label} is ok: integrity, foreign keys and every run's rows were checked")
 

@@ -37,7 +37,10 @@ def diff(
         Option(
             "--fail-on",
             metavar="WHAT",
-            help="Exit 3 on regressed, worse, broke or errors; separate several with commas. none lifts bench.toml's gate.",
+            help=(
+                "Exit 3 on regressed, worse, broke or errors; separate several with commas. "
+                "none lifts bench.toml's gate."
+            ),
         ),
     ] = None,
     allow_missing: Annotated[

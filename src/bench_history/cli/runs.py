@@ -33,5 +33,8 @@ def runs(
         filtered = "No stored run matches." if suite or branch or tag else None
         notice(
             filtered
-            or f"No runs are stored in {project.database.label}. `bench ingest` stores the project's run folders."
+            or (
+                f"No runs are stored in {project.database.label}. "
+                "`bench ingest` stores the project's run folders."
+            )
         )

@@ -151,7 +151,10 @@ def _result(game: _Game, model: str, game_scale: int, level_scale: int) -> Resul
         "plays": len(game.runs or []),
     }
     status: Status = "error" if play.message else "pass" if _won(game, facts) else "fail"
-    progress = f"{facts['state'] or 'not won'} after {facts['levels_completed']} of {facts['number_of_levels']} levels"
+    progress = (
+        f"{facts['state'] or 'not won'} after {facts['levels_completed']} "
+        f"of {facts['number_of_levels']} levels"
+    )
     return Result(
         model,
         name or str(game.id),

@@ -142,7 +142,7 @@ def _result(sample: Sample, task: str, model: str, strange: set[str]) -> Result:
 
 def _values(sample: Sample) -> dict[str, Any]:
     """Each scorer's value, with a dict's or list's entries as `scorer.key`."""
-    values = {}
+    values: dict[str, Any] = {}
     for scorer, score in (sample.scores or {}).items():
         value = score.get("value")
         if isinstance(value, dict | list):

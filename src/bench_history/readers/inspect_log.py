@@ -81,7 +81,7 @@ def _log(file: InputFile, header: dict[str, Any], rows: Any, reductions: Any) ->
     # Of several reducers the mean is the one that agrees with averaging trials.
     for reduction in sorted(shaped(reductions, list[_Reduction], file, "reductions"), key=_is_not_mean):
         for row in reduction.samples:
-            key = shaped(row.get("sample_id"), str | int, file, "reductions")  # type: ignore[arg-type]
+            key = shaped({"id": row.get("sample_id")}, Sample, file, "reductions").id
             items.setdefault(key, {}).setdefault(reduction.scorer, row)
     return Log(header, [Sample(key, scores=scores) for key, scores in items.items()], folded=True)
 

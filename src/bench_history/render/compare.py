@@ -30,7 +30,8 @@ def document(report: CompareReport) -> list[Block]:
         Heading("Runs"),
         _runs(report),
         Paragraph(
-            f"The score is {words.measure(report.measure, report.lower_is_better)}, shown {units}. A change within {report.tolerance:g} is Unchanged."
+            f"The score is {words.measure(report.measure, report.lower_is_better)}, shown {units}. "
+            f"A change within {report.tolerance:g} is Unchanged."
         ),
     ]
     for comparison in report.comparisons:

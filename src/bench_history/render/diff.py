@@ -30,7 +30,8 @@ def document(diff: Diff, limit: int | None) -> list[Block]:
         *([Paragraph(why.gate_line(diff.gate))] if diff.gate else []),
         Paragraph(why.headline(diff)),
         Paragraph(
-            f"Base {diff.base.run}, new {diff.new.run} ({words.measure(diff.measure, diff.lower_is_better)}{scope})"
+            f"Base {diff.base.run}, new {diff.new.run} "
+            f"({words.measure(diff.measure, diff.lower_is_better)}{scope})"
         ),
         _model_table(diff),
     ]

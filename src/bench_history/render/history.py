@@ -42,7 +42,8 @@ def trend_document(trend: Trend) -> list[Block]:
             )
         ),
         Paragraph(
-            f"{span} ({words.measure(trend.measure, trend.lower_is_better)}). Under a chart, v and ^ mark steps down and up, and s a changed scenario set."
+            f"{span} ({words.measure(trend.measure, trend.lower_is_better)}). Under a chart, "
+            "v and ^ mark steps down and up, and s a changed scenario set."
         ),
         *words.warnings(trend.warnings),
     ]

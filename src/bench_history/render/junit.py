@@ -51,7 +51,10 @@ def _add_model(suite: Element, model: ModelDiff, diff: Diff) -> None:
 def _add_change(suite: Element, change: Change, diff: Diff) -> None:
     gate = diff.gate
     counts = not gate or ("broke" in gate.fail_on and not (gate.ignore_flaky and change.flaky))
-    scores = f"{change.change}{' (flaky)' * change.flaky}: {words.number(change.base)} to {words.number(change.new)}"
+    scores = (
+        f"{change.change}{' (flaky)' * change.flaky}: "
+        f"{words.number(change.base)} to {words.number(change.new)}"
+    )
     outcome = None if change.change == "fixed" else "failure" if counts else "skipped"
     _case(suite, change.scenario, outcome, "; ".join((scores, *change.reasons)))
 

@@ -46,7 +46,10 @@ def _summary(verdict: Verdict) -> str:
     if verdict.status == "already_recorded":
         return f"{commit} already recorded, not judged again"
     if verdict.against is None:
-        return f"{commit} has no earlier line to compare with, cost not judged (no line before it): no regression"
+        return (
+            f"{commit} has no earlier line to compare with, cost not judged (no line before it): "
+            "no regression"
+        )
     cost = f", cost against {_short(verdict.cost_against)}" if verdict.cost_against else ""
     if verdict.cost_not_judged:
         cost = f", cost not judged ({verdict.cost_not_judged})"

@@ -14,7 +14,8 @@ _MOST_UNCHANGED = 10
 
 def ingested(report: IngestReport) -> list[Block]:
     lines = [
-        f"{run.outcome.title()} {run.run}: {counted(run.rows or 0, 'row')}, {counted(run.models or 0, 'model')}, "
+        f"{run.outcome.title()} {run.run}: {counted(run.rows or 0, 'row')}, "
+        f"{counted(run.models or 0, 'model')}, "
         f"{f'score {run.score}' if run.score else 'no scores'}, suite {run.suite}"
         for run in report.runs
         if run.outcome != "unchanged"
@@ -122,7 +123,8 @@ def copied(report: CopyReport) -> list[Block]:
     conflicts = f"; {len(report.conflicts):,} in conflict" if report.conflicts else ""
     return [
         Paragraph(
-            f"Copied {counted(len(report.copied), 'run')}{lines}; {len(report.already_there):,} already there{conflicts}."
+            f"Copied {counted(len(report.copied), 'run')}{lines}; "
+            f"{len(report.already_there):,} already there{conflicts}."
         )
     ]
 

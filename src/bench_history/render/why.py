@@ -23,7 +23,8 @@ def headline(diff: Diff) -> str:
     gains = f" {who(better)} got better, beyond noise." if better else ""
     if regressed:
         return Toned(
-            f"{who(regressed)} regressed by the plain rule, but no drop is shown to be more than noise.{gains}",
+            f"{who(regressed)} regressed by the plain rule, "
+            f"but no drop is shown to be more than noise.{gains}",
             "strong",
         )
     if all(model.evidence == "unchanged" for model in judged):
@@ -79,7 +80,10 @@ def _what_happened(model: ModelDiff) -> Iterator[str]:
     elif not model.delta:
         yield "the average is the same"
     else:
-        yield f"the average {'rose' if model.delta > 0 else 'fell'} by {words.number(abs(model.delta))}{_because(model)}"
+        yield (
+            f"the average {'rose' if model.delta > 0 else 'fell'} by "
+            f"{words.number(abs(model.delta))}{_because(model)}"
+        )
     if "hard_failures" in model.regressed_by and model.base and model.new:
         was, now = model.base.hard_failures, model.new.hard_failures
         yield (
@@ -95,7 +99,10 @@ def _because(model: ModelDiff) -> str:
         sizes = f"{counts.removed:,} removed, {counts.added:,} added"
         return f" because the scenario set changed ({words.change(causes.scenario_set)}; {sizes})"
     if model.main_cause == "errors":
-        return f" because of errors or lost scores ({words.change(causes.errors)}; the scores alone gave {words.change(causes.scores)})"
+        return (
+            f" because of errors or lost scores ({words.change(causes.errors)}; "
+            f"the scores alone gave {words.change(causes.scores)})"
+        )
     others = {"errors or lost scores": causes.errors, "the scenario set": causes.scenario_set}
     rest = "".join(f"; {name} {words.change(part)}" for name, part in others.items() if part)
     flips = f"{counts.broke:,} broke, {counts.fixed:,} fixed" if counts.broke or counts.fixed else ""

@@ -20,7 +20,7 @@ _OUR_TABLES = {"runs", "models", "scenarios", "results", _VERSION_TABLE}
 class Database(ABC):
     label: str  # safe to print
     identity: str  # equal for two spellings of one database
-    _driver_errors: tuple[type[Exception], ...]
+    _errors: tuple[type[Exception], ...]  # what the engine and its driver raise
     _list_tables: str
 
     @contextmanager
@@ -99,7 +99,7 @@ class Database(ABC):
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, *self._driver_errors) as error:
+        except self._errors as error:
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             raise BenchError(f"{self.label}: {self._explain(cause)}") from None
 

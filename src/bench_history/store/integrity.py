@@ -28,7 +28,10 @@ def _broken_references(connection: Connection) -> Iterator[str]:
                 exists().where(and_(*(part.parent == part.column for part in key.elements))).correlate(table)
             )
             if orphans := connection.scalar(select(func.count()).select_from(table).where(~has_parent)):
-                yield f"foreign key: {counted(orphans, 'row')} of {table.name} with no row in {key.referred_table.name}"
+                yield (
+                    f"foreign key: {counted(orphans, 'row')} of {table.name} with "
+                    f"no row in {key.referred_table.name}"
+                )
 
 
 def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:

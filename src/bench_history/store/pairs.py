@@ -3,16 +3,16 @@
 There is no FULL OUTER JOIN: SQLite lacks it before 3.39 and takes quadratic time over it after.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Literal
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Double,
     FromClause,
-    Row,
-    Select,
+    Integer,
     and_,
     bindparam,
     func,
@@ -24,13 +24,13 @@ from sqlalchemy import (
 from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
 from bench_history.reports.figures import Differences, Overlap, Totals
 from bench_history.store.schema import run_scenarios, scenarios
-from bench_history.store.scores import ZERO, Side, per_scenario
+from bench_history.store.scores import ZERO, Query, Rows, Side, per_scenario
 from bench_history.store.totals import as_totals, totals_query
 
 ModelIds = tuple[int, int]
 Kind = Literal["broke", "fixed", "added", "removed", "fell", "paired"]
 
-_HALF = literal_column("0.5")
+_HALF = literal_column("0.5", Double)
 
 
 class Pairing:
@@ -44,11 +44,10 @@ class Pairing:
         self._new = per_scenario(new, bindparam("new_model")).subquery("new")
         self._joined = self._base.join(self._new, self._base.c.pair_id == self._new.c.pair_id)
         self._difference = self._new.c.score - self._base.c.score
-        tolerance = literal_column(repr(ABSOLUTE_RESIDUE)) + literal_column(
-            repr(RELATIVE_RESIDUE)
-        ) * func.abs(self._base.c.score)
+        floor, share = (literal_column(repr(each), Double) for each in (ABSOLUTE_RESIDUE, RELATIVE_RESIDUE))
+        tolerance = floor + share * func.abs(self._base.c.score)
         self._differs = func.abs(self._difference) > tolerance
-        self._built: Callable[..., Select[Any]] = cache(lambda build, *arguments: build(*arguments))
+        self._built: Callable[..., Query] = cache(lambda build, *arguments: build(*arguments))
         if connection.dialect.name == "postgresql":
             # A run stored a moment ago is not in the planner's statistics. Taking it for one row, the
             # planner would rescan one side for each row of the other.
@@ -73,11 +72,11 @@ class Pairing:
             self._ask(models, self._shared_totals, 1)[0]
         )
 
-    def scenarios(self, models: ModelIds, kind: Kind) -> list[Row[Any]]:
+    def scenarios(self, models: ModelIds, kind: Kind) -> Rows:
         """Key, the new run's scenario ID, base score and new score."""
         return self._ask(models, self._scenarios, kind)
 
-    def largest_falls(self, models: ModelIds, most: int) -> list[Row[Any]]:
+    def largest_falls(self, models: ModelIds, most: int) -> Rows:
         """Rows as in `scenarios`, without those that broke or were fixed. Equal falls go by key."""
         rows = self._ask(models, self._largest_falls, most + 1, False)
         sizes = [abs(new - base) for _, _, base, new in rows]
@@ -88,15 +87,15 @@ class Pairing:
             else self._ask(models, self._largest_falls, most, True)
         )
 
-    def by_category(self, models: ModelIds) -> list[Row[Any]]:
+    def by_category(self, models: ModelIds) -> Rows:
         """Category, pairs, base average and new average, over the scenarios that both have scored."""
         return self._ask(models, self._by_category)
 
-    def _ask(self, models: ModelIds, build: Callable[..., Select[Any]], *arguments: Any) -> list[Row[Any]]:
+    def _ask(self, models: ModelIds, build: Callable[..., Query], *arguments: Any) -> Sequence[Any]:
         parameters = {"base_model": models[0], "new_model": models[1]}
-        return list(self._connection.execute(self._built(build, *arguments), parameters).all())
+        return self._connection.execute(self._built(build, *arguments), parameters).all()
 
-    def _overlap(self) -> Select[Any]:
+    def _overlap(self) -> Query:
         figures = (
             func.count(),
             func.count(self._difference),
@@ -105,7 +104,7 @@ class Pairing:
         )
         return select(*figures).select_from(self._joined)
 
-    def _differences(self, with_errors: bool) -> Select[Any]:
+    def _differences(self, with_errors: bool) -> Query:
         columns = [self._difference.label("difference")]
         if with_errors:
             columns.append(or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO).label("has_error"))
@@ -122,10 +121,10 @@ class Pairing:
             func.sum(difference).filter(pairs.c.has_error) if with_errors else ZERO,
         )
 
-    def _each_difference(self) -> Select[Any]:
+    def _each_difference(self) -> Query:
         return select(self._difference).select_from(self._joined).where(self._differs)
 
-    def _a_graded_pair(self) -> Select[Any]:
+    def _a_graded_pair(self) -> Query:
         graded = or_(self._base.c.score.not_in([0, 1]), self._new.c.score.not_in([0, 1]))
         return (
             select(self._difference)
@@ -134,8 +133,8 @@ class Pairing:
             .limit(1)
         )
 
-    def _shared_totals(self, index: int) -> Select[Any]:
-        model = bindparam(("base_model", "new_model")[index])
+    def _shared_totals(self, index: int) -> Query:
+        model = bindparam(("base_model", "new_model")[index], type_=Integer)
         own, other = (
             per_scenario(self._sides[index], model, counts=True).subquery(),
             (self._new, self._base)[index],
@@ -143,7 +142,7 @@ class Pairing:
         shared = select(own).join(other, own.c.pair_id == other.c.pair_id)
         return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
 
-    def _scenarios(self, kind: Kind) -> Select[Any]:
+    def _scenarios(self, kind: Kind) -> Query:
         base, new = self._base, self._new
         broke = and_(base.c.failing == ZERO, new.c.failing > _HALF)
         fixed = and_(new.c.failing == ZERO, base.c.failing > _HALF)
@@ -167,13 +166,13 @@ class Pairing:
             .where(conditions[kind])
         )
 
-    def _largest_falls(self, most: int, by_key: bool) -> Select[Any]:
+    def _largest_falls(self, most: int, by_key: bool) -> Query:
         query = self._scenarios("fell").order_by(
             self._difference.desc() if self._lower_is_better else self._difference
         )
         return (query.order_by("key") if by_key else query).limit(most)
 
-    def _by_category(self) -> Select[Any]:
+    def _by_category(self) -> Query:
         source: FromClause = self._joined
         categories = []
         for side, rows in zip(reversed(self._sides), (self._new, self._base), strict=True):

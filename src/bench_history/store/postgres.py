@@ -18,7 +18,7 @@ _SECRET_PARAMETERS = ("password", "sslpassword")
 
 
 class PostgresDatabase(Database):
-    _driver_errors = (psycopg.Error,)
+    _errors = (DBAPIError, psycopg.Error)
     _list_tables = (
         "SELECT relname FROM pg_class WHERE relkind IN ('r', 'v', 'p') "
         "AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema()) "

@@ -1,5 +1,6 @@
 """A run as one row per model and scenario, with trials averaged: what every aggregate is built on."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -7,6 +8,7 @@ from sqlalchemy import (
     Connection,
     Double,
     FromClause,
+    Integer,
     Select,
     and_,
     case,
@@ -31,7 +33,10 @@ from bench_history.store.schema import (
 # Columns of `results` that can stand in for a sub-score; less of each is better.
 USAGE_METRICS = ("cost", "duration", "tokens")
 
-ZERO, ONE = literal_column("0"), literal_column("1")
+Query = Select[*tuple[Any, ...]]
+Rows = Sequence[Sequence[Any]]
+
+ZERO, ONE = literal_column("0", Integer), literal_column("1", Integer)
 
 
 class Metric(NamedTuple):
@@ -62,7 +67,7 @@ def models_of(connection: Connection, run_id: int) -> dict[str, int]:
     return dict(connection.execute(query.order_by(models.c.name)).all())
 
 
-def per_scenario(side: Side, model_id: Any, *, counts: bool = False) -> Select[Any]:
+def per_scenario(side: Side, model_id: Any, *, counts: bool = False) -> Query:
     """`pair_id` is equal in two runs for one scenario; `failing` and `erroring` are shares of its trials."""
     rows = results.alias()
     source, value = _with_value(rows, side.metric)

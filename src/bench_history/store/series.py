@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Double, FromClause, Row, and_, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Double, FromClause, and_, cast, func, select
 
 from bench_history.store.bulk import batches
 from bench_history.store.schema import metrics, models, results, run_scenarios, scenarios, sub_scores
-from bench_history.store.scores import USAGE_METRICS
+from bench_history.store.scores import USAGE_METRICS, Rows
 
 
 def scenario_names(connection: Connection, run_ids: Iterable[int]) -> set[tuple[int, str, str | None]]:
@@ -33,17 +33,18 @@ def metric_directions(connection: Connection, run_ids: Iterable[int]) -> dict[st
 
 def scores(
     connection: Connection, run_ids: Iterable[int], model: str, metric: str | None, *, is_sub_score: bool
-) -> Iterator[Sequence[Row[Any]]]:
+) -> Iterator[Rows]:
     """Run ID, scenario ID and score with trials averaged, a few runs at a time."""
     table: FromClause = sub_scores if is_sub_score else results
-    source, value = table, results.c[metric if metric in USAGE_METRICS else "score"]
+    source = table
+    value = table.c["value" if is_sub_score else metric if metric in USAGE_METRICS else "score"]
     if is_sub_score:
         this_metric = and_(
             metrics.c.run_id == table.c.run_id,
             metrics.c.number == table.c.metric_number,
             metrics.c.name == metric,
         )
-        source, value = table.join(metrics, this_metric), table.c.value
+        source = table.join(metrics, this_metric)
     query = (
         select(table.c.run_id, table.c.scenario_id, func.avg(cast(value, Double)))
         .select_from(source)
@@ -85,7 +86,9 @@ def outcomes(
         .group_by(results.c.run_id, results.c.model_id, results.c.scenario_id)
     )
     for some_keys in batches(keys):
-        key_of = dict(connection.execute(select(scenarios).where(scenarios.c.key.in_(some_keys))).all())
+        key_of: dict[int, str] = dict(
+            connection.execute(select(scenarios).where(scenarios.c.key.in_(some_keys))).all()
+        )
         for some_runs in batches(run_ids, 400):
             chosen = query.where(results.c.run_id.in_(some_runs), results.c.scenario_id.in_(list(key_of)))
             for run_id, scenario_id, passed, failed, errored in connection.execute(chosen).all():

@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from bench_history.errors import BenchError
 from bench_history.store.database import Database
@@ -26,7 +27,7 @@ _RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
 
 
 class SqliteDatabase(Database):
-    _driver_errors = (sqlite3.Error, OSError)
+    _errors = (DBAPIError, sqlite3.Error, OSError)
     _list_tables = (
         "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
     )
@@ -118,7 +119,9 @@ class SqliteDatabase(Database):
             "NOTADB": "not a SQLite database. It was left untouched; choose another file with --db",
             "CORRUPT": f"the database is damaged or truncated. {_RESTORE}",
             "FULL": "the disk is full. Nothing was changed; free some space and try again",
-            "IOERR": "a write or read failed: is the disk full, or the file's size limited? Nothing was changed",
+            "IOERR": (
+                "a write or read failed: is the disk full, or the file's size limited? Nothing was changed"
+            ),
         }
         code = getattr(error, "sqlite_errorname", "_").split("_")[1]
         return advice.get(code, f"{error}. Nothing was changed; `bench db check` tests the database")

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, Row, Select, bindparam, func, insert, select
+from sqlalchemy import Connection, FromClause, Row, bindparam, func, insert, select
 
 from bench_history.reports.figures import Totals
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, run_models
-from bench_history.store.scores import ZERO, Side, per_scenario
+from bench_history.store.scores import ZERO, Query, Side, per_scenario
 
 _COUNTS = ("passed", "failed", "errored", "hard_failures", "unscored")
 
 
-def totals_query(rows: FromClause) -> Select[Any]:
+def totals_query(rows: FromClause) -> Query:
     """Over `per_scenario` rows that have their counts."""
     return select(
         func.count().label("scenarios"),
@@ -29,14 +29,16 @@ def totals_query(rows: FromClause) -> Select[Any]:
     ).select_from(rows)
 
 
-def as_totals(row: Row[Any]) -> Totals:
+def as_totals(row: Row[*tuple[Any, ...]]) -> Totals:
     values = row._mapping
     return Totals(
         avg_score=values["avg_score"],
         cost=values["cost"],
         skipped=values.get("skipped", 0),
         **{name: int(values[name]) for name in ("scenarios", "scored", *_COUNTS)},
-        **{name: float(values[name]) for name in ("magnitude", "failing", "erroring")},  # type: ignore[arg-type]
+        magnitude=float(values["magnitude"]),
+        failing=float(values["failing"]),
+        erroring=float(values["erroring"]),
     )
 
 

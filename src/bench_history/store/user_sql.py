@@ -89,7 +89,7 @@ def _on_postgres(connection: Connection, query: str, values: list[Any], seconds:
     try:
         # A server-side cursor takes exactly one statement and only a query: no COPY, SET or COMMIT.
         with psycopg.RawServerCursor(driver, "bench_sql") as cursor:
-            cursor.execute(query, values)  # type: ignore[arg-type]
+            cursor.execute(query, values)
             rows = [tuple(map(_as_on_sqlite, row)) for row in cursor.fetchmany(MAX_ROWS + 1)]
             return [column.name for column in cursor.description or ()], rows
     except psycopg.errors.QueryCanceled:

@@ -31,7 +31,10 @@ def flaky_in(catalog: Catalog, runs: Timeline, models: Sequence[str]) -> FlakyRe
     found.sort(key=lambda each: (-each.flips, each.pass_rate, each.model, each.scenario))
     warnings = list(runs.warnings)
     if not any(entry.info.has_verdicts for entry in runs.entries):
-        message = "these runs have no pass or fail verdicts, so nothing can flip; pass_threshold in bench.toml gives them some"
+        message = (
+            "these runs have no pass or fail verdicts, so nothing can flip; "
+            "pass_threshold in bench.toml gives them some"
+        )
         warnings.append(Caveat("no_verdicts", message))
     return FlakyReport(runs.suite, [entry.info.name for entry in runs.entries], found, warnings)
 

@@ -92,7 +92,7 @@ class RunPair:
             if model.base and model.new and self.same_measure:
                 noise.append((model, *self._measure(model, model.base, model.new, shared_only)))
         verdicts.weigh_evidence(models, alpha, lower_is_better=self.lower_is_better)
-        tested = [(model.shared, *rest) for model, *rest in noise if model.shared and model.shared.scenarios]
+        tested = [(m.shared, sums, binary) for m, sums, binary in noise if m.shared and m.shared.scenarios]
         for shared, differences, binary in tested:
             shared.detectable = paired.detectable(
                 shared.scenarios, differences, alpha / len(tested), binary=binary

@@ -57,7 +57,8 @@ def _rule_set(config: Config, max_ratios: Mapping[str, float]) -> RuleSet:
     for metric, ratio in max_ratios.items():
         if metric not in costs:
             raise UsageError(
-                f"--max-ratio {metric}: no cost rule has that field. They have: {listed(sorted(costs)) or 'none'}"
+                f"--max-ratio {metric}: no cost rule has that field. They have: "
+                f"{listed(sorted(costs)) or 'none'}"
             )
         if not 0 < ratio < float("inf"):
             raise UsageError(f"--max-ratio {metric}: the ratio must be a number above 0")

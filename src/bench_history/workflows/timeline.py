@@ -46,7 +46,8 @@ def timeline(catalog: Catalog, window: Window, until: Entry | None = None) -> Ti
             e for e in catalog.newest_first() if e.is_usable and window.branch in (None, e.info.branch)
         )
         suite = (next(on_branch, None) or resolve(catalog, ["latest"])[0].entry).info.suite
-    entries, passed, has_older = [until] if until else [], [], False
+    entries, has_older = [until] if until else [], False
+    passed: list[Entry] = []
     for entry in catalog.newest_first(suite):
         if since and entry.order[0] < since:
             break
@@ -66,11 +67,15 @@ def timeline(catalog: Catalog, window: Window, until: Entry | None = None) -> Ti
             if value
         )
         raise BenchError(
-            f"no completed runs with scores in the suite {suite}{limits}. The suites are: {listed(suites) or 'none'}"
+            f"no completed runs with scores in the suite {suite}{limits}. The suites are: "
+            f"{listed(suites) or 'none'}"
         )
     warnings = []
     if passed:
-        message = f"left out {counted(len(passed), 'run')} without complete scores: {listed((e.info.name for e in passed), 5)}"
+        message = (
+            f"left out {counted(len(passed), 'run')} without complete scores: "
+            f"{listed((e.info.name for e in passed), 5)}"
+        )
         warnings.append(Caveat("incomplete_run", message))
     return Timeline(suite, entries[::-1], warnings, has_older)
 

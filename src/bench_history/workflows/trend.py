@@ -96,7 +96,8 @@ class _Matrices:
         self._is_sub_score = options.metric in directions
         if options.metric and not self._is_sub_score and options.metric not in USAGE_METRICS:
             raise BenchError(
-                f"--metric {options.metric}: no run has that sub-score. They have {listed([*directions, *USAGE_METRICS], 30)}"
+                f"--metric {options.metric}: no run has that sub-score. "
+                f"They have {listed([*directions, *USAGE_METRICS], 30)}"
             )
         self.lower_is_better = directions.get(options.metric or "", True)
         names = [stored_series.scenario_names(shelf.connection, shelf.places) for shelf in shelves]
