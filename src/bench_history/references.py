@@ -137,7 +137,9 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Ent
             if e.info.status == COMPLETED
         )
         if matches := list(completed if commit else islice(completed, 1)):
-            commits = sorted({entry.info.commit or "" for entry in matches}, key=len)
+            commits = sorted(
+                {entry.info.commit or "" for entry in matches}, key=lambda each: (len(each), each)
+            )
             if not all(git.same_commit(each, commits[-1]) for each in commits):
                 raise BenchError(
                     f"commit:{value} matches several commits: {listed(commits)}. Type more of it"

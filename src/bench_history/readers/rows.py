@@ -82,6 +82,8 @@ class RowReader:
         if options.score and not columns:
             score_from_metric(file, self._results, options.score)
         name = options.score or min(columns)
+        if "." in name and all(row.score is None for row in self._results):
+            raise file.error(f"no row has a number at {name}. Check the path")
         if normal(name) not in map(normal, ROLES["score"]):
             info.score_name = name.strip()
         info.lower_is_better = options.is_lower_better(info.score_name)

@@ -49,7 +49,7 @@ def runs_with_ids(connection: Connection, ids: Iterable[int]) -> dict[int, Store
 
 def runs_starting_with(connection: Connection, prefix: str) -> Iterator[StoredRun]:
     # A range, because LIKE ignores letter case on SQLite and treats _ as a wildcard.
-    return newest_first(connection, _runs.name.between(prefix, f"{prefix}\U0010ffff"))
+    return newest_first(connection, _runs.name >= prefix, _runs.name <= f"{prefix}\U0010ffff")
 
 
 def runs_in(

@@ -118,7 +118,7 @@ class RunPair:
         }
         counts.broke, counts.fixed = len(rows["broke"]), len(rows["fixed"])
         if shared.rose if self.lower_is_better else shared.fell:
-            rows["fell"] = self.pairing.largest_falls(ids, LARGEST_FALLS)
+            rows["fell"] = list(self.pairing.largest_falls(ids, LARGEST_FALLS))
         reasons = descriptions.reasons_by_scenario(self.connection, self.runs[1].id, ids[1])
         return [
             Change(model.model, key, kind, was, now, False, reasons.get(new_id, ()))

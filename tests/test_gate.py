@@ -1,0 +1,144 @@
+import pytest
+from helpers import codes, day, row, rows, write, write_run, write_runs
+
+GATE = ("diff", "previous", "latest", "--fail-on")
+STEADY = rows([0.8] * 10)
+
+
+@pytest.mark.parametrize(
+    ("new", "failing"),
+    [
+        (STEADY, []),
+        (rows([0.79] + [0.8] * 9), ["regressed"]),
+        (rows([0.7] * 10), ["regressed", "worse"]),
+        (rows([0] + [0.8] * 9), ["regressed", "broke"]),
+        ([row("s00", 0.8, status="error"), *STEADY[1:]], ["regressed", "broke", "errors"]),
+    ],
+)
+def test_each_condition(bench, new, failing):
+    write_runs(STEADY, new)
+    bench("diff", "previous", "latest")
+    for condition in ("regressed", "worse", "broke", "errors"):
+        bench(*GATE, condition, "--limit", "1", code=3 if condition in failing else 0)
+
+
+@pytest.mark.parametrize(
+    ("new", "reason", "with_allow_missing"),
+    [
+        (rows([0.8] * 10, "other"), "no model could be compared", 1),
+        ([row("elsewhere", 0.9)], "no model could be compared", 1),
+        (rows([None] * 10), "no model could be compared", 1),
+        (rows([0.8] * 7), "only 7 of its 10", 0),
+        (rows([0.8] * 7 + [None] * 3), "only 7 of its 10", 0),
+    ],
+)
+def test_too_little_to_judge(bench, new, reason, with_allow_missing):
+    arguments = ("diff", *write_runs(STEADY, new), "--fail-on", "regressed")
+    assert reason in bench.error(*arguments)
+    bench(*arguments, "--allow-missing", code=with_allow_missing)
+
+
+def test_a_missing_model_and_exactly_four_fifths(bench):
+    write_runs(STEADY + rows([0.5], "gone"), rows([0.8] * 8))
+    assert "gone is missing" in bench.error(*GATE, "worse")
+    bench(*GATE, "worse", "--model", "m")
+
+
+def test_a_regression_outranks_too_little(bench):
+    write_runs(STEADY + rows([0.5], "gone"), rows([0.1] * 10))
+    assert bench.json(*GATE, "worse", code=3)["gate"]["outcome"] == "failed"
+
+
+def test_one_run_on_both_sides(bench):
+    (folder,) = write_runs(STEADY + rows([0.8] * 10, "twin"))
+    for _ in ("on disk", "stored"):
+        assert "same run" in bench.error("diff", folder, "latest", "--fail-on", "worse")
+        bench("diff", folder, "latest", "--fail-on", "worse", "--base-model", "m", "--new-model", "twin")
+        bench("ingest")
+
+
+def test_different_measures_are_not_judged(bench):
+    write_runs(*[rows([0.8] * 10, dimensions={"tone": 0.1})] * 2)
+    bench("ingest", f"results/{day(2)}", "--score", "tone")
+    report = bench.json(*GATE, "regressed", code=1)
+    assert "score_changed" in codes(report) and not report["regressed"]
+
+
+def test_an_incomplete_new_run(bench):
+    arguments = ("diff", write_run(1, STEADY), write_run(2, STEADY, status="running"), "--fail-on", "worse")
+    assert "incomplete_run" in codes(bench.json(*arguments, code=1))
+
+
+@pytest.mark.parametrize("newest", ["[{", rows([None]), None])
+def test_an_alias_that_passed_over_a_newer_run(bench, project, newest):
+    write_runs(STEADY, STEADY)
+    (project / "results" / day(3)).mkdir()
+    if newest:
+        write_run(3, newest)
+    assert day(3) in bench.error(*GATE, "worse", "--allow-missing")
+    write_run(4, STEADY)
+    assert "newer_run_skipped" in codes(bench.json(*GATE, "worse"))
+
+
+def test_a_changed_source(bench):
+    _, new = write_runs(STEADY, STEADY)
+    bench("ingest")
+    write_run(2, STEADY)
+    bench(*GATE, "worse")
+    write_run(2, rows([0.9] * 10))
+    report = bench.json(*GATE, "worse", code=1)
+    assert codes(report) == {"source_changed"} and report["models"][0]["delta"] == 0
+    assert bench.json("diff", day(2), new, "--fail-on", "worse")["models"][0]["evidence"] == "better"
+
+
+def test_a_gate_that_could_not_have_fired(bench):
+    write_runs(rows([0.8] * 5), rows([0.1] * 5))
+    assert "regressed or broke" in bench.error(*GATE, "worse")
+    write_run(2, rows([0.8] * 5))
+    bench(*GATE, "worse")
+    # Six pairs would do for one model, and do not after the correction for two.
+    write_runs(rows([0.8] * 6) + rows([0.8] * 6, "b"), rows([0.1] * 6) + rows([0.8] * 6, "b"))
+    bench(*GATE, "worse", code=1)
+    bench(*GATE, "worse", "--model", "m", code=3)
+    write_runs(rows([0.8] * 10, status=None), rows([0.1] * 10, status=None))
+    assert "pass_threshold" in bench.error(*GATE, "broke")
+
+
+def test_settings_in_bench_toml_from_a_subfolder(bench, project, monkeypatch):
+    write_runs(STEADY, rows([0.7] * 10))
+    write("bench.toml", '\ufeffdb = "kept/h.db"\r\nsuite = "nightly"\r\n[diff]\r\nfail_on = ["worse"]')
+    monkeypatch.chdir(project / "results")
+    bench("diff", "previous", "latest", code=3)
+    bench(*GATE, "broke")
+    bench(*GATE, "none")
+    bench("ingest")
+    assert (project / "kept/h.db").exists() and bench.json("runs")[0]["suite"] == "nightly"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("[diff]\nfail_no = []", "did you mean `fail_on`"),
+        ('[diff]\nfail_on = ["wrose"]', "wrose"),
+        ("[diff]\nalpha = 5", "alpha"),
+        ("db = ", "line 1"),
+    ],
+)
+def test_a_mistake_in_bench_toml_is_an_error(bench, text, expected):
+    write("bench.toml", f"{text}\n")
+    assert expected in bench.error("runs")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--fail-on", "wrose"],
+        ["--fail-on", ""],
+        ["--alpha", "nan"],
+        ["--min-delta", "-1"],
+        ["--base-model", "a"],
+        ["--format", "yaml"],
+    ],
+)
+def test_wrong_usage(bench, flags):
+    assert flags[0] in bench.error("diff", "a", "b", *flags, code=2)
