@@ -65,7 +65,8 @@ def test_a_kill_leaves_the_old_state_or_the_new(bench, db, operation):
 
     def is_done():
         if operation != "migration":
-            assert (now := state(bench)) in (before, after)
+            now = state(bench)
+            assert now in (before, after)
             return now == after
         revision = execute(db, "SELECT version_num FROM alembic_version")
         # With the table and not the revision, or the reverse, one of these would fail.

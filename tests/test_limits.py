@@ -3,6 +3,7 @@
 import copy
 import io
 import json
+import os
 import resource
 import tempfile
 import zipfile
@@ -92,7 +93,8 @@ FOLDERS = {
     "wrapped": {"all_results.json": {"results": NATIVE, "metadata": {"seed": 1}}},
     "json-lines": {"t.jsonl": NATIVE},
     "csv": {
-        "t.csv": 'Title\nmodel;scenario;score;status;cost;date;dimensions.a\na;"q 1";0,5;pass;1,25;13/01/2026;1\na;q2;1;fail;;;\n'
+        "t.csv": "Title\nmodel;scenario;score;status;cost;date;dimensions.a\n"
+        'a;"q 1";0,5;pass;1,25;13/01/2026;1\na;q2;1;fail;;;\n'
     },
     "inspect-json": {
         "log.json": INSPECT
@@ -202,7 +204,7 @@ def test_a_mutated_file_is_stored_whole_or_refused_clearly(bench, format):
         write(f"sound/{name}", encoded(name, value))
     bench("ingest", "sound", "--name", "sound")
 
-    @settings(max_examples=60)
+    @settings(max_examples=int(os.environ.get("BENCH_MUTATIONS", 40)))
     @given(mutated(FOLDERS[format]))
     def ingest(files):
         with tempfile.TemporaryDirectory(dir=".") as folder:

@@ -12,7 +12,8 @@ RESULTS = "SELECT model, scenario, score, status FROM result_rows ORDER BY scena
         "model\tscenario_id\tscore\tstatus\r\na\tq1\t0.75\tpass\r\na\tq2\t0.25\tfail",
         "Model;Scenario ID;Overall Score;Status\na;q1;0,75;PASS\na;q2;0,25;FAIL\n",
         "\ufeffsep=;\nResults, "
-        "March;;;\n;;;\nMODEL;SCENARIO_ID;SCORE;STATUS\n\na;q1;0,75;pass\n;;;\na;q2;0,25;fail\n\n",
+        "March;;;\n;;;\nMODEL;SCENARIO_ID;SCORE;STATUS\n\n"
+        "a;q1;0,75;pass\n;;;\na;q2;0,25;fail\n\n",
         'model, scenario_id, score, status\na, q1, "0,75", pass\na, q2, "0,25", fail\n',
         ",model,scenario_id,score,status,,\n0,a,q1,75%,pass,,\n1,a,q2,25 %,fail,,\n",
         "model|scenario_id|score|status\ra|q1|.75|pass\rmodel|scenario_id|score|status\ra|q2|2.5E-1|fail\r",

@@ -91,9 +91,7 @@ def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
     if sets:
         removed, added = (_span([pair[index] for pair in sets.values()]) for index in (0, 1))
         whom = "" if len(sets) == len(both) else f" for {listed(sets, 5)}"
-        message = (
-            f"the scenario set changed{whom}: {removed} removed, {added} added; --shared leaves those out"
-        )
+        message = f"the scenario set changed{whom}: {removed} removed, {added} added"
         yield Caveat("scenario_set_changed", message)
     if errors := [
         f"{model.label} from {base.errored:,} to {new.errored:,}"

@@ -38,6 +38,7 @@ class Layout(NamedTuple):
     searched: tuple[tuple[int, tuple[KeyPath, ...]], ...]  # roles that are nested or have several places
     metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
     setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
+    others: tuple[str, ...]  # the keys that may hold anything, secrets included
     found: dict[str, str]  # role to column, for messages
 
     def values(self, row: dict[Any, Any]) -> list[Any]:
@@ -101,6 +102,7 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
         searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
+        others=tuple(key for key in keys if key not in simple.values()),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
     )
 

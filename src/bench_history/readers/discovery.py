@@ -68,7 +68,11 @@ def content_hash(path: Path) -> str:
     for file in files_of(path):
         check_size(file)
         with file.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+            digest = hashlib.sha256()
+            # Large blocks, because a thread must wait for the interpreter after each one.
+            while block := stream.read(4 * 1024**2):
+                digest.update(block)
+        digests.append(digest.hexdigest())
     return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
 
 

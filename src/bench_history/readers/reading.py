@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,10 +25,14 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     try:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-        # Taken first: if the file changes while it is read, the next look at it will notice.
-        signature, content_hash = discovery.signature(path), discovery.content_hash(path)
+        signature = discovery.signature(path)
         file = InputFile(path, options.encoding, progress)
-        run = (format_named(options.format) if options.format else _recognise(file)).read(file, options)
+        with ThreadPoolExecutor(1) as pool:
+            hashing = pool.submit(discovery.content_hash, path)
+            run = (format_named(options.format) if options.format else _recognise(file)).read(file, options)
+        content_hash = hashing.result()
+        if discovery.signature(path) != signature:
+            raise file.error("changed while it was being read. Is the run still being written?")
         modified = _modified(path)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error

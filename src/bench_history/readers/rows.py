@@ -17,7 +17,7 @@ from bench_history.readers.columns import (
     role_named,
 )
 from bench_history.readers.files import InputFile
-from bench_history.readers.secrets import may_name_secrets, redact, redact_text
+from bench_history.readers.secrets import redact_fields, redact_text
 from bench_history.readers.times import earliest, time_in_name
 from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
 from bench_history.records import Caveat, Result, Run, RunInfo, Status, to_json
@@ -54,7 +54,6 @@ class RowReader:
         self._has_ids = False
 
     def add(self, file: InputFile, rows: Iterable[tuple[int, Any]], word: str = "row") -> None:
-        has_secrets = may_name_secrets(file.text) or not file.is_json
         layouts, append, read_row = self._layouts, self._results.append, self._read_row
         for number, row in rows:
             try:
@@ -70,7 +69,9 @@ class RowReader:
             except ValueError as error:
                 self._require_columns(file)
                 raise file.error(str(error), f"{word} {number}") from error
-            result.fields = to_json(redact(row, in_text=False) if has_secrets else row)
+            if layout.others:
+                redact_fields(row, layout.others)
+            result.fields = to_json(row)
             append(result)
 
     def finish(self, file: InputFile, info: RunInfo) -> Run:
@@ -151,9 +152,10 @@ class RowReader:
         labels, metrics = self._labels, {}
         for name, value in group.items():
             if type(value) is not float or not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
-                value = self._optional(value, name)
-            if value is not None and (name := labels[name]):
-                metrics[name] = value
+                redact_fields(group, [name])
+                if (value := self._optional(value, name)) is None:
+                    continue
+            metrics[labels[name] or name] = value
         for name, path in layout.metrics:
             if (value := self._optional(follow(row, path), path[0])) is not None:
                 metrics[name] = value
@@ -253,8 +255,7 @@ def _embedded(value: Any, kind: type) -> Any:
 
 
 def _reasons(value: Any) -> tuple[str, ...]:
+    redact_fields({"reasons": value}, ["reasons"])
     items = as_list(value) or _embedded(value, list) or ([] if value == "[]" else [value])
-    texts = (
-        item.get("message") or to_json(redact(item)) if isinstance(item, dict) else item for item in items
-    )
+    texts = (item.get("message") or to_json(item) if isinstance(item, dict) else item for item in items)
     return tuple(dict.fromkeys(redact_text(text) for text in map(as_name, texts) if text))

@@ -1,6 +1,7 @@
 """Keep credentials and transcripts out of a history that will be shared."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -18,19 +19,35 @@ _SECRET_IN_TEXT = re.compile(
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
     r"|\b(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
 )
-_KEY_ENDINGS = ("key", "secret", "passw", "passphrase", "auth", "credential", "cookie", "bearer", 'token"')
 
 
-def redact(value: Any, *, in_text: bool = True) -> Any:
-    """Replace the values of secret-looking keys and, with `in_text`, secrets inside other strings."""
+def redact(value: Any) -> Any:
+    """A copy without the values of secret-looking keys, or secrets inside other strings."""
     if isinstance(value, dict):
-        return {
-            key: REDACTED if _is_secret(key, item) else redact(item, in_text=in_text)
-            for key, item in value.items()
-        }
+        return {key: REDACTED if _is_secret(key, item) else redact(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [redact(item, in_text=in_text) for item in value]
-    return redact_text(value) if in_text and isinstance(value, str) else value
+        return [redact(item) for item in value]
+    return redact_text(value) if isinstance(value, str) else value
+
+
+def redact_fields(row: dict[str, Any], keys: Iterable[str]) -> None:
+    """Redact in place, by key only: the text of a user's own row is their data."""
+    for key in keys:
+        value = row[key]
+        if value and _secret_words(key) and _is_secret(key, value):
+            row[key] = REDACTED
+        elif type(value) is dict:
+            redact_fields(value, value)
+        elif type(value) is list:
+            _redact_items(value)
+
+
+def _redact_items(items: list[Any]) -> None:
+    for item in items:
+        if type(item) is dict:
+            redact_fields(item, item)
+        elif type(item) is list:
+            _redact_items(item)
 
 
 def redact_text(text: str) -> str:
@@ -45,25 +62,18 @@ def reason(message: Any) -> tuple[str, ...]:
     return (text if len(text) <= _MAX_REASON else f"{text[:_MAX_REASON]}...",)
 
 
-def may_name_secrets(text: str) -> bool:
-    """A quick look at a whole JSON file, which spares most files a walk through every row."""
-    step = 1 << 18
-    chunks = (text[start : start + step + 16].lower() for start in range(0, len(text), step))
-    return any(word in chunk for chunk in chunks for word in _KEY_ENDINGS)
-
-
 def _is_secret(key: str, value: Any) -> bool:
-    if not value or isinstance(value, int | float):
+    words = _secret_words(key)
+    if not words or not value or isinstance(value, int | float):
         return False
-    key = _words(key)
-    if _TOKEN_KEY.search(key):
+    if words.endswith("token"):
         # In this field a short "token" is a piece of a word.
-        return isinstance(value, str) and (key != "token" or len(value) >= 8)
-    if isinstance(value, dict) and not key.endswith(("credentials", "secrets", "keys")):
-        return False
-    return bool(_SECRET_KEY.search(key))
+        return isinstance(value, str) and (words != "token" or len(value) >= 8)
+    return not isinstance(value, dict) or words.endswith(("credentials", "secrets", "keys"))
 
 
 @lru_cache(maxsize=4096)
-def _words(key: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", key.lower())
+def _secret_words(key: str) -> str | None:
+    """The key in a plain spelling, if it may name a secret."""
+    words = re.sub(r"[^a-z0-9]+", "_", key.lower())
+    return words if _SECRET_KEY.search(words) or _TOKEN_KEY.search(words) else None

@@ -25,14 +25,12 @@ def document(report: CompareReport) -> list[Block]:
             Heading("Warnings"),
             Bullets([Toned(f"{each.message} ({each.code})", "warning") for each in report.warnings]),
         ]
-    units = "on 0-100" if report.scale == 100 else "in its own units"
+    named = "" if report.measure == "score" else f" ({words.measure(report.measure, report.lower_is_better)})"
+    units = "on 0-100" if report.scale == 100 else "in their own units"
     blocks += [
         Heading("Runs"),
         _runs(report),
-        Paragraph(
-            f"The score is {words.measure(report.measure, report.lower_is_better)}, shown {units}. "
-            f"A change within {report.tolerance:g} is Unchanged."
-        ),
+        Paragraph(f"Scores{named} are shown {units}. A change within {report.tolerance:g} is Unchanged."),
     ]
     for comparison in report.comparisons:
         blocks.append(Heading(f"{comparison.new.run} against {comparison.base.run}"))

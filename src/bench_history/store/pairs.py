@@ -17,8 +17,10 @@ from sqlalchemy import (
     bindparam,
     func,
     literal_column,
+    null,
     or_,
     select,
+    true,
 )
 
 from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
@@ -144,26 +146,31 @@ class Pairing:
 
     def _scenarios(self, kind: Kind) -> Query:
         base, new = self._base, self._new
+        if kind in ("added", "removed"):
+            own, other = (new, base) if kind == "added" else (base, new)
+            # As an outer join, SQLite would rescan a grouped side for every row of the other.
+            lone = select(own.alias().c.pair_id).except_(select(other.c.pair_id))
+            figures = (
+                (own.c.scenario_id, null(), own.c.score) if kind == "added" else (null(), own.c.score, null())
+            )
+            return select(_key_of(own), *figures).where(own.c.pair_id.in_(lone))
         broke = and_(base.c.failing == ZERO, new.c.failing > _HALF)
         fixed = and_(new.c.failing == ZERO, base.c.failing > _HALF)
         worsened = new.c.score > base.c.score if self._lower_is_better else new.c.score < base.c.score
-        # The side that is filtered hardest leads, and the other is looked up only for its rows.
-        lead, other = (new, base) if kind in ("broke", "added") else (base, new)
-        conditions: dict[Kind, ColumnElement[bool]] = {
+        conditions = {
             "broke": broke,
             "fixed": fixed,
-            "added": other.c.pair_id.is_(None),
-            "removed": other.c.pair_id.is_(None),
             "fell": and_(worsened, self._differs, ~broke, ~fixed),
-            "paired": other.c.pair_id.is_not(None),
+            "paired": true(),
         }
+        # The side that is filtered hardest leads, and the other is looked up only for its rows.
+        lead, other = (new, base) if kind == "broke" else (base, new)
         # A scenario goes by the key of the side that has IDs.
-        named = lead if kind in ("added", "removed") else base if self._sides[0].by_title else new
-        key = select(scenarios.c.key).where(scenarios.c.id == named.c.scenario_id).scalar_subquery()
+        key = _key_of(base if self._sides[0].by_title else new)
         return (
-            select(key.label("key"), new.c.scenario_id, base.c.score, new.c.score)
+            select(key, new.c.scenario_id, base.c.score, new.c.score)
             .select_from(lead.outerjoin(other, lead.c.pair_id == other.c.pair_id))
-            .where(conditions[kind])
+            .where(other.c.pair_id.is_not(None), conditions[kind])
         )
 
     def _largest_falls(self, most: int, by_key: bool) -> Query:
@@ -190,3 +197,7 @@ class Pairing:
             .where(self._difference.is_not(None))
             .group_by(category)
         )
+
+
+def _key_of(rows: FromClause) -> ColumnElement[Any]:
+    return select(scenarios.c.key).where(scenarios.c.id == rows.c.scenario_id).scalar_subquery().label("key")

@@ -115,7 +115,7 @@ class SqliteDatabase(Database):
             "BUSY": f"another process has kept it locked for {self._lock_timeout:g} s. Nothing was changed; "
             "try again, or raise lock_timeout in bench.toml or BENCH_LOCK_TIMEOUT",
             "READONLY": "it is read-only, or its folder is. Nothing was changed; allow writing or use --db",
-            "CANTOPEN": "cannot be opened. Check that it is a file, and that it and its folder may be used",
+            "CANTOPEN": "cannot be opened: it is no file, may not be read, or its folder is read-only",
             "NOTADB": "not a SQLite database. It was left untouched; choose another file with --db",
             "CORRUPT": f"the database is damaged or truncated. {_RESTORE}",
             "FULL": "the disk is full. Nothing was changed; free some space and try again",

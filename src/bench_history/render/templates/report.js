@@ -35,7 +35,7 @@ function runAxis(trend, ticks) {
 }
 
 function draw(element, traces, { xaxis, yaxis, ...layout }) {
-  const axis = { fixedrange: true, automargin: true, zeroline: false, gridcolor: colour("line") };
+  const axis = { fixedrange: true, ticks: "", automargin: true, zeroline: false, gridcolor: colour("line") };
   const base = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") }, align: "left" },
