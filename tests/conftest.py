@@ -2,6 +2,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -107,3 +108,17 @@ def example(project):
     """A project that holds the example history."""
     shutil.copytree(REPOSITORY / "results", project / "results", ignore=shutil.ignore_patterns("history.db*"))
     return Path(project)
+
+
+@pytest.fixture
+def git():
+    """Runs git in a new repository, on the branch main."""
+
+    def run(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        return subprocess.run(
+            ["git", *identity, *arguments], check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    run("init", "-b", "main")
+    return run

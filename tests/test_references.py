@@ -1,7 +1,5 @@
-import subprocess
-
 import pytest
-from helpers import codes, day, rows, write, write_run, write_runs
+from helpers import codes, day, rows, write_run, write_runs
 
 pytestmark = pytest.mark.usefixtures("db")
 ANY = rows([0.5])
@@ -9,18 +7,6 @@ ANY = rows([0.5])
 
 def chosen(bench, reference, *flags):
     return bench.json("show", reference, *flags)["run"]
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    return subprocess.run(
-        ["git", *identity, *arguments], check=True, capture_output=True, text=True
-    ).stdout.strip()
-
-
-def commit():
-    git("commit", "--allow-empty", "-m", f"after {git('rev-list', '--all', '--count')}")
-    return git("rev-parse", "HEAD")
 
 
 def test_names_prefixes_and_aliases_stored_or_not(bench):
@@ -82,9 +68,11 @@ def test_a_history_longer_than_one_page(bench):
     assert chosen(bench, "latest~35") == "r04"
 
 
-def test_commits_branches_and_merge_base(bench):
-    git("init", "-b", "main")
-    write(".gitignore", "results")
+def test_commits_branches_and_merge_base(bench, git):
+    def commit():
+        git("commit", "--allow-empty", "-m", f"after {git('rev-list', '--all', '--count')}")
+        return git("rev-parse", "HEAD")
+
     first = commit()
     bench("ingest", write_run(1, ANY, git_sha=first[:8]))
     second = commit()

@@ -17,7 +17,8 @@ RESULTS = "SELECT model, scenario, score, status FROM result_rows ORDER BY scena
         'model, scenario_id, score, status\na, q1, "0,75", pass\na, q2, "0,25", fail\n',
         ",model,scenario_id,score,status,,\n0,a,q1,75%,pass,,\n1,a,q2,25 %,fail,,\n",
         "model|scenario_id|score|status\ra|q1|.75|pass\rmodel|scenario_id|score|status\ra|q2|2.5E-1|fail\r",
-        '[Nightly] results\nmodel,scenario_id,score,status,note\na,q1,0.75,pass\na,q2,0.25,fail,"two\nlines"\n# end\n',
+        "[Nightly] results\nmodel,scenario_id,score,status,note\n"
+        'a,q1,0.75,pass\na,q2,0.25,fail,"two\nlines"\n# end\n',
     ],
 )
 def test_spreadsheet_exports_read_like_a_clean_file(bench, text):
