@@ -1,5 +1,5 @@
 import pytest
-from helpers import codes, day, rows, write_run, write_runs
+from helpers import codes, day, rows, write, write_run, write_runs
 
 pytestmark = pytest.mark.usefixtures("db")
 ANY = rows([0.5])
@@ -105,3 +105,20 @@ def test_an_ambiguous_commit(bench):
     write_run(2, ANY, git_sha="abcd2222")
     bench("ingest")
     assert "abcd1111, abcd2222" in bench.error("show", "commit:abcd")
+
+
+def test_files_of_one_name_in_several_run_folders_are_several_runs(bench):
+    for number in (3, 1, 2):
+        write(f"results/{day(number)}/scores.csv", f"model,scenario,score\nm,s,0.{number}\n")
+    bench("ingest", f"results/{day(1)}")
+    assert [
+        bench.json("show", each)["models"][0]["avg_score"] for each in ("latest", "previous", "latest~2")
+    ] == [0.3, 0.2, 0.1]
+
+
+def test_a_project_folder_that_differs_from_its_stored_namesake_is_a_warning(bench):
+    elsewhere = write_run(1, ANY, "elsewhere")
+    bench("ingest", elsewhere)
+    write_run(1, rows([0.9]))
+    assert codes(bench.json("show", "latest")) == {"source_changed"}
+    assert codes(bench.json("show", elsewhere)) == set()

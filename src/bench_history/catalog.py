@@ -37,6 +37,7 @@ class Entry(Struct):
     has_scores: bool = False
     stored: StoredRun | None = None
     problem: str | None = None  # why it cannot be read
+    content_hash: str | None = None
 
     @property
     def is_usable(self) -> bool:
@@ -91,7 +92,8 @@ class Catalog:
             e for folder in self.new_folders(cross_harness=cross_harness) for e in self.entries_in(folder)
         ]
         own = [entry for entry in folders if entry.problem or suite in (None, entry.info.suite)]
-        distinct = {(entry.info.name, entry.info.started_at, entry.problem): entry for entry in own}.values()
+        # A run that was copied to the archive, not moved, is still one run.
+        distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
         stored = self.stored(suite=suite)
         if not cross_harness:
             stored = (entry for entry in stored if f"{os.sep}cross-harness{os.sep}" not in entry.paths[0])
@@ -138,7 +140,7 @@ class Catalog:
             else:
                 entries = self._entries([each for each in found if not self._is_stored_unchanged(each.path)])
                 self._entries_in[folder] = [
-                    entry for entry in entries if entry.problem or not self._stored_as(entry)
+                    entry for entry in entries if entry.problem or not self._is_stored(entry)
                 ]
         return self._entries_in[folder]
 
@@ -175,16 +177,17 @@ class Catalog:
         if not entry.stored or not self.connection:
             return None
         for record in stored_runs.source_records(self.connection, "run_id", [entry.stored.id]):
-            path = Path(record.path)
-            if not path.exists():
-                moved = (
-                    self.root / parent / record.name / path.name for parent in ("results", "results/archive")
-                )
-                path = next((each for each in moved if each.exists()), path)
-            # A file that a later run was stored from no longer speaks for this one.
-            latest = stored_runs.source_records(self.connection, "path", [str(path)])[-1:] or [record]
-            if path.exists() and latest[0].run_id == record.run_id and not is_unchanged(path, record):
-                return str(path)
+            paths = [Path(record.path)]
+            if record.run == record.name or not paths[0].exists():
+                # The project's folder of that name is taken for this run, wherever it was stored from.
+                paths += [
+                    self.root / parent / record.name / paths[0].name for parent in discovery.RUN_PARENTS
+                ]
+            for path in filter(Path.exists, dict.fromkeys(paths)):
+                # A file that a later run was stored from no longer speaks for this one.
+                latest = stored_runs.source_records(self.connection, "path", [str(path)])[-1:] or [record]
+                if latest[0].run_id == record.run_id and not is_unchanged(path, record):
+                    return str(path)
         return None
 
     def load(self, entry: Entry) -> Run:
@@ -232,11 +235,16 @@ class Catalog:
                 paths = [*entries[key].paths, str(path)]
                 run = merge_runs([self._read(each) for each in paths], key)
             info = msgspec.structs.replace(run.info, suite=self._unstored_suite or run.info.default_suite)
-            entries[key] = Entry(info, paths, run.has_scores)
+            entries[key] = Entry(info, paths, run.has_scores, content_hash=run.content_hash)
         return list(entries.values())
 
-    def _stored_as(self, entry: Entry) -> SourceRecord | None:
-        return stored_as(self.connection, self._read(entry.paths[0]).sources[0]) if self.connection else None
+    def _is_stored(self, entry: Entry) -> bool:
+        """Sharing a stored run's name is not enough: another folder's results.csv is another run."""
+        source = self._read(entry.paths[0]).sources[0]
+        record = stored_as(self.connection, source) if self.connection else None
+        return record is not None and (
+            record.content_hash == source.content_hash or record.path == source.path
+        )
 
     def _is_stored_unchanged(self, path: Path) -> SourceRecord | None:
         records = (

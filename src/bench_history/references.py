@@ -55,7 +55,16 @@ def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolv
         if isinstance(each, Resolved) and not each.entry.stored
         for p in each.entry.paths
     }
-    return [_check_source(catalog, each, on_disk) if isinstance(each, Resolved) else each for each in chosen]
+    return [
+        _check_source(catalog, each, on_disk)
+        if isinstance(each, Resolved) and not _is_path(reference)
+        else each
+        for reference, each in zip(references, chosen, strict=True)
+    ]
+
+
+def _is_path(reference: str) -> bool:
+    return not is_reserved(reference) and os.path.exists(reference)
 
 
 def _resolve_one(catalog: Catalog, reference: str, suite: str | None) -> Resolved:
@@ -63,7 +72,7 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None) -> Resolve
         return _by_recency(catalog, reference, 1 if alias[2] else int(alias[1] or 0), suite)
     if selector := _SELECTOR.fullmatch(reference):
         return Resolved(_by_label(catalog, selector[1], selector[2], suite))
-    if os.path.exists(reference):
+    if _is_path(reference):
         return Resolved(catalog.at_path(Path(reference)))
     entry = _by_name(catalog, reference)
     if entry.problem:

@@ -12,6 +12,7 @@ from bench_history.readers.files import check_size
 from bench_history.readers.formats import FORMATS
 
 ARC_FOLDER = ".arc-agi-benchmarks"
+RUN_PARENTS = ("results/archive", "results", f"{ARC_FOLDER}/runs")
 
 _MARKERS = [marker for format in FORMATS for marker in format.markers]
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".eval")
@@ -34,12 +35,16 @@ def find_sources(path: Path) -> list[Found]:
 
 def run_folders(root: Path, *, cross_harness: bool = True) -> list[str]:
     """The project's run folders. Strings, because there may be thousands and most are never opened."""
-    results, arc = root / "results", root / ARC_FOLDER
-    parents = [results / "archive", results, arc / "runs"]
+    parents = [root / parent for parent in RUN_PARENTS]
     if cross_harness:
-        parents += sorted((arc / "cross-harness").glob("*/runs"))
-    folders = [entry.path for parent in parents for entry in _entries(parent) if entry.is_dir()]
-    return [folder for folder in folders if folder != str(results / "archive")]
+        parents += sorted((root / ARC_FOLDER / "cross-harness").glob("*/runs"))
+    archive = str(parents[0])
+    return [
+        entry.path
+        for parent in parents
+        for entry in _entries(parent)
+        if entry.is_dir() and entry.path != archive
+    ]
 
 
 def run_location(path: Path) -> Path:

@@ -42,7 +42,13 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     info.name = storable_name(
         info.name or discovery.run_location(path.absolute()).name.removesuffix(path.suffix)
     )
-    info.started_at = info.started_at or time_in_name(info.name) or time_in_name(path.name) or modified
+    info.started_at = (
+        info.started_at
+        or time_in_name(info.name)
+        or time_in_name(path.name)
+        or _time_of_run_folder(path)
+        or modified
+    )
     info.read_with = options.flags()
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
@@ -105,6 +111,11 @@ def _note_gaps(run: Run) -> None:
     if skipped := Counter(row.status for row in run.results)["skipped"]:
         message = f"{skipped:,} of {len(run.results):,} rows were skipped, and are in no average"
         run.info.notes.append(Caveat("skipped_rows", message))
+
+
+def _time_of_run_folder(path: Path) -> datetime | None:
+    folder = path.absolute().parent.name
+    return time_in_name(folder) if folder.startswith("run") else None
 
 
 def _modified(path: Path) -> datetime:

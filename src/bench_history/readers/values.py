@@ -37,7 +37,7 @@ def as_name(value: Any) -> str | None:
         return unicodedata.normalize("NFC", value.strip(" \t\r\n\xa0\u200b\ufeff")) or None
     if isinstance(value, float):
         return (str(int(value)) if value.is_integer() else repr(value)) if math.isfinite(value) else None
-    return str(value) if isinstance(value, int) else None
+    return str(int(value)) if isinstance(value, int) else None
 
 
 def as_number(value: Any) -> float | None:
