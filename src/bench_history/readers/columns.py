@@ -102,7 +102,7 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
         searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
-        others=tuple(key for key in keys if key not in simple.values()),
+        others=tuple(key for key in keys if key not in simple.values() and (key,) not in located["model"]),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
     )
 

@@ -139,7 +139,10 @@ class InputFile:
         try:
             value, end = _decode(text, start)
             # Counting brackets is far cheaper than walking the value, and nearly always settles it.
-            if end - start > 2 * MAX_NESTING and _brackets(text, start, end) > MAX_NESTING:
+            if (
+                end - start > 2 * MAX_NESTING
+                and text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING
+            ):
                 _check_nesting(value)
         except json.JSONDecodeError as error:
             raise self._invalid(error, f"{word} {number}".strip()) from error
@@ -174,10 +177,6 @@ def check_size(path: Path) -> None:
             f"{path}: {size / 1024**3:.1f} GiB is over the limit of {MAX_FILE_BYTES // 1024**3} GiB for a "
             "file. Split it, and ingest the parts together under one --name"
         )
-
-
-def _brackets(text: str, start: int, end: int) -> int:
-    return text.count("{", start, end) + text.count("[", start, end)
 
 
 def _check_nesting(value: Any) -> None:

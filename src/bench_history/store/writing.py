@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import Any
+from itertools import compress, count
+from operator import eq
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Column, Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
 from bench_history.records import Result, Run, Source, storable, storable_name, to_json
 from bench_history.store import schema
@@ -14,10 +16,16 @@ from bench_history.store.runs import SourceRecord, StoredRun
 from bench_history.store.totals import store_totals
 
 _INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name")
-_ROWS_PER_STEP = 2_000
 
-# A result with its model, scenario, trial and position.
-_Numbered = tuple[int, int, int, int, Result]
+
+class _Ordered(NamedTuple):
+    """Parallel lists, which take far less memory than a tuple for each row."""
+
+    models: list[int]
+    scenarios: list[int]
+    trials: list[int]
+    positions: list[int]
+    results: list[Result]
 
 
 def write_run(
@@ -31,11 +39,8 @@ def write_run(
     results = run.results
     model_ids = _ids(connection, schema.models.c.name, {row.model for row in results})
     scenario_ids = _ids(connection, schema.scenarios.c.key, {row.scenario for row in results})
-    # In key order, every insert appends to its table.
-    stride = max(scenario_ids.values()) + 1
-    keys = [model_ids[row.model] * stride + scenario_ids[row.scenario] for row in results]
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    has_trials = len(set(keys)) < len(keys)
+    ordered = _in_key_order(results, model_ids, scenario_ids)
+    has_trials = max(ordered.trials) > 1
     stored = StoredRun(
         0,
         run.info,
@@ -48,13 +53,11 @@ def write_run(
     stored.id = _write_header(connection, stored, run.sources)
     add_tags(connection, stored.id, tags)
     insert_rows(connection, schema.run_scenarios, _scenario_rows(stored.id, results, scenario_ids))
-    metric_numbers = _write_metrics(connection, stored.id, run)
-    done = 0
-    for batch in batches(_numbered(results, keys, order, stride), _ROWS_PER_STEP):
-        _write_results(connection, stored.id, batch, metric_numbers)
-        done += len(batch)
+    tables = _result_tables(ordered, _write_metrics(connection, stored.id, run))
+    for done, (table, rows) in enumerate(tables.items(), 1):
+        insert_rows(connection, table, rows, run_id=stored.id)
         if progress:
-            progress(done / len(results))
+            progress(done / len(tables))
     store_totals(connection, stored)
     return stored
 
@@ -150,13 +153,23 @@ def _ids(connection: Connection, column: Column[Any], names: set[str]) -> dict[s
     return {name: ids[stored] for name, stored in stored_as.items()}
 
 
-def _numbered(results: list[Result], keys: list[int], order: list[int], stride: int) -> Iterator[_Numbered]:
-    previous, trial = -1, 0
-    for position in order:
-        key = keys[position]
-        trial = trial + 1 if key == previous else 1
-        previous = key
-        yield key // stride, key % stride, trial, position, results[position]
+def _in_key_order(results: list[Result], model_ids: dict[str, int], scenario_ids: dict[str, int]) -> _Ordered:
+    """In key order, every insert appends to its table."""
+    stride = max(scenario_ids.values()) + 1
+    keys = [model_ids[row.model] * stride + scenario_ids[row.scenario] for row in results]
+    positions = sorted(range(len(keys)), key=keys.__getitem__)
+    keys.sort()
+    trials = [1] * len(keys)
+    for index in compress(count(1), map(eq, keys, keys[1:])):
+        trials[index] = trials[index - 1] + 1
+    rows = [results[position] for position in positions]
+    return _Ordered(
+        [model_ids[row.model] for row in rows],
+        [scenario_ids[row.scenario] for row in rows],
+        trials,
+        positions,
+        rows,
+    )
 
 
 def _scenario_rows(run_id: int, results: list[Result], ids: dict[str, int]) -> list[tuple[Any, ...]]:
@@ -181,27 +194,42 @@ def _write_metrics(connection: Connection, run_id: int, run: Run) -> dict[str, i
     return numbers
 
 
-def _write_results(
-    connection: Connection, run_id: int, batch: list[_Numbered], metric_numbers: dict[str, int]
-) -> None:
-    results: list[tuple[Any, ...]] = []
-    sub_scores: list[tuple[Any, ...]] = []
-    reasons: list[tuple[Any, ...]] = []
-    sources: list[tuple[Any, ...]] = []
-    for model, scenario, trial, position, row in batch:
-        if row.status == "skipped":
-            score, hard_fail = None, 0
-        else:
-            score, hard_fail = row.score, 1 if row.hard_fail or row.status != "pass" else 0
-            for name, value in row.metrics.items():
-                sub_scores.append((model, scenario, trial, metric_numbers[name], value))
-        results.append(
-            (model, scenario, trial, score, row.status, hard_fail, row.cost, row.duration, row.tokens)
-        )
-        sources.append((model, scenario, trial, position, row.fields))
-        if row.reasons:
-            reasons += [(model, scenario, trial, n, storable(text)) for n, text in enumerate(row.reasons, 1)]
-    insert_rows(connection, schema.results, results, run_id=run_id)
-    insert_rows(connection, schema.sub_scores, sub_scores, run_id=run_id)
-    insert_rows(connection, schema.failure_reasons, reasons, run_id=run_id)
-    insert_rows(connection, schema.source_rows, sources, run_id=run_id)
+def _result_tables(
+    ordered: _Ordered, metric_numbers: dict[str, int]
+) -> dict[Table, Iterator[tuple[Any, ...]]]:
+    def each() -> Iterator[tuple[int, int, int, int, Result]]:
+        return zip(*ordered, strict=True)
+
+    return {
+        schema.results: (
+            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens)
+            if row.status == "skipped"
+            else (
+                model,
+                scenario,
+                trial,
+                row.score,
+                row.status,
+                1 if row.hard_fail or row.status != "pass" else 0,
+                row.cost,
+                row.duration,
+                row.tokens,
+            )
+            for model, scenario, trial, _, row in each()
+        ),
+        schema.sub_scores: (
+            (model, scenario, trial, metric_numbers[name], value)
+            for model, scenario, trial, _, row in each()
+            if row.status != "skipped"
+            for name, value in row.metrics.items()
+        ),
+        schema.failure_reasons: (
+            (model, scenario, trial, number, storable(reason))
+            for model, scenario, trial, _, row in each()
+            if row.reasons
+            for number, reason in enumerate(row.reasons, 1)
+        ),
+        schema.source_rows: (
+            (model, scenario, trial, position, row.fields) for model, scenario, trial, position, row in each()
+        ),
+    }
