@@ -109,7 +109,7 @@ def harbor_job(folder, trials, evals=None, total=None):
         {"agents": [{"name": "terminus", "env": {"OPENAI_API_KEY": "hunter2hunter2"}}]},
     )
     for number, trial in enumerate(trials):
-        write(Path(folder) / f"trial{number}" / "result.json", trial)
+        write(Path(folder) / f"task__{number}" / "result.json", trial)
     return folder
 
 

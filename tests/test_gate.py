@@ -142,3 +142,50 @@ def test_a_mistake_in_bench_toml_is_an_error(bench, text, expected):
 )
 def test_wrong_usage(bench, flags):
     assert flags[0] in bench.error("diff", "a", "b", *flags, code=2)
+
+
+def test_a_partial_score_does_not_turn_wrong_answers_into_passes(bench):
+    write_runs(rows([0] + [1] * 19, status=None), rows([0, 0, 0, 0.5] + [1] * 16, status=None))
+    report = bench.json(*GATE, "worse,broke", code=1)
+    assert "verdicts_changed" in codes(report) and report["models"][0]["scenarios"]["fixed"] == 0
+    assert not bench.json("diff", "latest", "previous")["regressed"]
+    write("bench.toml", "pass_threshold = 0.5")
+    bench(*GATE, "broke", code=3)
+
+
+def test_shared_does_not_hide_errors_without_a_score(bench):
+    write_runs(STEADY, [row("s00", None, status=None, error="HTTP 500"), *STEADY[1:]])
+    assert {"errors_changed", "unscored_rows"} <= codes(bench.json(*GATE, "errors", "--shared", code=3))
+
+
+def test_adding_broke_does_not_excuse_too_few_pairs(bench):
+    write_runs(rows([0.9] * 4), rows([0.1] * 4))
+    assert "too few" in bench.error(*GATE, "worse,broke")
+
+
+@pytest.mark.parametrize("status", ["FAILED", "in progress"])
+def test_the_manifest_counts_whatever_the_first_row_is(bench, status):
+    new = write_run(2, [{"model": "m", "scenario_id": "x", "status": "skipped"}, *STEADY], status=status)
+    assert "incomplete" in bench.error("diff", write_run(1, STEADY), new, "--fail-on", "worse")
+
+
+def test_a_branch_whose_newest_run_is_incomplete(bench):
+    for number, branch, status in ((1, "main", "completed"), (2, "pr", "completed"), (3, "pr", "cancelled")):
+        write_run(number, STEADY, git_branch=branch, status=status)
+    bench("ingest")
+    assert day(3) in bench.error("diff", "branch:main", "branch:pr", "--fail-on", "worse")
+    assert codes(bench.json("diff", "branch:pr", "branch:main", "--fail-on", "worse")) == {
+        "newer_run_skipped"
+    }
+
+
+def test_a_newer_run_folder_in_no_known_format(bench):
+    write_runs(STEADY, STEADY)
+    write(f"results/{day(3)}/results.csv", "llm,case,score\nm,a,0\n")
+    assert day(3) in bench.error(*GATE, "worse")
+
+
+def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):
+    write("bench.toml", "[metrics.latncy]\nlower_is_better = true")
+    write_runs(*[rows([0.5], dimensions={"latency": 1})] * 2)
+    assert "setting_unused" in codes(bench.json("diff", "previous", "latest", "--metric", "latency"))

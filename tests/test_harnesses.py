@@ -340,3 +340,41 @@ def test_aliases_stay_within_one_benchmark(bench):
         )
     bench("ingest", "logs")
     assert bench.json("diff", "previous", "latest")["base"]["run"] == "R1"
+
+
+def test_files_on_different_scales_are_not_silently_one_average(bench):
+    shards = (
+        write("a.json", lm_eval_results({"qa": {"acc": 0.7}})),
+        write("b.json", lm_eval_results({"squad": {"exact": 55}})),
+    )
+    assert "qa on 0-1, and squad beyond it" in bench.error("ingest", *shards, "--name", "job")
+    inspect_json("logs/a.json", [inspect_sample(1, "C")])
+    inspect_json("logs/b.json", [inspect_sample(1, None, scores={"points": {"value": 70}})], task="words")
+    assert "mixed_scales" in codes(bench.json("show", "logs"))
+
+
+def test_lm_eval_before_0_4_3_takes_its_own_models_samples(bench):
+    write("out/results.json", lm_eval_results({"qa": {"acc,none": 1}}))
+    for name, right in (("pretrained__acme__a,dtype__float16", 1), ("pretrained__b", 0)):
+        write(
+            f"out/{name}_qa.jsonl",
+            json.dumps([{"doc_id": n, "resps": [], "acc": right} for n in range(2)], indent=2),
+        )
+    assert summary(bench, "out") == (1, 2, 2, 0, 0)
+
+
+def test_promptfoo_tests_that_differ_only_in_a_secret_stay_apart(bench):
+    tests = [promptfoo_row("", index=n, vars={"secret": word}) for n, word in enumerate(("apple", "quince"))]
+    environment = dict.fromkeys(
+        ("AZURE_KEY", "OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK"), "hunter2hunter2"
+    )
+    bench("ingest", write("out.json", promptfoo_output(tests, env=environment)))
+    assert summary(bench, "latest")[1] == 2
+    assert b"quince" not in stored_bytes() and b"hunter2" not in stored_bytes()
+
+
+def test_a_harbor_job_without_its_config_is_still_one_run(bench):
+    harbor_job("job", [harbor_trial("a", 1), harbor_trial("b", 0)])
+    Path("job/config.json").unlink()
+    bench("ingest", "job")
+    assert bench.names() == ["job"]

@@ -126,10 +126,10 @@ def test_flaky(bench, db):
 
 def test_diff_knows_flaky_only_from_before_the_break(bench, db):
     history(known="PFPFP", first_time="PPPFP", once_mended="FPPFP")
-    for _ in ("on disk", "stored"):
+    for to_store in (f"results/{day(3)}", "results", "results"):
         marks = {each["scenario"]: each["flaky"] for each in bench.json("diff", day(3), day(4))["changes"]}
         assert marks == {"known": True, "first_time": False, "once_mended": False}
-        bench("ingest")
+        bench("ingest", to_store)
     write_run(6, [row(key, status="fail") for key in ("known", "first_time", "once_mended")])
     bench("diff", day(3), day(4), "--fail-on", "broke", "--ignore-flaky", code=3)
     bench("diff", "previous", "latest", "--fail-on", "broke", code=3)

@@ -201,3 +201,48 @@ def test_the_python_api_mirrors_the_json(bench, db):
     assert history.sql("SELECT count(*) AS n FROM result_rows WHERE score < :x", {"x": 0.45}) == [{"n": 2}]
     with pytest.raises(BenchError, match="no such file"):
         history.ingest("missing.json")
+
+
+def test_replace_does_not_drop_the_flags_that_a_run_was_read_with(bench):
+    bench("ingest", write_run(1, rows([100])), "--lower-is-better")
+    assert "--lower-is-better" in bench.error("ingest", "--replace")
+    assert bench.json("runs")[0]["lower_is_better"]
+
+
+def test_replace_keeps_an_undated_runs_place_and_mentions_lost_rows(bench):
+    for seconds, name in enumerate(("old", "new"), 1_000_000_000):
+        os.utime(write_run(name, rows([0.5, 0.5])) / "all_results.json", (seconds, seconds))
+    bench("ingest")
+    assert "had 2 rows, and now has 1" in bench("ingest", write_run("old", rows([0.9])), "--replace").err
+    assert bench.names() == ["new", "old"]
+
+
+def test_one_replace_does_not_overwrite_its_own_work(bench):
+    paths = [write(f"{folder}/scores.json", rows([score])) for folder, score in (("x", 0.1), ("y", 0.2))]
+    assert "also called scores" in bench.error("ingest", *paths, "--replace")
+    assert bench.query("SELECT score FROM results") == [(0.1,)]
+
+
+def test_export_keeps_labels_set_up_and_the_lack_of_verdicts(bench):
+    bench(
+        "ingest",
+        write_run(1, {"metadata": {"seed": 7}, "results": rows([0.5])}, git_sha="aaaa"),
+        "--commit",
+        "bbbb",
+    )
+    bench("export", "latest", "--output", "out/v1.2")
+    shown = bench.json("show", "out/v1.2")
+    assert (shown["commit"], shown["config"]) == ("bbbb", {"seed": 7})
+    assert (
+        "status" not in json.loads(bench("export", write("t.csv", "model,scenario,score\nm,s,0.5\n")).out)[0]
+    )
+
+
+def test_no_output_overwrites_a_run(bench):
+    base, new = write_runs(rows([0.5]), rows([0.6]))
+    bench.error("export", base, "--output", new)
+    bench.error("diff", base, new, "--output", new / "all_results.json")
+    bench.error("diff", base, write("t.json", rows([0.6])), "--output", "t.json", code=2)
+    assert [json.loads(Path(path).read_text()) for path in (new / "all_results.json", "t.json")] == [
+        rows([0.6])
+    ] * 2

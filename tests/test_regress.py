@@ -189,3 +189,12 @@ def test_the_store_judges_as_a_file_does(bench, db):
         (len(set(map(json.dumps, history))), "doom")
     ]
     assert "no earlier line" in bench("regress", write_lines("new.jsonl", [line("z")])).out
+
+
+def test_a_cost_rule_must_say_what_a_machine_is(bench):
+    rule = '[[regress.rules]]\nkind = "cost_ratio"\nfield = "secs"\nmax_ratio = 2'
+    lines = [{"commit": "a", "secs": 1}, {"commit": "b", "secs": 100}]
+    write("bench.toml", rule)
+    assert "machine" in bench.error("regress", write_lines("new.jsonl", lines))
+    write("bench.toml", f"[regress]\nmachine = []\n{rule}")
+    assert found(bench, *lines) == [("b", "a", "secs")]

@@ -112,3 +112,18 @@ def test_a_date_that_could_be_two_is_not_guessed(bench):
     report = bench.json("show", write("t.csv", "model,scenario,score,timestamp\na,q,1,03/04/2020\n"))
     assert "03/04/2020" in message(report, "unclear_date")
     assert not report["started_at"].startswith("2020")
+
+
+def test_a_wrapped_table_with_stats_is_still_a_table(bench):
+    path = write(
+        "t.json", {"results": [{"model": "a", "scenario": "q", "score": 0.3, "success": True}], "stats": {}}
+    )
+    assert bench.json("show", path)["models"][0]["avg_score"] == 0.3
+
+
+def test_verdict_words_as_scores_a_hash_in_a_name_and_a_totals_row(bench):
+    report = bench.json(
+        "show", write("t.csv", "model,scenario,score,note\n#1,a,PASS\n#1,b,FAIL\n#1,Total,0.5\n")
+    )
+    assert report["models"][0]["scenarios"] == 3 and "Total" in message(report, "totals_row")
+    assert "line 3" in bench.error("show", write("t.csv", "model,scenario,score\nm,a,85%\nm,b,85\n"))

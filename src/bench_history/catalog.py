@@ -76,7 +76,7 @@ class Catalog:
         self.root = root
         self.connection = connection
         self.options = options
-        self.suite = suite
+        self.suite = suite or None
         # Naming a format's own suite selects runs; it does not pull other formats' folders into it.
         self._unstored_suite = (
             default_suite if not suite or suite.partition(":")[0] in _FORMAT_SUITES else suite
@@ -86,15 +86,22 @@ class Catalog:
         self._entries_in: dict[str, list[Entry]] = {}
         self._read = lru_cache(maxsize=4)(lambda path: read_run(Path(path), options))
 
-    def newest_first(self, suite: str | None = None, *, cross_harness: bool = False) -> Iterator[Entry]:
+    def newest_first(
+        self,
+        suite: str | None = None,
+        *,
+        cross_harness: bool = False,
+        until: tuple[datetime, str] | None = None,
+    ) -> Iterator[Entry]:
         """Unreadable folders are included whatever the suite, since theirs is unknown."""
         folders = [
             e for folder in self.new_folders(cross_harness=cross_harness) for e in self.entries_in(folder)
         ]
         own = [entry for entry in folders if entry.problem or suite in (None, entry.info.suite)]
+        own = [entry for entry in own if not until or entry.order <= until]
         # A run that was copied to the archive, not moved, is still one run.
         distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
-        stored = self.stored(suite=suite)
+        stored = self.stored(suite=suite, until=until)
         if not cross_harness:
             stored = (entry for entry in stored if f"{os.sep}cross-harness{os.sep}" not in entry.paths[0])
         return heapq.merge(sorted(distinct, key=_order, reverse=True), stored, key=_order, reverse=True)
@@ -130,18 +137,15 @@ class Catalog:
         """The runs in a project folder that are not stored."""
         if folder not in self._entries_in:
             found = discovery.find_sources(Path(folder))
+            unstored = [each for each in found if not self._is_stored_unchanged(each.path)]
+            entries = self._entries(unstored)
             name = os.path.basename(folder)
-            if not found and (
-                name.startswith("run_") or time_in_name(name) or discovery.ARC_FOLDER in folder
-            ):
-                self._entries_in[folder] = [
-                    _unreadable(Path(folder), f"{short_path(Path(folder))} holds no results file")
+            is_run_like = name.startswith("run_") or time_in_name(name) or discovery.ARC_FOLDER in folder
+            if is_run_like and not entries and len(unstored) == len(found):
+                entries = [
+                    _unreadable(Path(folder), f"{short_path(Path(folder))} holds no file in a known format")
                 ]
-            else:
-                entries = self._entries([each for each in found if not self._is_stored_unchanged(each.path)])
-                self._entries_in[folder] = [
-                    entry for entry in entries if entry.problem or not self._is_stored(entry)
-                ]
+            self._entries_in[folder] = [each for each in entries if each.problem or not self._is_stored(each)]
         return self._entries_in[folder]
 
     def at_path(self, path: Path) -> Entry:

@@ -79,6 +79,8 @@ class RunInfo(Struct, kw_only=True):
     read_with: dict[str, Any] = field(default_factory=dict)  # the options that shaped the rows
     has_ids: bool = True  # false when titles stand in for scenario IDs
     has_verdicts: bool = True  # false when no row could have failed
+    verdicts_inferred: bool = False  # true when they rest on every score being 0 or 1
+    dated_by_file: bool = False  # true when `started_at` is only the modification time
 
     @property
     def default_suite(self) -> str:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +44,10 @@ def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolv
     suite = catalog.suite
     for reference in sorted(references, key=lambda each: (bool(_ALIAS.fullmatch(each)), is_reserved(each))):
         try:
-            found[reference] = one = _resolve_one(catalog, reference, suite)
+            one = _resolve_one(catalog, reference, suite)
+            # A branch's last good run is a sound baseline; it is only as the new run that it is stale.
+            is_baseline = _SELECTOR.fullmatch(reference) and reference != references[-1]
+            found[reference] = one._replace(doubts=()) if is_baseline else one
             suite = suite or one.entry.info.suite
         except InputError as error:
             found[reference] = error
@@ -71,7 +74,8 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None) -> Resolve
     if alias := _ALIAS.fullmatch(reference):
         return _by_recency(catalog, reference, 1 if alias[2] else int(alias[1] or 0), suite)
     if selector := _SELECTOR.fullmatch(reference):
-        return Resolved(_by_label(catalog, selector[1], selector[2], suite))
+        entry = _by_label(catalog, selector[1], selector[2], suite)
+        return _with_newer_attempts(catalog, entry, selector[1], selector[2])
     if _is_path(reference):
         return Resolved(catalog.at_path(Path(reference)))
     entry = _by_name(catalog, reference)
@@ -139,13 +143,8 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Ent
         return _at_merge_base(catalog, value, suite)
     # The other reference's suite is a preference; only --suite is a demand.
     for within in dict.fromkeys((suite, catalog.suite)):
-        tag, commit, branch = (value if kind == each else None for each in ("tag", "commit", "branch"))
-        completed = (
-            e
-            for e in catalog.stored(suite=within, tag=tag, commit=commit, branch=branch)
-            if e.info.status == COMPLETED
-        )
-        if matches := list(completed if commit else islice(completed, 1)):
+        completed = (e for e in _labelled(catalog, kind, value, within) if e.info.status == COMPLETED)
+        if matches := list(completed if kind == "commit" else islice(completed, 1)):
             commits = sorted(
                 {entry.info.commit or "" for entry in matches}, key=lambda each: (len(each), each)
             )
@@ -161,6 +160,18 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Ent
         f"no completed stored run{where} has {kind}:{value}. Stored: {listed(known) or 'none'}. "
         f"{how} sets one"
     )
+
+
+def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, value: str) -> Resolved:
+    labelled = _labelled(catalog, kind, value, entry.info.suite) if kind != "merge-base" else ()
+    newer = takewhile(lambda other: other.order > entry.order, labelled)
+    messages = [f"{kind}:{value} passed over the newer run {_unusable(other)}" for other in newer]
+    return Resolved(entry, tuple(Caveat("newer_run_skipped", each) for each in messages), tuple(messages))
+
+
+def _labelled(catalog: Catalog, kind: str, value: str, suite: str | None) -> Iterator[Entry]:
+    tag, commit, branch = (value if kind == each else None for each in ("tag", "commit", "branch"))
+    return catalog.stored(suite=suite, tag=tag, commit=commit, branch=branch)
 
 
 def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Entry:
@@ -251,7 +262,8 @@ def _check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Re
     if not path:
         return resolved
     message = (
-        f"{short_path(Path(path))} has changed since it was stored as {resolved.entry.info.name}; the stored "
+        f"{short_path(Path(path))} or a file that belongs to it has changed since it was "
+        f"stored as {resolved.entry.info.name}; the stored "
         "rows are used. `bench ingest --replace` stores the new ones"
     )
     # Comparing a stored run with what its file holds now is deliberate.

@@ -9,8 +9,8 @@ from bench_history.records import ARC_FORMAT, COMPLETED, Caveat, RunInfo, to_jso
 from bench_history.reports.compare import SettingChange
 from bench_history.reports.diff import ModelDiff
 
-# These are about one run's figure against its harness's, which `bench show` explains.
-_NOT_ABOUT_COMPARING = ("headline_differs",)
+# These are about one run alone, and `bench show` gives them.
+_NOT_ABOUT_COMPARING = ("headline_differs", "secrets_redacted")
 # A setting under one of these belongs to a task, which the other run may simply not have.
 _PER_TASK = ("tasks", "versions", "n-shot")
 
@@ -21,6 +21,13 @@ def same_measure(base: RunInfo, new: RunInfo) -> bool:
     if tasks := base.task_scores.keys() & new.task_scores.keys():
         return all(base.task_scores[task] == new.task_scores[task] for task in tasks)
     return base.score_name == new.score_name
+
+
+def same_verdicts(base: RunInfo, new: RunInfo) -> bool:
+    """False where a 0 fails in one run and passes in the other, because that one also has partial scores."""
+    return not any(
+        one.verdicts_inferred and not other.has_verdicts for one, other in ((base, new), (new, base))
+    )
 
 
 def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
@@ -38,6 +45,12 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
     for label, info in dict(zip(labels, (base, new), strict=True)).items():
         if info.status != COMPLETED:
             yield Caveat("incomplete_run", f"{label} is incomplete (its status is {info.status})")
+    if not same_verdicts(base, new):
+        message = (
+            "only one run's scores are all 0 or 1, so only it has failures, and those are not compared; "
+            "pass_threshold in bench.toml gives both runs verdicts"
+        )
+        yield Caveat("verdicts_changed", message)
     if base.suite != new.suite:
         yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
     if changes := setting_changes(base, new):
@@ -78,7 +91,7 @@ def about_content(keys: Sequence[str], format: str) -> Iterator[Caveat]:
 
 
 def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
-    both = [(model, model.base, model.new) for model in models if model.base and model.new]
+    both = [(model, base, new) for model in models for base, new in [model.whole] if base and new]
     if len(both) < len(models):
         yield Caveat("models_changed", _lone_models(models, suggest=not both))
     if disjoint := [model.label for model, _, _ in both if model.shared and not model.shared.scenarios]:
@@ -99,7 +112,7 @@ def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
         if rose(base.erroring, new.erroring) or rose(new.erroring, base.erroring)
     ]:
         yield Caveat("errors_changed", f"the number of errors changed: {listed(errors, 5)}")
-    was, now = (sum(side.unscored for m in models if (side := getattr(m, name))) for name in ("base", "new"))
+    was, now = (sum(side.unscored for m in models if (side := m.whole[index])) for index in (0, 1))
     if was or now:
         message = f"unscored rows are in no average: {was:,} in the base run and {now:,} in the new one"
         yield Caveat("unscored_rows", message)

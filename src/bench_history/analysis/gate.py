@@ -32,7 +32,6 @@ def judge(
         reasons.append("no model could be compared: none has a scenario that is scored in both runs")
     elif not allow_missing:
         reasons += _missing(diff.models)
-    can_break = "broke" in fail_on and has_verdicts
     if "broke" in fail_on and not has_verdicts and not {"regressed", "worse"} & set(fail_on):
         reasons.append(
             "the new run has no pass or fail verdicts, so nothing could have broken; "
@@ -41,10 +40,10 @@ def judge(
     few = [
         model.label for model in diff.models if model.shared and model.shared.held_back_by == "too_few_pairs"
     ]
-    if few and "worse" in fail_on and "regressed" not in fail_on and not can_break:
+    if few and "worse" in fail_on and "regressed" not in fail_on:
         reasons.append(
             f"{listed(few, 5)} changed, with too few paired scenarios for any outcome to be significant, "
-            "so `worse` could not have fired; gate on regressed or broke, or add scenarios"
+            "so `worse` could not have fired; gate on regressed or broke instead, or add scenarios"
         )
     return Gate(
         list(fail_on),
@@ -63,8 +62,9 @@ def _conditions(model: ModelDiff, broke: int) -> Iterator[tuple[str, str]]:
         yield "worse", "worse beyond noise"
     if broke:
         yield "broke", f"{counted(broke, 'scenario')} broke"
-    if model.base and model.new and rose(model.base.erroring, model.new.erroring):
-        yield "errors", f"errors rose from {model.base.errored:,} to {model.new.errored:,}"
+    base, new = model.whole
+    if base and new and rose(base.erroring, new.erroring):
+        yield "errors", f"errors rose from {base.errored:,} to {new.errored:,}"
 
 
 def _missing(models: Sequence[ModelDiff]) -> list[str]:

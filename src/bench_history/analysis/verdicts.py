@@ -23,12 +23,14 @@ def rose(base: float, new: float) -> bool:
     return new - base > residue(base, new)
 
 
-def apply_plain_rule(model: ModelDiff, base: Totals, new: Totals, *, lower_is_better: bool) -> None:
+def apply_plain_rule(
+    model: ModelDiff, base: Totals, new: Totals, *, lower_is_better: bool, same_verdicts: bool
+) -> None:
     if not base.scenarios or not new.scenarios:
         return
     if model.delta is not None and _beyond(model.delta if lower_is_better else -model.delta, model):
         model.regressed_by.append("average")
-    if rose(base.failing, new.failing):
+    if rose(base.failing, new.failing) if same_verdicts else rose(base.erroring, new.erroring):
         model.regressed_by.append("hard_failures")
     model.regressed = bool(model.regressed_by)
 

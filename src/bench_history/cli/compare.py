@@ -57,7 +57,7 @@ def compare(
     """
     if len(runs or ()) < 2:
         context.fail("give two runs or more. Example: bench compare previous latest")
-    output = Output(format, output_path, piped="markdown")
+    output = Output(format, output_path, piped="markdown", inputs=runs or ())
     from bench_history.render import compare as render
     from bench_history.workflows import compare as workflow
 

@@ -91,7 +91,7 @@ def diff(
     Example:
       bench diff previous latest --fail-on worse
     """
-    output = Output(format, output_path, (*TABLE_FORMATS, "junit"))
+    output = Output(format, output_path, (*TABLE_FORMATS, "junit"), inputs=(base, new))
     from bench_history.render import diff as render
     from bench_history.render import junit, markdown, why
     from bench_history.workflows import diff as workflow

@@ -37,8 +37,8 @@ def export(
     if output_path is None:
         write_stdout(rows)
         return
-    if output_path.is_dir() or not (output_path.suffix or output_path.exists()):
+    is_folder = output_path.is_dir() or not (output_path.suffix.lower() == ".json" or output_path.exists())
+    write_file(output_path / workflow.FILE_NAME if is_folder else output_path, rows)
+    if is_folder:
         write_file(output_path / workflow.MANIFEST, data.as_json(exported.manifest))
-        output_path /= workflow.FILE_NAME
-    write_file(output_path, rows)
     notice(f"Wrote {output_path}")

@@ -5,7 +5,7 @@ import typer
 from typer import Option
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import REGRESSION_FOUND, Output, notice, write_file
+from bench_history.cli.output import REGRESSION_FOUND, Output, notice, refuse_to_overwrite, write_file
 from bench_history.errors import BenchError, UsageError, counted
 
 
@@ -39,7 +39,8 @@ def regress(
     Example:
       bench regress tonight.jsonl --record --findings findings.jsonl
     """
-    output = Output(format, output_path)
+    output = Output(format, output_path, inputs=(new, history))
+    refuse_to_overwrite(findings, (new, history))
     from bench_history.render import data, markdown
     from bench_history.render import regress as render
     from bench_history.workflows import regress as workflow
@@ -50,8 +51,6 @@ def regress(
         }
     except ValueError:
         raise UsageError("--max-ratio takes a metric and a number, as in build_seconds=1.5") from None
-    if findings and findings.resolve() in (new.resolve(), history and history.resolve()):
-        raise UsageError("--findings would overwrite an input; choose another file")
     project = shared.open_project(context, db)
     report, lines = workflow.regress(project, new, history=history, suite=suite, max_ratios=ratios)
     if findings:

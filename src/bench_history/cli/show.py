@@ -24,7 +24,7 @@ def show(
     Example:
       bench show latest
     """
-    output = Output(format, output_path)
+    output = Output(format, output_path, inputs=[run])
     from bench_history.render import runs as render
     from bench_history.workflows import runs as workflow
 

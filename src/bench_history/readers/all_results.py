@@ -1,5 +1,6 @@
 """The native format: all_results.json as a list, wrapped in an object, or as a file per model."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ FILE_NAME = "all_results.json"
 PER_MODEL_FOLDER = "model_results"
 MANIFEST = "run_manifest.json"
 
-_MANIFEST_SETUP = (
+MANIFEST_SETUP = (
     "scenario_hash",
     "scoring_config_hash",
     "benchmark_version",
@@ -28,7 +29,10 @@ _MANIFEST_SETUP = (
     "seed",
     "config",
 )
-_UNFINISHED = ("running", "started", "incomplete", "cancelled", "canceled", "aborted", "interrupted")
+_UNFINISHED = (
+    *("running", "started", "pending", "queued", "in_progress", "incomplete", "partial"),
+    *("cancelled", "canceled", "aborted", "interrupted", "killed", "crashed", "timeout", "failed", "error"),
+)
 
 
 def recognises(file: InputFile) -> bool:
@@ -37,8 +41,8 @@ def recognises(file: InputFile) -> bool:
     document = file.document
     if "model" in document and isinstance(document.get("scenarios"), list):
         return True
-    rows = as_list(document.get("results")) or [file.first_row if file.is_list else None]
-    return "overall_score" in as_dict(rows[0])
+    # Not by the first row alone, which may be an error without a score.
+    return (file.is_list or bool(as_list(document.get("results")))) and '"overall_score"' in file.text
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
@@ -50,20 +54,24 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     ):
         metadata[each.path.name] = _add_rows(reader, each)
     header = {} if is_folder else metadata[file.path.name]
+    return reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata))
+
+
+def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dict[str, Any]) -> RunInfo:
+    """A run of rows, by what its file holds beside them and by its manifest."""
     manifest = file.beside(MANIFEST) if _has_fixed_name(file.path) else {}
     facts = header | as_dict(header.get("metadata")) | manifest
-    status = str(facts.get("status")).lower()
-    info = RunInfo(
-        format=NATIVE_FORMAT,
+    status = re.sub(r"[ -]", "_", str(facts.get("status")).lower())
+    return RunInfo(
+        format=format,
         name=name_for(file.path),
         started_at=parse_time(facts.get("run_date") or facts.get("started_at") or facts.get("timestamp")),
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
-        config=flatten(pick(facts, _MANIFEST_SETUP)),
+        config=flatten(pick(facts, MANIFEST_SETUP)),
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
     )
-    return reader.finish(file, info)
 
 
 def name_for(path: Path) -> str:

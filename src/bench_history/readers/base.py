@@ -52,14 +52,15 @@ class Format(NamedTuple):
     companions: Callable[[Path], list[Path]] = lambda path: []
 
 
-def give_verdicts(results: list[Result], options: ReadOptions, lower_is_better: bool) -> bool:
+def give_verdicts(results: list[Result], options: ReadOptions, info: RunInfo) -> bool:
     """Settle the rows that have no status yet. Returns whether any row could have failed."""
     recorded = any(row.status in ("pass", "fail") for row in results)
     pending = [row for row in results if row.status is None]
     threshold = options.pass_threshold
     if not recorded and all(row.score in (0, 1, None) for row in pending):
+        info.verdicts_inferred |= threshold is None
         threshold = 0.5
-    sign = -1 if lower_is_better else 1
+    sign = -1 if info.lower_is_better else 1
     for row in pending:
         wrong = threshold is not None and row.score is not None and sign * row.score < sign * threshold
         row.status = "fail" if wrong else "pass"

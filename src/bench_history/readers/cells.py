@@ -10,8 +10,8 @@ _MISSING = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "<na>", "nul
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "pass", "passed"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "fail", "failed"}
 _RIGHT_OR_WRONG = {
-    **dict.fromkeys(("true", "yes", "c", "correct"), 1.0),
-    **dict.fromkeys(("false", "no", "i", "incorrect"), 0.0),
+    **dict.fromkeys(("true", "yes", "c", "correct", "pass", "passed"), 1.0),
+    **dict.fromkeys(("false", "no", "i", "incorrect", "fail", "failed"), 0.0),
 }
 
 STATUS_WORDS: dict[str, Status | None] = {

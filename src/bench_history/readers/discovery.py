@@ -87,7 +87,8 @@ def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:
     marker = next((marker for marker in _MARKERS if marker in names), None)
     if marker is None and arc_agi.METADATA in names:
         marker = arc_agi.SCORECARD
-    if marker == harbor.RESULT and harbor.CONFIG not in names:
+    has_trial_folders = any("__" in entry.name and entry.is_dir() for entry in entries)
+    if marker == harbor.RESULT and harbor.CONFIG not in names and not has_trial_folders:
         marker = None
     if marker:
         yield Found(folder / marker)

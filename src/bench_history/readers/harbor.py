@@ -81,7 +81,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     info.lower_is_better = options.is_lower_better(info.score_name)
     if rewards:
         score_from_metric(file, results, info.score_name)
-    info.has_verdicts = give_verdicts(results, options, info.lower_is_better)
+    info.has_verdicts = give_verdicts(results, options, info)
     info.datasets = sorted({trial.dataset for trial in trials if trial.dataset})
     info.config = _setup(file.beside(CONFIG) if file.path.name == RESULT else {}, trials)
     _add_headlines(info, job, trials)

@@ -75,7 +75,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         if log.samples and graded_by_letter and options.pass_threshold is None and not info.lower_is_better:
             for row in results:
                 row.status = row.status or ("fail" if row.score == 0 else "pass")
-    info.has_verdicts = give_verdicts(results, options, info.lower_is_better)
+    info.has_verdicts = give_verdicts(results, options, info)
     if own_figure:
         note_difference(info, results, own_figure, "it folds epochs or items in another way")
     if strange:

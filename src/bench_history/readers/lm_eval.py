@@ -79,7 +79,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         if rows and (not score or any(score.name in row.metrics for row in rows)):
             for row in rows:
                 row.score = row.metrics.get(score.name) if score else None
-            info.has_verdicts |= give_verdicts(rows, options, info.lower_is_better) and bool(score)
+            info.has_verdicts |= give_verdicts(rows, options, info) and bool(score)
             if score:
                 headline = Headline(model, f"{task}: {score.name}", score.value)
                 note_difference(info, rows, headline, "it is not a plain mean of the scored documents")
@@ -87,7 +87,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             rows = [_whole_task(document, task, metrics, score, model)]
             if options.pass_threshold is not None:
                 rows[0].status = None
-                info.has_verdicts |= give_verdicts(rows, options, info.lower_is_better)
+                info.has_verdicts |= give_verdicts(rows, options, info)
             whole_tasks.append(task)
         results += rows
     _add_notes(info, tasks, scores, whole_tasks)
@@ -169,7 +169,7 @@ def _whole_task(
 def _documents(
     file: InputFile, document: dict[str, Any], task: str, metrics: list[Metric], model: str
 ) -> list[Result]:
-    path = next((path for path in _companions(file.path) if _is_for(path, task)), None)
+    path = next((path for path in _companions(file.path) if _is_for(path, task, document)), None)
     if path is None:
         return []
     samples = InputFile(path)
@@ -234,10 +234,12 @@ def _is_samples(file: InputFile) -> bool:
     return "doc_id" in file.first_row and "resps" in file.first_row
 
 
-def _is_for(path: Path, task: str) -> bool:
+def _is_for(path: Path, task: str, document: dict[str, Any]) -> bool:
     if _STAMP.search(path.name):
         return _STAMP.sub("", path.name) == f"samples_{task}"
-    return path.name.endswith(f"_{task}.jsonl")
+    # Before 0.4.3 the name is the model's arguments and the task, with some punctuation replaced.
+    expected = f"{dig(document, 'config', 'model_args')}_{task}"
+    return re.sub(r"[\W_]", "", path.stem) == re.sub(r"[\W_]", "", expected)
 
 
 def _companions(path: Path) -> list[Path]:
@@ -246,8 +248,7 @@ def _companions(path: Path) -> list[Path]:
     if stamp := _STAMP.search(path.name):
         return sorted(path.parent.glob(f"samples_*_{stamp[1]}.jsonl"))
     if path.name == "results.json":
-        # Before 0.4.3 samples were named after the model's arguments. The shortest name is the exact task.
-        return sorted(path.parent.glob("*__*_*.jsonl"), key=lambda each: (len(each.name), each.name))
+        return sorted(path.parent.glob("*__*_*.jsonl"))
     return []
 
 

@@ -15,7 +15,7 @@ _PREFERRED_METRICS = (
 )
 _PREFERRED_FILTERS = ("strict-match", "none")
 _ALWAYS_FRACTIONS = ("acc", "acc_norm", "mc1", "mc2")
-_OWN_SCALES = ("mcc", "bleu", "chrf", "ter")
+_OWN_SCALES = ("mcc", "chrf", "ter")
 _LOWER_IS_BETTER = (
     "perplexity",
     "ppl",
@@ -57,7 +57,7 @@ def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
     in_percent = any((as_number(v) or 0) > 1 for (metric, _), v in entries.items() if not lower[metric])
     metrics = []
     for (metric, filter), value in entries.items():
-        if lower[metric] or metric in _OWN_SCALES:
+        if lower[metric] or metric in _OWN_SCALES or metric.startswith(("bleu", "rouge")):
             scale = metric
         elif ((as_number(value) or 0) <= 1 and (metric in _ALWAYS_FRACTIONS or metric.endswith("_acc"))) or (
             metric == "exact_match" and (as_number(value) or 0) <= 1

@@ -36,8 +36,14 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         notes=list(dict.fromkeys(n for info in infos for n in info.notes if n.code != "no_scores")),
         metadata={key: value for info in infos for key, value in info.metadata.items()},
         has_ids=any(info.has_ids for info in infos),
+        verdicts_inferred=any(info.verdicts_inferred for info in infos),
         has_verdicts=any(info.has_verdicts for info in infos),
     )
+    if mixed := _mixed_scales(parts):
+        # Logs of one run belong together whatever their scales; shards are the user's choice.
+        if not all(part.sources[0].part for part in parts):
+            raise InputError(f"the files of {name} cannot be averaged as one run: {mixed}")
+        merged.notes.append(Caveat("mixed_scales", f"its average mixes scales: {mixed}; see --by category"))
     files = Counter(pair for part in parts for pair in {(row.model, row.scenario) for row in part.results})
     if repeated := sum(count > 1 for count in files.values()):
         message = f"{repeated:,} scenarios are in several of its files for one model, and count as trials"
@@ -64,6 +70,19 @@ def _require_one_measure(parts: list[Run], name: str) -> None:
     if len(measures) > 1:
         found = listed(f"{part.info.score_name} in {part.sources[0].path}" for part in measures.values())
         raise InputError(f"the files of {name} hold different scores, which one run cannot average: {found}")
+
+
+def _mixed_scales(parts: list[Run]) -> str | None:
+    """Which tasks are scored on 0-1 and which are not, if there are both."""
+    largest: dict[str, float] = {}
+    for part in parts:
+        for row in part.results if part.info.task_scores else ():
+            if row.score is not None and row.category:
+                largest[row.category] = max(largest.get(row.category, 0), abs(row.score))
+    measures = {task: score for part in parts for task, score in part.info.task_scores.items()}
+    beyond = [task for task, score in largest.items() if score > 1]
+    within = [task for task in largest if measures.get(task) not in map(measures.get, beyond)]
+    return f"{listed(within, 3)} on 0-1, and {listed(beyond, 3)} beyond it" if beyond and within else None
 
 
 def _merge_configs(configs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """promptfoo: a scenario is a prompt with its variables, and the score is pass or fail."""
 
+import hashlib
 import json
 from collections import Counter
 from typing import Any
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, note_difference, score_from_metric
 from bench_history.readers.files import InputFile
-from bench_history.readers.secrets import reason, redact
+from bench_history.readers.secrets import REDACTED, reason, redact
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
     as_count,
@@ -36,9 +37,11 @@ class _Verdict(Struct, rename="camel"):
 
 def recognises(file: InputFile) -> bool:
     body = _body(file)
-    has_rows = isinstance(body.get("results"), list) and (body is not file.document or "stats" in body)
-    is_native = any("overall_score" in as_dict(row) for row in as_list(body.get("results"))[:1])
-    return (has_rows and not is_native) or "promptIdx" in file.first_row
+    rows = body.get("results")
+    if not isinstance(rows, list):
+        return "promptIdx" in file.first_row
+    first = as_dict(rows[0]) if rows else {}
+    return body is not file.document or ("stats" in body and isinstance(first.get("prompt"), dict))
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
@@ -47,7 +50,10 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     rows = list(enumerate(body["results"], 1) if wrapped else file.rows())
     word = "row" if wrapped else file.row_word
     verdicts = [shaped(row, _Verdict, file, f"{word} {number}") for number, row in rows]
-    results = [_result(row, verdict, options) for (_, row), verdict in zip(rows, verdicts, strict=True)]
+    varying = _varying([_variables(row) for _, row in rows])
+    results = [
+        _result(row, verdict, varying, options) for (_, row), verdict in zip(rows, verdicts, strict=True)
+    ]
     config = as_dict(file.document.get("config"))
     info = RunInfo(
         format="promptfoo",
@@ -74,7 +80,7 @@ def _body(file: InputFile) -> dict[str, Any]:
     return as_dict(file.document.get("results")) or file.document
 
 
-def _result(row: dict[str, Any], verdict: _Verdict, options: ReadOptions) -> Result:
+def _result(row: dict[str, Any], verdict: _Verdict, varying: set[str], options: ReadOptions) -> Result:
     provider = row.get("provider")
     model = as_name(dig(provider, "label")) or as_name(dig(provider, "id")) or as_name(provider)
     if verdict.failure_reason is not None:
@@ -87,10 +93,7 @@ def _result(row: dict[str, Any], verdict: _Verdict, options: ReadOptions) -> Res
         )
     prompt = _prompt_label(row)
     description = as_name(dig(row, "testCase", "description") or row.get("description"))
-    variables = as_dict(row.get("vars") or dig(row, "testCase", "vars"))
-    variables = redact(
-        {name: variables[name] for name in sorted(variables) if name not in _RUNTIME_VARIABLES}
-    )
+    variables = {name: _shown(name, value, name in varying) for name, value in _variables(row).items()}
     spelled = ", ".join(
         f"{name}={json.dumps(v, ensure_ascii=False, sort_keys=True)}" for name, v in variables.items()
     )
@@ -112,6 +115,24 @@ def _result(row: dict[str, Any], verdict: _Verdict, options: ReadOptions) -> Res
         reasons=() if verdict.success else tuple(dict.fromkeys(t for each in failures for t in reason(each))),
         fields=to_json(pick(row, _KEPT) | {"vars": variables, "cached": dig(row, "response", "cached")}),
     )
+
+
+def _variables(row: dict[str, Any]) -> dict[str, Any]:
+    variables = as_dict(row.get("vars") or dig(row, "testCase", "vars"))
+    return {name: variables[name] for name in sorted(variables) if name not in _RUNTIME_VARIABLES}
+
+
+def _varying(tests: list[dict[str, Any]]) -> set[str]:
+    values = {(name, to_json(value)) for variables in tests for name, value in variables.items()}
+    return {name for name, count in Counter(name for name, _ in values).items() if count > 1}
+
+
+def _shown(name: str, value: Any, varies: bool) -> Any:
+    """A redacted value that tells tests apart leaves a short hash; a key that all share leaves nothing."""
+    redacted = redact({name: value})[name]
+    if varies and to_json(redacted) != to_json(value):
+        return f"{REDACTED} {hashlib.sha256(to_json(value).encode()).hexdigest()[:8]}"
+    return redacted
 
 
 def _prompt_label(row: dict[str, Any]) -> str:

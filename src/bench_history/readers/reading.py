@@ -13,7 +13,7 @@ from bench_history.readers import arc_agi, discovery
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile, Progress
 from bench_history.readers.formats import FORMATS
-from bench_history.readers.secrets import redact
+from bench_history.readers.secrets import redact, redact_settings
 from bench_history.readers.times import parse_time, time_in_name
 from bench_history.readers.values import flatten
 from bench_history.records import Caveat, Run, RunInfo, Source, storable_name, to_json
@@ -43,16 +43,14 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         info.name or discovery.run_location(path.absolute()).name.removesuffix(path.suffix)
     )
     info.started_at = (
-        info.started_at
-        or time_in_name(info.name)
-        or time_in_name(path.name)
-        or _time_of_run_folder(path)
-        or modified
+        info.started_at or time_in_name(info.name) or time_in_name(path.name) or _time_of_run_folder(path)
     )
+    if not info.started_at:
+        info.started_at, info.dated_by_file = modified, True
     info.read_with = options.flags()
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
-    info.config, info.metadata = flatten(redact(info.config)), redact(info.metadata)
+    info.config, info.metadata = redact_settings(flatten(redact(info.config))), redact(info.metadata)
     lower = dict.fromkeys(info.lower_is_better_metrics, True) | options.directions
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
     _note_gaps(run)

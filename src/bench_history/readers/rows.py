@@ -17,7 +17,7 @@ from bench_history.readers.columns import (
     role_named,
 )
 from bench_history.readers.files import InputFile
-from bench_history.readers.secrets import redact_fields, redact_text
+from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
 from bench_history.readers.times import earliest, time_in_name
 from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
 from bench_history.records import Caveat, Result, Run, RunInfo, Status, to_json
@@ -89,12 +89,16 @@ class RowReader:
             info.score_name = name.strip()
         info.lower_is_better = options.is_lower_better(info.score_name)
         info.has_ids = self._has_ids
-        info.has_verdicts = give_verdicts(self._results, options, info.lower_is_better)
+        info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
         if self._unknown_statuses:
             words = listed(map(repr, sorted(self._unknown_statuses)))
             message = f"unknown status {words}: such rows pass unless hard_fail or success says otherwise"
             info.notes.append(Caveat("unknown_status", message))
+        if any(REDACTED in row.fields for row in self._results):
+            info.notes.append(
+                Caveat("secrets_redacted", f"values under secret-looking keys are now {REDACTED}")
+            )
         self._set_start(info)
         return Run(info, self._results)
 
@@ -121,6 +125,8 @@ class RowReader:
             success = _flag(success, "success")
             if hard_fail is not None or success is not None:
                 status = "fail" if hard_fail or success is False else "pass"
+        if status is None and score is None and reasons and any(row[k] for k in row if normal(k) == "error"):
+            status = "error"
         if cost is not None and (type(cost) is not float or not 0 <= cost <= MAX_MAGNITUDE):
             cost = self._optional(cost, layout.found["cost"])
         if duration is not None:

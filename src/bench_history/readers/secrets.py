@@ -13,6 +13,8 @@ _SECRET_KEY = re.compile(
     r"|secrets?$|passw(or)?d$|passphrase$|authorization$|credentials?$|(^|_)(cookies?|auth|bearer)$"
 )
 _TOKEN_KEY = re.compile(r"(?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_)(?<!end_)(?<!stop_)token$")
+_CREDENTIAL_TOKEN = re.compile(r"(api|access|auth|bearer|refresh|session|hf|github)_?token$")
+_SETTING_WORD = re.compile(r"(^|[^a-z])(key|token|secret|password|bearer)([^a-z]|$)")
 _SECRET_IN_TEXT = re.compile(
     r"(?P<lead>://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)"
     r"|(?P<scheme>\b(?:Bearer|Basic)\s+)(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
@@ -28,6 +30,20 @@ def redact(value: Any) -> Any:
     if isinstance(value, list):
         return [redact(item) for item in value]
     return redact_text(value) if isinstance(value, str) else value
+
+
+def redact_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Providers name their keys in every way, so in a flat set-up a long value needs only such a word."""
+    return {
+        key: REDACTED
+        if _SETTING_WORD.search(key.lower().rpartition(".")[2]) and _looks_generated(value)
+        else value
+        for key, value in settings.items()
+    }
+
+
+def _looks_generated(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[\w.~+/=:-]{12,}|(?=.*\d)[\w.~+/=:-]{6,}", value))
 
 
 def redact_fields(row: dict[str, Any], keys: Iterable[str]) -> None:
@@ -68,7 +84,7 @@ def _is_secret(key: str, value: Any) -> bool:
         return False
     if words.endswith("token"):
         # In this field a short "token" is a piece of a word.
-        return isinstance(value, str) and (words != "token" or len(value) >= 8)
+        return isinstance(value, str) and (len(value) >= 8 or bool(_CREDENTIAL_TOKEN.search(words)))
     return not isinstance(value, dict) or words.endswith(("credentials", "secrets", "keys"))
 
 

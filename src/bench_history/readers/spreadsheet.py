@@ -10,6 +10,7 @@ from bench_history.readers.base import ReadOptions
 from bench_history.readers.cells import decimal_mark_shown_by
 from bench_history.readers.columns import find_layout, missing_roles, normal
 from bench_history.readers.files import MAX_FILE_BYTES, InputFile
+from bench_history.readers.values import as_number
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -33,15 +34,15 @@ class Sheet:
         self._header_line = -line
         self._header = [cell.strip() for cell in header]
         self._columns = self._name_columns()
+        self._require_one_unit()
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
         width = len(self._header)
-        named_width = max(index for index, name in enumerate(self._header, 1) if name)
         needed = self._needed_width()
         for line, cells in self._records(self._separator, strict=True):
             if line <= self._header_line or [cell.strip() for cell in cells] == self._header:
                 continue
-            if len(cells) < named_width and cells[0].startswith("#"):
+            if len(cells) < needed and cells[0].startswith("#"):
                 continue
             if any(map(str.strip, cells[width:])) or len(cells) < needed:
                 hint = "Is the file cut off, or is this a note below the table?"
@@ -105,6 +106,20 @@ class Sheet:
                     f"two columns are named {column!r}; rename one", f"line {self._header_line}"
                 )
         return columns
+
+    def _require_one_unit(self) -> None:
+        column = self._layout.found.get("score", "")
+        cells = (
+            [(line, (row.get(column) or "").strip()) for line, row in self.rows()]
+            if "%" in self._file.text
+            else []
+        )
+        if any(cell.endswith("%") for _, cell in cells):
+            for line, cell in cells:
+                if (as_number(cell.replace(",", ".")) or 0) > 1:
+                    raise self._file.error(
+                        f"{column} {cell!r} has no % sign, and other cells have", f"line {line}"
+                    )
 
     def _numeric_columns(self) -> list[str]:
         found = self._layout.found

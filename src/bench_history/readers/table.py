@@ -1,15 +1,18 @@
 """Any table: CSV, TSV, JSON Lines or a JSON list."""
 
-from bench_history.readers.all_results import name_for
+from bench_history.readers.all_results import describe
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.columns import find_layout
 from bench_history.readers.files import InputFile
 from bench_history.readers.rows import RowReader
 from bench_history.readers.spreadsheet import Sheet
 from bench_history.readers.values import as_dict, as_list, without
-from bench_history.records import Run, RunInfo
+from bench_history.records import Caveat, Run
 
 _ROW_KEYS = ("results", "rows", "data", "records")
+
+
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall")
 
 
 def recognises(file: InputFile) -> bool:
@@ -22,19 +25,22 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
-    info = RunInfo(format="table", name=name_for(file.path))
+    header = {}
     if not file.is_json:
         sheet = Sheet(file, options)
         reader = RowReader(options, sheet.decimal_marks())
         reader.add(file, sheet.rows(), "line")
     elif key := _wrapper_key(file):
-        reader = RowReader(options)
+        reader, header = RowReader(options), without(file.document, [key])
         reader.add(file, enumerate(file.document[key], 1))
-        info.metadata = {file.path.name: without(file.document, [key])}
     else:
         reader = RowReader(options)
         reader.add(file, file.rows(), file.row_word)
-    return reader.finish(file, info)
+    run = reader.finish(file, describe("table", file, header, {file.path.name: header}))
+    if not file.is_json and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
+        message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
+        run.info.notes.append(Caveat("totals_row", message))
+    return run
 
 
 def _wrapper_key(file: InputFile) -> str | None:

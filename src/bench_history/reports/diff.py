@@ -77,6 +77,12 @@ class ModelDiff(Struct, kw_only=True):
     scenarios: ScenarioCounts | None = None
     by_category: list[Slice] | None = None
     by_metric: list[Slice] | None = None
+    unrestricted: tuple[Totals, Totals] | None = None  # with --shared: base and new over all their scenarios
+
+    @property
+    def whole(self) -> tuple[Totals | None, Totals | None]:
+        """An error often has no score, so errors are counted before --shared drops its scenario."""
+        return self.unrestricted or (self.base, self.new)
 
     @property
     def label(self) -> str:

@@ -119,4 +119,4 @@ def _too_slow(seconds: float) -> BenchError:
 
 
 def _failed(problem: str) -> BenchError:
-    return BenchError(f"the query failed: {problem}. `bench schema` lists the tables and views")
+    return BenchError(f"the query failed: {problem.rstrip('.')}. `bench schema` lists the tables and views")

@@ -95,7 +95,7 @@ def diff_resolved(
         result.gate = gate.judge(
             result,
             fail_on,
-            _obstacles(result, pair, base, new),
+            _obstacles(result, pair, base, new, fail_on),
             allow_missing=settings.allow_missing,
             ignore_flaky=settings.ignore_flaky,
             has_verdicts=new.entry.info.has_verdicts,
@@ -157,7 +157,9 @@ def _model_pairs(pair: RunPair, options: DiffOptions) -> list[ModelPair]:
     return [(base[0], choose_models([options.new_model], pair.models[1], "--new-model")[0])]
 
 
-def _obstacles(result: Diff, pair: RunPair, base: Resolved, new: Resolved) -> list[str]:
+def _obstacles(
+    result: Diff, pair: RunPair, base: Resolved, new: Resolved, fail_on: Sequence[str]
+) -> list[str]:
     obstacles = list(dict.fromkeys(base.doubts + new.doubts))
     if base.entry.identity == new.entry.identity and all(
         model.base_model == model.model for model in result.models
@@ -165,6 +167,8 @@ def _obstacles(result: Diff, pair: RunPair, base: Resolved, new: Resolved) -> li
         obstacles.append(f"both sides are the same run, {result.new.run}, and the same model")
     if not pair.same_measure:
         obstacles.append(f"the scores are different measures: {result.base.score} and {result.new.score}")
+    if "broke" in fail_on and not pair.same_verdicts:
+        obstacles.append("only one run has pass and fail verdicts; set pass_threshold in bench.toml")
     if result.new.status != COMPLETED:
         obstacles.append(f"the new run is incomplete: its status is {result.new.status}")
     return obstacles

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bench_history.readers.all_results import FILE_NAME, MANIFEST
-from bench_history.readers.values import without
+from bench_history.readers.all_results import FILE_NAME, MANIFEST, MANIFEST_SETUP
+from bench_history.readers.values import pick, without
 from bench_history.records import COMPLETED, NATIVE_FORMAT, NATIVE_SCORE, Caveat, Result, RunInfo, to_json
 from bench_history.references import resolve
 from bench_history.workflows.project import Project
@@ -33,14 +33,15 @@ def export(project: Project, reference: str, suite: str | None) -> Export:
 
 
 def _native_row(row: Result, info: RunInfo) -> str:
+    has_verdict = info.has_verdicts or row.status != "pass"
     fields = {
         "model": row.model,
         "scenario_id": row.scenario if info.has_ids else None,
         "scenario": row.title,
         "category": row.category,
         NATIVE_SCORE: row.score,
-        "status": row.status,
-        "hard_fail": row.hard_fail or row.status in ("fail", "error"),
+        "status": row.status if has_verdict else None,
+        "hard_fail": row.hard_fail or row.status in ("fail", "error") if has_verdict else None,
         "hard_fail_reasons": row.reasons or None,
         "dimensions": row.metrics or None,
         "cost": row.cost,
@@ -61,4 +62,6 @@ def _manifest(info: RunInfo) -> dict[str, Any]:
         "config": None if info.format == NATIVE_FORMAT else info.config,
         "source_metadata": without(info.metadata, [MANIFEST]),
     }
-    return {key: fact for key, fact in facts.items() if fact} | dict(info.metadata.get(MANIFEST, {}))
+    known = pick(info.config, MANIFEST_SETUP) | {key: fact for key, fact in facts.items() if fact}
+    # --commit and --branch outrank what the manifest said.
+    return known | dict(info.metadata.get(MANIFEST, {})) | pick(known, ("git_sha", "git_branch"))

@@ -47,12 +47,7 @@ def mark_flaky(catalog: Catalog, base: Entry, models: Sequence[ModelDiff], chang
             broken.setdefault(change.model, {})[change.scenario] = change
     if not broken:
         return
-    # For a stored base, folders that were never ingested are not worth reading on every diff.
-    history = (
-        catalog.stored(suite=base.info.suite, until=base.order)
-        if base.stored
-        else catalog.newest_first(base.info.suite)
-    )
+    history = catalog.newest_first(base.info.suite, until=base.order)
     earlier = list(islice((e for e in history if e.is_usable and e.order < base.order), RECENT_RUNS - 1))
     if not earlier:
         return

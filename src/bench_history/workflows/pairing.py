@@ -61,6 +61,7 @@ class RunPair:
         self.same_measure = (
             bool(metric) or not both_scored or comparability.same_measure(base.run.info, new.run.info)
         )
+        self.same_verdicts = comparability.same_verdicts(base.run.info, new.run.info)
         self.sides = self._sides(metric)
         self.pairing = Pairing(self.connection, *self.sides, self.lower_is_better)
         self.totals = [self._totals(index, self.sides[index]) for index in (0, 1)]
@@ -107,8 +108,8 @@ class RunPair:
         ids = self.ids(model)
         base, new = self.totals[0][model.base_model or ""], self.totals[1][model.model]
         possible: dict[ChangeKind, int] = {
-            "broke": new.hard_failures,
-            "fixed": base.hard_failures,
+            "broke": self.same_verdicts and new.hard_failures,
+            "fixed": self.same_verdicts and base.hard_failures,
             "added": counts.added,
             "removed": counts.removed,
         }
@@ -159,6 +160,11 @@ class RunPair:
         if any(self._by_title):
             message = f"{labels[self._by_title[0]]} has no scenario IDs, so scenarios are paired by title"
             found.append(Caveat("matched_by_title", message))
+        if self.measure not in self._config.metrics:
+            unused = self._config.metrics.keys() - self.metrics[0].keys() - self.metrics[1].keys()
+            for name in get_close_matches(self.measure, unused, n=1, cutoff=0.85):
+                message = f"bench.toml has [metrics.{name}], which neither run has. Is {self.measure} meant?"
+                found.append(Caveat("setting_unused", message))
         found += comparability.about_models(models)
         # How many levels a scorecard lists depends on the games and on how far they were played.
         if not base.format == new.format == ARC_FORMAT:
@@ -191,10 +197,13 @@ class RunPair:
             added=new.scenarios - overlap.present, removed=base.scenarios - overlap.present
         )
         if shared_only:
+            model.unrestricted = (base, new)
             model.base, model.new = base, new = self.pairing.shared_totals(ids)
         magnitude = max(base.magnitude, new.magnitude)
         model.delta = verdicts.change(base.avg_score, new.avg_score, magnitude)
-        verdicts.apply_plain_rule(model, base, new, lower_is_better=self.lower_is_better)
+        verdicts.apply_plain_rule(
+            model, base, new, lower_is_better=self.lower_is_better, same_verdicts=self.same_verdicts
+        )
         if model.delta is not None:
             model.causes = verdicts.split_causes(
                 model.delta, overlap, differences, magnitude, shared_only=shared_only

@@ -7,7 +7,7 @@ import msgspec
 
 from bench_history.analysis.rules import any_rule_applies, judge_lines
 from bench_history.config import Config, CostRatio, RuleSet, built_in_rules
-from bench_history.errors import InputError, UsageError, listed
+from bench_history.errors import BenchError, InputError, UsageError, listed
 from bench_history.readers.measurements import read_measurements
 from bench_history.readers.secrets import redact
 from bench_history.records import DEFAULT_SUITE, Measurement, storable_name
@@ -50,10 +50,15 @@ def _suite(project: Project, flag: str | None) -> str:
 
 
 def _rule_set(config: Config, max_ratios: Mapping[str, float]) -> RuleSet:
-    """Each key that bench.toml sets replaces the built-in one."""
+    """Each key that bench.toml sets replaces the built-in one, and its rules replace them all."""
     own = {key: value for key, value in msgspec.structs.asdict(config.regress).items() if value is not None}
-    rule_set = msgspec.structs.replace(built_in_rules(), **own)
+    rule_set = msgspec.structs.replace(RuleSet() if "rules" in own else built_in_rules(), **own)
     costs = {rule.field for rule in rule_set.rules or [] if isinstance(rule, CostRatio)}
+    if costs and rule_set.machine is None:
+        raise BenchError(
+            'bench.toml: a cost_ratio rule needs `machine = ["FIELD", ...]` under [regress], naming the '
+            "fields that identify a machine, or `machine = []` if one job always runs on one"
+        )
     for metric, ratio in max_ratios.items():
         if metric not in costs:
             raise UsageError(

@@ -1,5 +1,6 @@
 """List, show, tag and remove runs."""
 
+import sys
 from collections.abc import Sequence
 from itertools import islice
 
@@ -31,7 +32,11 @@ def list_runs(
     with project.catalog() as catalog:
         if not catalog.connection:
             return []
-        entries = list(islice(catalog.stored(suite=suite, branch=branch, tag=tag), last or None))
+        entries = list(
+            islice(
+                catalog.stored(suite=suite, branch=branch, tag=tag), min(last, sys.maxsize) if last else None
+            )
+        )
         ids = [entry.stored.id for entry in entries if entry.stored]
         tags, totals = stored_runs.tags_of(catalog.connection, ids), stored_totals(catalog.connection, ids)
     return [

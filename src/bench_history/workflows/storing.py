@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from bench_history import git
 from bench_history.catalog import read_alike, short_path, stored_as
@@ -37,6 +37,7 @@ class Request(Struct, kw_only=True):
     read: ReadOptions
     # Today's checkout says nothing about old runs that merely lie in the same folder.
     checkout_labels_stored: bool = True
+    written: set[str] = field(default_factory=set)
 
 
 def store(
@@ -48,15 +49,18 @@ def store(
         existing, counterparts, keeps_others = _find_existing(connection, run, request.name)
         tags = list(request.labels.tags)
         outcome = Ingested(run.info.name, "stored", source)
+        notes: list[Caveat] = []
         if existing:
             outcome.run = existing.info.name
+            # One command must not overwrite what it has just stored.
+            may_replace = request.replace and (keeps_others or existing.info.name not in request.written)
             pairs = list(zip(run.sources, counterparts, strict=True))
             same = (keeps_others or run.content_hash == existing.content_hash) and all(
                 old is None or old.content_hash == new.content_hash for new, old in pairs
             )
-            if not request.replace and not (same and read_alike(existing.info, request.read)):
-                raise InputError(_conflict(source, existing, same_content=same))
-            if not request.replace and None not in counterparts:
+            if not may_replace and not (same and read_alike(existing.info, request.read)):
+                raise InputError(_conflict(source, existing, request, same_content=same))
+            if not may_replace and None not in counterparts:
                 moved = [
                     old._replace(path=new.path, signature=new.signature)
                     for new, old in pairs
@@ -64,17 +68,28 @@ def store(
                 ]
                 _confirm(connection, existing, moved, request)
                 return Ingested(existing.info.name, "unchanged", source), []
+            if existing.info.read_with and not run.info.read_with:
+                raise InputError(_flags_dropped(source, existing.info))
             outcome.outcome = "replaced" if any(counterparts) or not keeps_others else "extended"
             run = _with_rest_of(connection, existing, run, counterparts) if keeps_others else run
             tags += stored_runs.tags_of(connection, [existing.id]).get(existing.id, [])
             _inherit(run.info, existing.info, same_content=run.content_hash == existing.content_hash)
+            # Rescoring a file in place must not make an old run the newest.
+            if run.info.dated_by_file and not request.name:
+                run.info.started_at = existing.info.started_at
+            before = sum(each.rows for each in stored_runs.sources_of(connection, existing.id))
+            if before > len(run.results):
+                notes.append(
+                    Caveat("fewer_rows", f"it had {before:,} rows, and now has {len(run.results):,}")
+                )
             writing.delete_run(connection, existing.id)
         run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
         _label(run.info, request.labels, request.checkout)
         writing.write_run(connection, run, tags=tags, progress=progress)
+    request.written.add(run.info.name)
     outcome.suite, outcome.score = run.info.suite, run.info.score_name if run.has_scores else None
     outcome.models, outcome.rows = len({row.model for row in run.results}), len(run.results)
-    return outcome, run.info.notes
+    return outcome, notes + run.info.notes
 
 
 def confirm_unchanged(
@@ -155,9 +170,21 @@ def _has_moved(record: SourceRecord, path: str, signature: str) -> bool:
     return signature != record.signature if record.path == path else not os.path.exists(record.path)
 
 
-def _conflict(source: str, existing: StoredRun, *, same_content: bool) -> str:
+def _conflict(source: str, existing: StoredRun, request: Request, *, same_content: bool) -> str:
+    if existing.info.name in request.written:
+        return (
+            f"{source}: {short_path(Path(existing.source))} is also called {existing.info.name}, and has "
+            "other content. Ingest this one with --name to keep both, or by itself with --replace"
+        )
     difference = "read with other options" if same_content else "with other content"
     return (
         f"{source}: the run {existing.info.name} is already stored, {difference}. "
         "Use --replace to overwrite it, or --name to keep both"
+    )
+
+
+def _flags_dropped(source: str, old: RunInfo) -> str:
+    return (
+        f"{source}: {old.name} was read with {', '.join(old.read_with)}, and its rows would mean something "
+        "else without. Give the same again, or `bench rm` the run first"
     )
