@@ -378,3 +378,8 @@ def test_a_harbor_job_without_its_config_is_still_one_run(bench):
     Path("job/config.json").unlink()
     bench("ingest", "job")
     assert bench.names() == ["job"]
+
+
+def test_lm_eval_does_not_swap_in_another_filter_for_a_missing_value(bench):
+    results = {"gen": {"exact_match,strict-match": None, "exact_match,loose": 0.9}, "qa": {"acc,none": "0.5"}}
+    assert summary(bench, write("r.json", lm_eval_results(results)))[0] == 0.5

@@ -19,6 +19,7 @@ def totals(bench, path, *flags):
         (json.dumps(GOOD)[:-1], ["row 2", "cut off"]),
         (json.dumps(GOOD) * 2, ["after row 2", "Extra data"]),
         ("[]", ["no rows"]),
+        (f"// results\n{json.dumps(GOOD)}", ["not valid JSON at line 1"]),
         ("", ["empty"]),
         ({"results": []}, ["no rows"]),
         ({"eval_loss": 0.3, "epoch": 3}, ["known format", "promptfoo", "inspect"]),

@@ -127,3 +127,8 @@ def test_verdict_words_as_scores_a_hash_in_a_name_and_a_totals_row(bench):
     )
     assert report["models"][0]["scenarios"] == 3 and "Total" in message(report, "totals_row")
     assert "line 3" in bench.error("show", write("t.csv", "model,scenario,score\nm,a,85%\nm,b,85\n"))
+
+
+def test_a_pasted_no_break_space_does_not_make_two_models(bench):
+    report = bench.json("show", write("t.csv", "model,scenario,score\nbig one,a,1\nbig\xa0one\u200b,b,0\n"))
+    assert [(each["model"], each["avg_score"]) for each in report["models"]] == [("big one", 0.5)]

@@ -50,7 +50,7 @@ def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
     entries = {
         (key.partition(",")[0], key.partition(",")[2] or "none"): value
         for key, value in as_dict(document["results"][task]).items()
-        if key.strip() and key not in _NOT_METRICS and "_stderr" not in key and isinstance(value, int | float)
+        if key.strip() and key not in _NOT_METRICS and "_stderr" not in key and _is_figure(key, value)
     }
     lower = {metric: _is_lower_better(document, task, metric) for metric, _ in entries}
     # One metric above 1 gives away a task that reports percentages, however low its others are.
@@ -102,3 +102,12 @@ def _is_lower_better(document: dict[str, Any], task: str, metric: str) -> bool:
 
 def _rank(name: str, order: tuple[str, ...]) -> int:
     return order.index(name) if name in order else len(order)
+
+
+def _is_figure(key: str, value: Any) -> bool:
+    """A metric without a value still holds its place, or another would silently become the score."""
+    return (
+        ("," in key and not isinstance(value, dict | list))
+        or isinstance(value, int | float)
+        or as_number(value) is not None
+    )

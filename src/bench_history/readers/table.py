@@ -1,5 +1,7 @@
 """Any table: CSV, TSV, JSON Lines or a JSON list."""
 
+import re
+
 from bench_history.readers.all_results import describe
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.columns import find_layout
@@ -18,7 +20,10 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall"
 def recognises(file: InputFile) -> bool:
     if not file.is_json:
         first_lines = file.text[:100_000]
-        return "\0" not in first_lines[:200] and any(separator in first_lines for separator in ",;\t|")
+        is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
+        return (
+            is_text and not _is_spoilt_json(file) and any(separator in first_lines for separator in ",;\t|")
+        )
     if file.document:
         return bool(_wrapper_key(file)) or _is_one_row(file)
     return bool(file.first_row)
@@ -41,6 +46,17 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
         run.info.notes.append(Caveat("totals_row", message))
     return run
+
+
+def _is_spoilt_json(file: InputFile) -> bool:
+    """JSON below a comment or a code fence has commas too, and must get JSON's error message."""
+    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and file.path.suffix.lower() not in (
+        ".csv",
+        ".tsv",
+    ):
+        file.parse(file.text.lstrip())
+        return True
+    return False
 
 
 def _wrapper_key(file: InputFile) -> str | None:

@@ -14,6 +14,9 @@ from bench_history.readers.files import InputFile
 MAX_MAGNITUDE = 1e100
 MAX_COUNT = 2**62
 
+# Pasted text brings no-break and zero-width spaces, which would make two models of one.
+_LOOK_ALIKES = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+
 T = TypeVar("T")
 
 
@@ -34,7 +37,8 @@ def as_list(value: Any) -> list[Any]:
 def as_name(value: Any) -> str | None:
     """A label as text, so that 7, 7.0, "7" and " 7 " are one scenario."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip(" \t\r\n\xa0\u200b\ufeff")) or None
+        text = value if value.isascii() else unicodedata.normalize("NFC", value.translate(_LOOK_ALIKES))
+        return text.strip(" \t\r\n") or None
     if isinstance(value, float):
         return (str(int(value)) if value.is_integer() else repr(value)) if math.isfinite(value) else None
     return str(int(value)) if isinstance(value, int) else None

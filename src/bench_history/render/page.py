@@ -29,23 +29,27 @@ def page(report: Page) -> str:
         ),
     )
     environment.globals.update(words=words, why=why, history=history, counted=counted)
-    trends = sorted(report.trend.models, key=_worst_first)[:MOST_CHARTS]
-    changes = sorted(report.diff.changes, key=_most_serious_first) if report.diff else []
+    diff = report.diff
+    trends = sorted(report.trend.models, key=lambda model: _worst_first(model, report.trend.runs[-1]))[
+        :MOST_CHARTS
+    ]
+    changes = sorted(diff.changes, key=_most_serious_first) if diff else []
     assets = files("bench_history.render") / "templates"
     return environment.get_template("report.html").render(
         report=report,
-        diff=report.diff,
+        diff=diff,
+        explanations=[why.explanation(model, diff) for model in diff.models if why.needs_attention(model)]
+        if diff
+        else [],
         trends=trends,
         changes=changes[:MOST_TABLE_ROWS],
         changes_left_out=max(0, len(changes) - MOST_TABLE_ROWS),
         flaky=report.flaky.scenarios[:MOST_TABLE_ROWS],
-        warnings=list(
-            dict.fromkeys([*(report.diff.warnings if report.diff else ()), *report.trend.warnings])
-        ),
+        warnings=list(dict.fromkeys([*(diff.warnings if diff else ()), *report.trend.warnings])),
         charts={
             "measure": report.trend.measure,
             "lowerIsBetter": report.trend.lower_is_better,
-            "deltas": _deltas(report.diff) if report.diff else [],
+            "deltas": _deltas(diff) if diff else [],
             "trends": [_trend(report, model) for model in trends],
         },
         style=Markup((assets / "report.css").read_text("utf-8")),
@@ -54,10 +58,10 @@ def page(report: Page) -> str:
     )
 
 
-def _worst_first(model: ModelTrend) -> tuple[float, str]:
-    return -max(
-        (abs(step.delta) for step in model.change_points if step.direction == "worse"), default=0
-    ), model.model.lower()
+def _worst_first(model: ModelTrend, newest_run: str) -> tuple[bool, float, str]:
+    """Models that are no longer measured come last."""
+    fall = max((abs(step.delta) for step in model.change_points if step.direction == "worse"), default=0)
+    return model.points[-1].run != newest_run, -fall, model.model.lower()
 
 
 def _most_serious_first(change: Change) -> tuple[int, float, str]:

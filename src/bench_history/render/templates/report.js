@@ -16,7 +16,7 @@ function shortened(text, most) {
 }
 
 function nameAxis(element, names) {
-  const most = Math.max(14, Math.floor(element.clientWidth / 24));
+  const most = Math.max(19, Math.floor(element.clientWidth / 24));
   return {
     tickvals: names.map((_, index) => index),
     ticktext: names.map((name) => `${asText(shortened(name, most))} `),
@@ -116,7 +116,7 @@ function drawHeat(element) {
   const trend = data.trends[document.getElementById("heat-model").value];
   const heat = trend.heat;
   const left = heat.leftOut ? ` Left out: the other ${heat.leftOut.toLocaleString("en")}.` : "";
-  document.getElementById("heat-note").textContent = `Worst first; darker is worse, and blank has no score.${left}`;
+  document.getElementById("heat-note").textContent = `Worst first; darker is worse, and grey has no score.${left}`;
   const map = {
     type: "heatmap",
     z: heat.scores,
@@ -134,6 +134,7 @@ function drawHeat(element) {
     hoverongaps: false,
   };
   return draw(element, [map], {
+    plot_bgcolor: "#d3d7de",
     height: 90 + 22 * heat.scenarios.length,
     xaxis: runAxis(trend, element.clientWidth > 600 ? 10 : 2),
     yaxis: nameAxis(element, heat.scenarios),
