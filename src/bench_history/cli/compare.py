@@ -49,7 +49,7 @@ def compare(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Write the full report over two or more runs, scenario by scenario.
+    """Compare two or more runs, scenario by scenario.
 
     \b
     Example:

@@ -54,7 +54,7 @@ def copy(
 
 @app.command()
 def check(context: typer.Context, db: shared.DbOption = None) -> None:
-    """Verify the database's integrity, its foreign keys, and that every run is whole.
+    """Verify integrity, foreign keys and that each run is whole.
 
     \b
     Example:

@@ -81,7 +81,7 @@ def diff(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Say whether NEW is worse than BASE, whether that is more than noise, and why.
+    """Say whether NEW is worse than BASE beyond noise, and why.
 
     Regressed is the plain rule: the average fell or hard failures rose. Evidence is a paired test on the
     scenarios that both runs scored. Neither run has to be stored. Without --fail-on the exit code is 0

@@ -31,7 +31,7 @@ def regress(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Judge a nightly's commits, in order, against the lines before them.
+    """Judge a nightly's commits against the lines before them.
 
     The rules are those under [regress] in bench.toml, else the built-in ones. Exits 3 if anything regressed.
 

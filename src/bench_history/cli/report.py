@@ -29,7 +29,7 @@ def report(
     encoding: shared.EncodingOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Write the diff, trends and flaky scenarios as one HTML page that works offline.
+    """Write the diff and the history as one offline HTML page.
 
     \b
     Example:

@@ -18,7 +18,7 @@ def show(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Show one run: its models' totals, its set-up, and its harness's own figures.
+    """Show a run's totals, set-up and harness's own figures.
 
     \b
     Example:

@@ -25,7 +25,7 @@ def trend(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Chart each model's score over a suite's runs, and find when it stepped.
+    """Chart each model's score, and find when it stepped.
 
     \b
     Example:
