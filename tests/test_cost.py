@@ -1,5 +1,6 @@
 """Guards on the causes of slowness. The timings themselves are in benchmarks/."""
 
+import operator
 import re
 import sqlite3
 import subprocess
@@ -52,7 +53,7 @@ def test_no_query_of_a_diff_scans_a_large_table(bench, monkeypatch, trials, flag
     assert [step for step in steps if re.match(rf"SCAN ({LARGE_TABLES})(_\d+)?\b", step)] == []
 
 
-@pytest.mark.parametrize("trials", [1, 2])
+@pytest.mark.parametrize("trials", [(1, 1, 1), (2, 2, 2), (1, 2, 1)])
 def test_the_work_of_a_diff_grows_with_its_rows_and_no_faster(bench, monkeypatch, trials):
     """Counted in SQLite's instructions, which a nested scan would square."""
     connect, ticks = sqlite3.connect, []
@@ -77,16 +78,21 @@ def test_the_work_of_a_diff_grows_with_its_rows_and_no_faster(bench, monkeypatch
             each | {"scenario_id": f"s{n}", "overall_score": n % 5 / 4, "hard_fail": n % 5 == 0}
             for n, each in enumerate(base[5:])
         ]
-        write_runs(base * trials, [*new, row("extra")] * trials, [*new[1:], row("other")] * trials)
+        write_runs(*map(operator.mul, (base, [*new, row("extra")], [*new[1:], row("other")]), trials))
         bench("ingest", "--replace")
         ticks.clear()
-        for pair in (("latest~2", "previous"), ("previous", "latest~2"), ("previous", "latest")):
+        for pair in (
+            ("latest~2", "previous"),
+            ("previous", "latest~2"),
+            ("previous", "latest"),
+            ("latest", "previous"),
+        ):
             bench("diff", *pair, "--shared", "--by", "category,metric")
         return len(ticks)
 
     monkeypatch.setattr(sqlite3, "connect", counting)
-    small = work(100)
-    assert 0 < work(1000) < 12 * small
+    small = work(60)
+    assert 0 < work(600) < 12 * small
 
 
 def test_stored_folders_are_not_read_again(bench, monkeypatch):

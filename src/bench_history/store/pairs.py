@@ -42,8 +42,11 @@ class Pairing:
         self._connection = connection
         self._sides = (base, new)
         self._lower_is_better = lower_is_better
-        self._base = per_scenario(base, bindparam("base_model")).subquery("base")
-        self._new = per_scenario(new, bindparam("new_model")).subquery("new")
+        # SQLite indexes a grouped side to join it with another. Joined with a plain side, some versions
+        # rescan it for every row instead, so the two are grouped together or not at all.
+        self._grouped = base.needs_grouping or new.needs_grouping
+        self._base = per_scenario(base, bindparam("base_model"), grouped=self._grouped).subquery("base")
+        self._new = per_scenario(new, bindparam("new_model"), grouped=self._grouped).subquery("new")
         self._joined = self._base.join(self._new, self._base.c.pair_id == self._new.c.pair_id)
         self._difference = self._new.c.score - self._base.c.score
         floor, share = (literal_column(repr(each), Double) for each in (ABSOLUTE_RESIDUE, RELATIVE_RESIDUE))
@@ -138,7 +141,7 @@ class Pairing:
     def _shared_totals(self, index: int) -> Query:
         model = bindparam(("base_model", "new_model")[index], type_=Integer)
         own, other = (
-            per_scenario(self._sides[index], model, counts=True).subquery(),
+            per_scenario(self._sides[index], model, counts=True, grouped=self._grouped).subquery(),
             (self._new, self._base)[index],
         )
         shared = select(own).join(other, own.c.pair_id == other.c.pair_id)

@@ -52,6 +52,11 @@ class Side(NamedTuple):
     metric: Metric | None = None
     by_title: bool = False  # pair it by its titles, because the other run has no IDs
 
+    @property
+    def needs_grouping(self) -> bool:
+        """Otherwise the database reads straight from the table's key."""
+        return self.run.has_trials or self.by_title or bool(self.metric and self.metric.number)
+
 
 def metrics_of(connection: Connection, run_id: int) -> dict[str, Metric]:
     rows = connection.execute(select(metrics).where(metrics.c.run_id == run_id).order_by(metrics.c.number))
@@ -67,7 +72,7 @@ def models_of(connection: Connection, run_id: int) -> dict[str, int]:
     return dict(connection.execute(query.order_by(models.c.name)).all())
 
 
-def per_scenario(side: Side, model_id: Any, *, counts: bool = False) -> Query:
+def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bool = False) -> Query:
     """`pair_id` is equal in two runs for one scenario; `failing` and `erroring` are shares of its trials."""
     rows = results.alias()
     source, value = _with_value(rows, side.metric)
@@ -87,9 +92,7 @@ def per_scenario(side: Side, model_id: Any, *, counts: bool = False) -> Query:
         "unscored": _is(value.is_(None)),
         "cost": rows.c.cost,
     }
-    # Without grouping, the database reads straight from the table's key. With a join inside, it would
-    # rescan this side for every row of the other unless grouping makes it build an index first.
-    grouped = side.run.has_trials or side.by_title or bool(side.metric and side.metric.number)
+    grouped = grouped or side.needs_grouping
     if grouped:
         averaged = {name: func.avg(cast(column, Double)) for name, column in averaged.items()}
         summed = {name: func.sum(column) for name, column in summed.items()}
