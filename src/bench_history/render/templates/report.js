@@ -29,8 +29,10 @@ function runAxis(trend, ticks) {
   const last = trend.runs.length - 1;
   const stride = Math.max(1, Math.ceil(last / ticks));
   const places = trend.runs.map((_, place) => place).filter((place) => (last - place) % stride === 0);
-  const withinOneDay = trend.dates[0].slice(0, 10) === trend.dates[last].slice(0, 10);
-  const label = (place) => (withinOneDay ? trend.dates[place].slice(11) : trend.dates[place].slice(5, 10));
+  const agree = (length) => trend.dates[0].slice(0, length) === trend.dates[last].slice(0, length);
+  // The time within one day, the day within one year, and otherwise the whole date.
+  const part = agree(10) ? [11] : agree(4) ? [5, 10] : [0, 10];
+  const label = (place) => trend.dates[place].slice(...part);
   return { tickvals: places, ticktext: places.map(label), tickangle: 0, showgrid: false };
 }
 
