@@ -167,8 +167,10 @@ class Catalog:
             )
         if entries[0].problem:
             raise InputError(entries[0].problem)
+        if not self.connection:
+            return entries[0]
         sources = [self._read(each).sources[0] for each in entries[0].paths]
-        records = [stored_as(self.connection, source) if self.connection else None for source in sources]
+        records = [stored_as(self.connection, source) for source in sources]
         if (
             all(r and r.content_hash == s.content_hash for r, s in zip(records, sources, strict=True))
             and records[0]
@@ -227,6 +229,7 @@ class Catalog:
 
     def _entries(self, found: list[Found], *, strict: bool = False) -> list[Entry]:
         entries: dict[str, Entry] = {}
+        logs: dict[str, dict[str, Run]] = {}  # by run ID, then by path
         for path, expected in found:
             try:
                 run = self._read(str(path))
@@ -234,18 +237,23 @@ class Catalog:
                 if expected or strict or not isinstance(error, NotResultsError):
                     entries[str(path)] = _unreadable(path, str(error))
                 continue
-            key, paths = run.info.name if run.part else str(path), [str(path)]
-            if key in entries:
-                paths = [*entries[key].paths, str(path)]
-                run = merge_runs([self._read(each) for each in paths], key)
-            info = msgspec.structs.replace(run.info, suite=self._unstored_suite or run.info.default_suite)
-            entries[key] = Entry(info, paths, run.has_scores, content_hash=run.content_hash)
+            entries[run.info.name if run.part else str(path)] = self._entry(run, [str(path)])
+            if run.part:
+                logs.setdefault(run.info.name, {})[str(path)] = run
+        for name, parts in logs.items():
+            entries[name] = self._entry(merge_runs(list(parts.values()), name), list(parts))
         return list(entries.values())
+
+    def _entry(self, run: Run, paths: list[str]) -> Entry:
+        info = msgspec.structs.replace(run.info, suite=self._unstored_suite or run.info.default_suite)
+        return Entry(info, paths, run.has_scores, content_hash=run.content_hash)
 
     def _is_stored(self, entry: Entry) -> bool:
         """Sharing a stored run's name is not enough: another folder's results.csv is another run."""
+        if not self.connection:
+            return False
         source = self._read(entry.paths[0]).sources[0]
-        record = stored_as(self.connection, source) if self.connection else None
+        record = stored_as(self.connection, source)
         return record is not None and (
             record.content_hash == source.content_hash or record.path == source.path
         )

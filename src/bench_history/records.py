@@ -110,8 +110,7 @@ class Run(Struct):
 
     @property
     def content_hash(self) -> str:
-        hashes = sorted(source.content_hash for source in self.sources)
-        return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+        return combined_hash(sorted(source.content_hash for source in self.sources))
 
     @property
     def has_scores(self) -> bool:
@@ -174,3 +173,11 @@ def to_json(value: Any) -> str:
         return _encode(value).decode()
     except UnicodeEncodeError:
         return _encode(storable_value(msgspec.to_builtins(value))).decode()
+
+
+def combined_hash(hashes: list[str]) -> str:
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
+def setting_text(value: Any) -> str:
+    return "unset" if value is None else value if isinstance(value, str) else to_json(value)

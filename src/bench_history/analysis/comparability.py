@@ -5,7 +5,7 @@ from typing import Any
 
 from bench_history.analysis.verdicts import rose
 from bench_history.errors import counted, listed
-from bench_history.records import ARC_FORMAT, COMPLETED, Caveat, RunInfo, to_json
+from bench_history.records import ARC_FORMAT, COMPLETED, Caveat, RunInfo, setting_text
 from bench_history.reports.compare import SettingChange
 from bench_history.reports.diff import ModelDiff
 
@@ -149,5 +149,5 @@ def _comparable(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    text = "unset" if value is None else value if isinstance(value, str) else to_json(value)
+    text = setting_text(value)
     return text if len(text) <= 70 else f"{text[:67]}..."

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
+from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
+
 ALPHA = 0.05
 # From this many runs on, the runs' own wobble can be estimated, and a step must stand out from it.
 RUNS_TO_BE_SURE = 8
@@ -147,5 +149,7 @@ def _means(scores: Scores) -> Scores:
 
 
 def _paired(before: Scores, after: Scores) -> Scores:
-    differences = np.where(np.isclose(after, before, rtol=1e-11, atol=1e-13), 0.0, after - before)
+    differences = np.where(
+        np.isclose(after, before, rtol=RELATIVE_RESIDUE, atol=ABSOLUTE_RESIDUE), 0.0, after - before
+    )
     return differences[~np.isnan(differences)]

@@ -10,6 +10,7 @@ from bench_history.errors import InputError
 from bench_history.readers import all_results, arc_agi, harbor
 from bench_history.readers.files import check_size
 from bench_history.readers.formats import FORMATS
+from bench_history.records import combined_hash
 
 ARC_FOLDER = ".arc-agi-benchmarks"
 RUN_PARENTS = ("results/archive", "results", f"{ARC_FOLDER}/runs")
@@ -78,7 +79,7 @@ def content_hash(path: Path) -> str:
             while block := stream.read(4 * 1024**2):
                 digest.update(block)
         digests.append(digest.hexdigest())
-    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    return combined_hash(digests)
 
 
 def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:

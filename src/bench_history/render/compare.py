@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bench_history.errors import counted, listed
+from bench_history.records import setting_text
 from bench_history.render import words
 from bench_history.render.data import as_csv
 from bench_history.render.document import Block, Bullets, Heading, Paragraph, Table, Toned
@@ -198,7 +199,7 @@ def _config(config: ConfigChanges) -> Block:
     items = [
         *([f"Model: {config.model.base} to {config.model.new}"] if config.model else []),
         *(f"{title}: {listed(names, len(names))}" for title, names in lists.items() if names),
-        *(f"{each.key}: {words.value(each.base)} to {words.value(each.new)}" for each in config.other),
+        *(f"{each.key}: {setting_text(each.base)} to {setting_text(each.new)}" for each in config.other),
     ]
     if items:
         return Bullets(items)

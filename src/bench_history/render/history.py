@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from bench_history.errors import counted, listed
+from bench_history.records import setting_text
 from bench_history.render import words
 from bench_history.render.data import as_csv
 from bench_history.render.document import (
@@ -84,7 +85,7 @@ def step_details(step: ChangePoint) -> Iterator[str]:
     yield f"Moved most: {', '.join(moves)}"
     if step.config_changes:
         changes = (
-            f"{each.key} from {words.value(each.base)} to {words.value(each.new)}"
+            f"{each.key} from {setting_text(each.base)} to {setting_text(each.new)}"
             for each in step.config_changes
         )
         yield f"Set-up changed: {listed(changes)}"

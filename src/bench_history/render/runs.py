@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bench_history.errors import counted, listed
+from bench_history.records import setting_text
 from bench_history.render import words
 from bench_history.render.data import as_csv
 from bench_history.render.document import Block, Bullets, Fold, Heading, Paragraph, Table
@@ -95,7 +96,7 @@ def details(run: RunDetails) -> list[Block]:
         )
     if run.config:
         blocks.append(
-            Fold("Configuration", [Bullets([f"{key}: {words.value(v)}" for key, v in run.config.items()])])
+            Fold("Configuration", [Bullets([f"{key}: {setting_text(v)}" for key, v in run.config.items()])])
         )
     return blocks
 
@@ -153,4 +154,4 @@ def query_result(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[
 def _query_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}" if abs(value) < 1000 else f"{value:.12g}"
-    return "NULL" if value is None else words.value(value)
+    return "NULL" if value is None else setting_text(value)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
-from bench_history.records import Caveat, to_json
+from bench_history.records import Caveat
 from bench_history.render.document import Block, Bullets, Toned
 from bench_history.reports.diff import Shared
 from bench_history.reports.figures import Totals
@@ -51,10 +50,6 @@ def counts(totals: Totals | None) -> str:
 
 def when(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M}" if time else MISSING
-
-
-def value(setting: Any) -> str:
-    return "unset" if setting is None else setting if isinstance(setting, str) else to_json(setting)
 
 
 def measure(name: str, lower_is_better: bool) -> str:

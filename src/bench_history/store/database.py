@@ -22,6 +22,7 @@ class Database(ABC):
     identity: str  # equal for two spellings of one database
     _errors: tuple[type[Exception], ...]  # what the engine and its driver raise
     _list_tables: str
+    _lock_timeout: float
 
     @contextmanager
     def reading(self) -> Iterator[Connection | None]:
@@ -105,6 +106,12 @@ class Database(ABC):
 
     def _allow_upgrade(self, revision: str) -> None:  # noqa: B027
         """Raise if an older schema must not be upgraded unasked."""
+
+    def _locked_too_long(self) -> str:
+        return (
+            f"another process has kept it locked for {self._lock_timeout:g} s. Nothing was changed; "
+            "try again, or raise lock_timeout in bench.toml or BENCH_LOCK_TIMEOUT"
+        )
 
     def _back_up(self, revision: str) -> str | None:
         return None

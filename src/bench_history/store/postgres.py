@@ -101,10 +101,7 @@ class PostgresDatabase(Database):
         for secret in filter(None, secrets):
             detail = re.sub(rf"(?<!\w){re.escape(str(secret))}(?!\w)", "***", detail)
         if isinstance(error, errors.LockNotAvailable):
-            return (
-                f"another process has kept it locked for {self._lock_timeout:g} s. Nothing was changed; "
-                "try again, or raise lock_timeout in bench.toml or BENCH_LOCK_TIMEOUT"
-            )
+            return self._locked_too_long()
         if isinstance(error, errors.ReadOnlySqlTransaction | errors.InsufficientPrivilege):
             return f"it is read-only or closed to this role ({detail}). Nothing was changed"
         if isinstance(error, psycopg.OperationalError) and not error.sqlstate:

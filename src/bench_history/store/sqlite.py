@@ -112,8 +112,7 @@ class SqliteDatabase(Database):
         if isinstance(error, OSError):
             return f"cannot be written or read ({error.strerror}). Choose another place with --db"
         advice = {
-            "BUSY": f"another process has kept it locked for {self._lock_timeout:g} s. Nothing was changed; "
-            "try again, or raise lock_timeout in bench.toml or BENCH_LOCK_TIMEOUT",
+            "BUSY": self._locked_too_long(),
             "READONLY": "it is read-only, or its folder is. Nothing was changed; allow writing or use --db",
             "CANTOPEN": "cannot be opened: it is no file, may not be read, or its folder is read-only",
             "NOTADB": "not a SQLite database. It was left untouched; choose another file with --db",

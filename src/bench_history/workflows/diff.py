@@ -15,7 +15,7 @@ from bench_history.records import COMPLETED
 from bench_history.references import Resolved, resolve
 from bench_history.reports.diff import CHANGE_KINDS, Diff
 from bench_history.workflows.flaky import mark_flaky
-from bench_history.workflows.pairing import ModelPair, RunPair, choose_models
+from bench_history.workflows.pairing import ModelPair, RunPair, check_min_delta, choose_models
 from bench_history.workflows.project import Project, summarise
 
 
@@ -120,8 +120,7 @@ def check_options(options: DiffOptions) -> None:
         raise UsageError("--model filters models of one name; leave it out with --base-model and --new-model")
     if options.alpha is not None and not 0 < options.alpha < 1:
         raise UsageError("--alpha must lie between 0 and 1")
-    if options.min_delta is not None and not 0 <= options.min_delta < float("inf"):
-        raise UsageError("--min-delta must be a number, 0 or more")
+    check_min_delta(options.min_delta)
     if not set(options.by) <= {"category", "metric"}:
         raise UsageError("--by takes category or metric")
     _conditions(options.fail_on or ())

@@ -7,7 +7,7 @@ from operator import itemgetter
 from bench_history.analysis import comparability, paired, verdicts
 from bench_history.catalog import Placed
 from bench_history.config import Config
-from bench_history.errors import BenchError, listed
+from bench_history.errors import BenchError, UsageError, listed
 from bench_history.records import ARC_FORMAT, Caveat
 from bench_history.reports.diff import (
     LARGEST_FALLS,
@@ -252,3 +252,8 @@ def choose_models(wanted: Collection[str], available: Collection[str], flag: str
             )
         chosen.add(matches[0])
     return sorted(chosen or available, key=lambda name: (name.lower(), name))
+
+
+def check_min_delta(min_delta: float | None) -> None:
+    if min_delta is not None and not 0 <= min_delta < float("inf"):
+        raise UsageError("--min-delta must be a number, 0 or more")

@@ -12,12 +12,12 @@ from bench_history.analysis import comparability, series, steps
 from bench_history.analysis.steps import Scores, Step
 from bench_history.catalog import Catalog, Entry
 from bench_history.config import Config
-from bench_history.errors import BenchError, UsageError, counted, listed
+from bench_history.errors import BenchError, counted, listed
 from bench_history.records import ARC_FORMAT, Caveat
 from bench_history.reports.history import ChangePoint, HeatMap, ModelTrend, Point, Trend
 from bench_history.store import series as stored_series
 from bench_history.store.scores import USAGE_METRICS, metrics_of
-from bench_history.workflows.pairing import choose_models, direction_of
+from bench_history.workflows.pairing import check_min_delta, choose_models, direction_of
 from bench_history.workflows.project import Project
 from bench_history.workflows.timeline import Shelf, Timeline, Window, models_on, shelve, timeline
 
@@ -32,8 +32,7 @@ class TrendOptions(Struct, kw_only=True):
 
 
 def trend(project: Project, options: TrendOptions) -> Trend:
-    if not 0 <= options.min_delta < float("inf"):
-        raise UsageError("--min-delta must be a number, 0 or more")
+    check_min_delta(options.min_delta)
     with project.catalog(options.window.suite) as catalog:
         return trend_in(project.config, catalog, timeline(catalog, options.window), options)[0]
 
