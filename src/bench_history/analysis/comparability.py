@@ -131,7 +131,9 @@ def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
     parts = [
         f"only in the {run} run: {listed(names)}" for run, names in (("base", gone), ("new", added)) if names
     ]
-    hint = ". To compare two names, use --base-model and --new-model" if suggest and gone and added else ""
+    hint = (
+        ". `bench diff --base-model A --new-model B` compares two names" if suggest and gone and added else ""
+    )
     return f"not judged, because {'; '.join(parts)}{hint}"
 
 
