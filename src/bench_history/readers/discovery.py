@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench_history.errors import InputError
-from bench_history.readers import all_results, arc_agi, harbor
 from bench_history.readers.files import check_size
-from bench_history.readers.formats import FORMATS
+from bench_history.readers.formats import FORMATS, all_results, arc_agi, harbor
 from bench_history.records import combined_hash
 
 ARC_FOLDER = ".arc-agi-benchmarks"

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from bench_history.errors import InputError, NotResultsError, UsageError
-from bench_history.readers import arc_agi, discovery
+from bench_history.readers import discovery
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile, Progress
-from bench_history.readers.formats import FORMATS
+from bench_history.readers.formats import FORMATS, arc_agi
 from bench_history.readers.secrets import redact, redact_settings
 from bench_history.readers.times import parse_time, time_in_name
 from bench_history.readers.values import flatten

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bench_history.readers.all_results import FILE_NAME, MANIFEST, MANIFEST_SETUP
+from bench_history.readers.formats.all_results import FILE_NAME, MANIFEST, MANIFEST_SETUP
 from bench_history.readers.values import pick, without
 from bench_history.records import COMPLETED, NATIVE_FORMAT, NATIVE_SCORE, Caveat, Result, RunInfo, to_json
 from bench_history.references import resolve

@@ -13,8 +13,8 @@ from bench_history.catalog import Catalog, Entry
 from bench_history.config import find_root, load_config
 from bench_history.errors import UsageError
 from bench_history.readers.base import ReadOptions
-from bench_history.readers.columns import mapping
 from bench_history.readers.reading import format_named
+from bench_history.readers.tables.columns import mapping
 from bench_history.readers.values import as_number
 from bench_history.reports.runs import RunSummary
 from bench_history.store.database import Database

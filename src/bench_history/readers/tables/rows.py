@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from bench_history.errors import InputError, NotResultsError, listed
-from bench_history.readers import cells
 from bench_history.readers.base import ReadOptions, give_verdicts, score_from_metric
-from bench_history.readers.columns import (
+from bench_history.readers.files import InputFile
+from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
+from bench_history.readers.tables import cells
+from bench_history.readers.tables.columns import (
     ROLES,
     Layout,
     find_layout,
@@ -16,8 +18,6 @@ from bench_history.readers.columns import (
     normal,
     role_named,
 )
-from bench_history.readers.files import InputFile
-from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
 from bench_history.readers.times import earliest, time_in_name
 from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
 from bench_history.records import Caveat, Result, Run, RunInfo, Status, to_json

@@ -16,7 +16,7 @@ from bench_history.readers.base import (
     unknown_score,
 )
 from bench_history.readers.files import InputFile
-from bench_history.readers.lm_eval_tasks import Metric, choose_scores, filter_names, task_metrics
+from bench_history.readers.formats.lm_eval_tasks import Metric, choose_scores, filter_names, task_metrics
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_dict, as_list, as_name, as_number, dig, pick, without
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json

@@ -1,6 +1,6 @@
 """The one table of formats. The first that recognises a file reads it, so the general ones come last."""
 
-from bench_history.readers import (
+from bench_history.readers.formats import (
     all_results,
     arc_agi,
     harbor,

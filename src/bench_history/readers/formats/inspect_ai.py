@@ -5,7 +5,7 @@ from typing import Any
 
 from bench_history.readers.base import Format, ReadOptions, give_verdicts, note_difference, unknown_score
 from bench_history.readers.files import InputFile
-from bench_history.readers.inspect_log import Log, Sample, is_log_archive, open_log
+from bench_history.readers.formats.inspect_log import Log, Sample, is_log_archive, open_log
 from bench_history.readers.secrets import reason, redact
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (

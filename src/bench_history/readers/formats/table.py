@@ -2,12 +2,12 @@
 
 import re
 
-from bench_history.readers.all_results import describe
 from bench_history.readers.base import Format, ReadOptions
-from bench_history.readers.columns import find_layout
 from bench_history.readers.files import InputFile
-from bench_history.readers.rows import RowReader
-from bench_history.readers.spreadsheet import Sheet
+from bench_history.readers.formats.all_results import describe
+from bench_history.readers.tables.columns import find_layout
+from bench_history.readers.tables.rows import RowReader
+from bench_history.readers.tables.spreadsheet import Sheet
 from bench_history.readers.values import as_dict, as_list, without
 from bench_history.records import Caveat, Run
 

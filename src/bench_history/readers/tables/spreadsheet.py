@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from bench_history.readers.base import ReadOptions
-from bench_history.readers.cells import decimal_mark_shown_by
-from bench_history.readers.columns import find_layout, missing_roles, normal
 from bench_history.readers.files import MAX_FILE_BYTES, InputFile
+from bench_history.readers.tables.cells import decimal_mark_shown_by
+from bench_history.readers.tables.columns import find_layout, missing_roles, normal
 from bench_history.readers.values import as_number
 
 _SEPARATORS = ",;\t|"

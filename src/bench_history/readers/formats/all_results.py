@@ -6,7 +6,7 @@ from typing import Any
 
 from bench_history.readers.base import Format, ReadOptions, existing
 from bench_history.readers.files import InputFile
-from bench_history.readers.rows import RowReader
+from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_dict, as_list, as_name, flatten, pick, without
 from bench_history.records import COMPLETED, NATIVE_FORMAT, Run, RunInfo

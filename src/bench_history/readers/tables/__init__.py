@@ -1,0 +1,1 @@
+"""Rows and columns, as the native format and any table have them."""
