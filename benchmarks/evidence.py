@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from bench_history.analysis import paired
-from bench_history.reports.figures import Differences
+from bench_history.reports.figures import Differences, Sample
 
 ALPHA = 0.05
 SIZES = (10, 50, 200, 1000)
@@ -57,9 +57,10 @@ def test(base, new):
     sizes = np.abs(each) if each.size else np.zeros(1)
     sums = (each.sum(), each @ each, sizes.min(), sizes.max(), 0)
     differences = Differences(each.size, int((each > 0).sum()), *map(float, sums))
-    binary = paired.could_be_binary(differences) and bool(((base % 1 == 0) & (new % 1 == 0)).all())
-    listed = each.tolist() if paired.needs_each_difference(differences) else ()
-    return paired.paired_test(len(base), differences, listed, binary=binary), differences, binary
+    binary = differences.could_be_binary and bool(((base % 1 == 0) & (new % 1 == 0)).all())
+    listed = each.tolist() if differences.needs_each else ()
+    sample = Sample(len(base), differences, listed, binary)
+    return paired.paired_test(sample), sample
 
 
 @cache
@@ -111,9 +112,7 @@ def cell(kind, size, comparisons):
     )
     at_detectable = ""
     if kind in WITH_TARGETS and size >= 50:
-        claimed = np.median(
-            [paired.detectable(size, differences, ALPHA, binary=binary) for _, differences, binary in flat]
-        )
+        claimed = np.median([paired.detectable(sample, ALPHA) for _, sample in flat])
         drop = claimed * claimed / -make(rng, (1, 1), claimed)[2]
         at_detectable = f"{power(map(test, *make(rng, shape, drop)[:2])):.0%}"
     shown = [f"{figure:.1%}" for figure in figures]

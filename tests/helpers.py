@@ -8,6 +8,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from alembic import command
+
+from bench_history.store.migrate import alembic_config
+from bench_history.workflows.project import Project
 
 REPOSITORY = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench_history"]
@@ -95,4 +99,5 @@ def execute(location, *statements):
 
 def make_older(location):
     """Back to the first revision, rows and all."""
-    execute(location, "DROP TABLE measurements", "UPDATE alembic_version SET version_num = '0001'")
+    with Project(location).database.migrating() as connection:
+        command.downgrade(alembic_config(connection), "0001")

@@ -9,7 +9,7 @@ import sys
 import pytest
 from helpers import execute, row, rows, write_runs
 
-from bench_history.readers import discovery
+from bench_history.readers import fingerprints
 from bench_history.store.sqlite import SqliteDatabase
 
 LARGE_TABLES = "results|sub_scores|source_rows|failure_reasons|run_scenarios|scenarios"
@@ -60,7 +60,7 @@ def test_the_work_of_a_diff_grows_with_its_rows_and_no_faster(bench, monkeypatch
 
     def counting(*arguments, **options):
         connection = connect(*arguments, **options)
-        connection.set_progress_handler(lambda: ticks.append(1), 1000)
+        connection.set_progress_handler(lambda: ticks.append(1), 20)
         return connection
 
     def work(count):
@@ -98,6 +98,6 @@ def test_the_work_of_a_diff_grows_with_its_rows_and_no_faster(bench, monkeypatch
 def test_stored_folders_are_not_read_again(bench, monkeypatch):
     write_runs(rows([0.5]), rows([0.6]))
     bench("ingest")
-    monkeypatch.setattr(discovery, "content_hash", lambda path: pytest.fail(f"{path} was read"))
+    monkeypatch.setattr(fingerprints, "content_hash", lambda path: pytest.fail(f"{path} was read"))
     assert "Already stored" in bench("ingest").out
     assert bench.json("diff", "previous", "latest")["models"][0]["delta"] == pytest.approx(0.1)

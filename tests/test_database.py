@@ -90,7 +90,8 @@ def test_scratch_tables_are_the_migrated_ones_to_the_letter():
         found = connection.exec_driver_sql(
             "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name != 'alembic_version'"
         )
-        return {name: sorted(each.strip(" \t,") for each in sql.splitlines()) for name, sql in found}
+        # A column that was added later stands on the line of the one before it.
+        return {name: sorted(re.split(r",\s+(?![^(]*\))|\s*\n\s*", sql)) for name, sql in found}
 
     Project().database.upgrade()
     with Project().database.reading() as migrated, scratch_database() as scratch:

@@ -102,7 +102,7 @@ def test_metric_follows_its_direction(bench, diff):
             bench.json("diff", "previous", "latest", "--metric", metric)["models"][0]["evidence"] == evidence
         )
     assert "tone" in bench.error("diff", "previous", "latest", "--metric", "toan")
-    assert "--metric" in bench.error("diff", "previous", "latest", "--score", "tone")
+    assert bench.json("diff", "previous", "latest", "--score", "tone")["models"][0]["evidence"] == "better"
 
 
 def test_breakdowns(diff):

@@ -1,4 +1,7 @@
+import math
+
 import pytest
+from harnesses import inspect_json, inspect_sample
 from helpers import codes, day, row, rows, write, write_run, write_runs
 
 GATE = ("diff", "previous", "latest", "--fail-on")
@@ -189,3 +192,78 @@ def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):
     write("bench.toml", "[metrics.latncy]\nlower_is_better = true")
     write_runs(*[rows([0.5], dimensions={"latency": 1})] * 2)
     assert "setting_unused" in codes(bench.json("diff", "previous", "latest", "--metric", "latency"))
+
+
+@pytest.mark.parametrize("lost", [{"status": "error"}, {"status": None}, {"status": "fail"}])
+@pytest.mark.parametrize(("score", "flags"), [(1, []), (0.8, []), (200, ["--lower-is-better"])])
+def test_lost_scores_that_could_hide_a_drop(bench, db, lost, score, flags):
+    def losing(count):
+        return rows([None] * count, **lost) + rows([score] * 40)[count:]
+
+    write_runs(losing(0), losing(8))
+    for _ in ("on disk", "stored"):
+        checks = bench.json(*GATE, "worse", *flags, code=1)["gate"]["checks"]
+        assert [(each["model"], each["code"]) for each in checks if each["outcome"] != "passed"] == [
+            ("m", "scores_lost")
+        ]
+        bench(*GATE, "worse", *flags, "--allow-missing")
+        bench("ingest")
+    # Five one-sided changes give p = 0.0625, and scores that were lost before are not new.
+    for number, (before, after) in enumerate([(0, 5), (8, 8)], 2):
+        bench(
+            "diff",
+            write_run(2 * number, losing(before)),
+            write_run(2 * number + 1, losing(after)),
+            "--fail-on",
+            "worse",
+            *flags,
+        )
+
+
+def test_lost_trials_count_by_their_share(bench):
+    write_runs(rows([1] * 10) * 3, rows([1] * 10) + rows([None] * 10, status="error") * 2)
+    assert "lost scores to errors in 10 scenarios" in bench.error(*GATE, "worse")
+
+
+def test_a_row_with_nothing_in_it_is_an_error_and_cannot_be_fixed(bench):
+    files = [write(f"{n}.csv", f"model,scenario,score\nm,a,1\nm,b,{n}\n") for n in ("0", "nan")]
+    (model,) = bench.json("diff", *files, "--fail-on", "errors", code=3)["models"]
+    assert (model["new"]["pass"], model["new"]["error"], model["new"]["unscored"]) == (1, 1, 1)
+    assert model["scenarios"]["fixed"] == 0
+
+
+def test_only_the_bases_own_line_teaches_flakiness(bench, db):
+    for number, branch in enumerate(["main", "pr", "main", "pr"], 1):
+        write_run(number, rows([float(branch == "main"), 1]), git_branch=branch)
+    for _ in ("on disk", "stored"):
+        bench(*GATE, "broke", "--ignore-flaky", code=3)
+        assert bench.json("flaky") == []
+        assert codes(bench.json("trend")) == {"branches_mixed"}
+        bench("ingest")
+
+
+@pytest.mark.parametrize(("flips_before_branching", "code"), [(True, 0), (False, 3)])
+def test_a_line_takes_in_the_default_branch_up_to_the_merge_base(bench, git, flips_before_branching, code):
+    numbers = iter(range(1, 10))
+
+    def run(branch, *scores):
+        for score in scores:
+            git("commit", "--allow-empty", "-m", day(number := next(numbers)))
+            write_run(
+                number, rows([score, 1]), git_branch=branch, git_sha=git("rev-parse", "--short", "HEAD")
+            )
+
+    run("main", 1, float(not flips_before_branching), 1)
+    git("branch", "pr")
+    run("main", 0, 1)
+    git("checkout", "pr")
+    run("pr", 1, 0)
+    bench(*GATE, "broke", "--ignore-flaky", code=code)
+
+
+def test_samples_that_a_scorer_declined_are_neither_fixed_nor_ignored(bench):
+    base = inspect_json("a.json", [inspect_sample(n, "C" if n else "I") for n in range(40)])
+    samples = [inspect_sample(n, "C" if n > 7 else math.nan) for n in range(39)]
+    new = inspect_json("b.json", [*samples, inspect_sample(39, "C", scores={})], run_id="RUN2")
+    (model,) = bench.json("diff", base, new, "--fail-on", "worse", code=1)["models"]
+    assert (model["scenarios"]["fixed"], model["new"]["error"], model["shared"]["lost"]) == (0, 1, 9)

@@ -197,6 +197,11 @@ def test_the_python_api_mirrors_the_json(bench, db):
     assert [run["outcome"] for run in history.ingest(base, new, tags="t")["runs"]] == ["stored", "stored"]
     assert history.runs() == bench.json("runs")
     assert history.diff(base, "latest") == bench.json("diff", "previous", "latest")
+    assert history.diff(
+        base, new, by="category", limit=1, lower_is_better=True, allow_missing=True
+    ) == bench.json(
+        "diff", base, new, "--by", "category", "--limit", "1", "--lower-is-better", "--allow-missing"
+    )
     assert history.diff("previous", "latest", fail_on="broke")["gate"]["outcome"] == "failed"
     assert history.sql("SELECT count(*) AS n FROM result_rows WHERE score < :x", {"x": 0.45}) == [{"n": 2}]
     with pytest.raises(BenchError, match="no such file"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import released_project as project
-from helpers import connect, execute, is_postgres
+from helpers import codes, connect, execute, is_postgres, message, write
 
 from bench_history.store.migrate import migrate
 from bench_history.workflows.project import Project
@@ -23,7 +23,41 @@ ANSWERS = json.loads((PINNED / "answers.json").read_text())
 PROSE = ("*/message", "*/obstacles/*", "schema/json/*/row", "schema/json/*/columns/*")
 
 # Where the release was wrong: the place in the answers, and the right value.
-CORRECTIONS = {}
+CORRECTIONS = {
+    # Microseconds are converted into the base's milliseconds.
+    **{
+        f"{command}/models/0/{place}": value
+        for command in ("diff fast slow/json", "compare fast slow/json/comparisons/0")
+        for place, value in {
+            "new/avg_score": 2.25,
+            "new/magnitude": 2.25,
+            "delta": 0.735,
+            "shared/delta": 0.735,
+            "shared/ci": [0.735 - 12.706204736 * 0.245, 0.735 + 12.706204736 * 0.245],
+            "causes/scores": 0.735,
+        }.items()
+    },
+    "diff fast slow/json/changes/0/new": 3.0,
+    "diff fast slow/json/changes/1/new": 1.5,
+    "compare fast slow/json/runs/1/scores/m": 2.25,
+    **{
+        f"compare fast slow/json/comparisons/0/models/0/{place}": value
+        for place, value in {
+            "new_score": 2.25,
+            "score_delta": 0.735,
+            "score_delta_percent": 100 * 0.735 / 1.515,
+            "rows/0/new": 3.0,
+            "rows/0/delta": 0.98,
+            "rows/1/new": 1.5,
+            "rows/1/delta": 0.49,
+        }.items()
+    },
+    # A row without a score is not fixed.
+    "diff a b --fail-on broke/json/models/0/scenarios/fixed": 0,
+    "diff a b --fail-on broke/json/changes": [{"scenario": "x", "change": "broke", "base": 1.0, "new": 0.0}],
+    # An interval is never wider than the scale allows.
+    "compare arc1 arc2 --no-save/json/comparisons/0/models/0/shared/ci": [-1.0, 1.0],
+}
 
 
 def pinned_tables():
@@ -114,3 +148,26 @@ def test_the_same_files_are_already_stored_and_new_ones_can_join(bench, released
     assert bench.names() == before
     bench("ingest", project.write_run(7, [project.native_row(7, "large", 0)]))
     bench("db", "check")
+
+
+def test_ingest_says_once_which_runs_would_gain_from_being_read_again(bench, released):
+    project.write_files()
+    assert bench("ingest", "results").err.count("6 stored runs would gain") == 1
+    assert "would gain" not in bench("ingest", "results", "--replace").err
+
+
+def test_an_upgrade_alone_never_fails_a_gate(bench, released):
+    project.write_files()
+    twin = shutil.copy("tables/b.csv", "twin.csv")
+    gate = ("diff", "b", twin, "--map", "score=accuracy", "--fail-on", "regressed,broke,errors")
+    assert "--replace" in message(bench.json(*gate, code=1), "reader_changed")
+    bench("ingest", "tables/b.csv", "--map", "score=accuracy", "--replace")
+    assert "reader_changed" not in codes(bench.json(*gate))
+    # A run that the mend does not touch compares as ever.
+    twin = shutil.copy("tables/a.csv", "twin.csv")
+    assert "reader_changed" not in codes(bench.json("diff", "a", twin, *gate[3:]))
+
+
+def test_released_runs_follow_a_threshold_that_is_set_later(bench, released):
+    write("bench.toml", "pass_threshold = 2")
+    assert [bench.json("show", run)["models"][0]["fail"] for run in ("fast", "a")] == [1, 1]

@@ -7,17 +7,15 @@ import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from bench_history.errors import BenchError
+from bench_history.options import CONDITIONS, Condition
 
 CONFIG_NAME = "bench.toml"
-
-Condition = Literal["regressed", "worse", "broke", "errors"]
-CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 NonNegative = Annotated[float, Meta(ge=0, le=1e100)]
 
@@ -42,6 +40,7 @@ class ModelSettings(Section):
 
 class MetricSettings(Section):
     lower_is_better: bool | None = None
+    min_delta: NonNegative | None = None
 
 
 class FirstFailure(Section, tag_field="kind", tag="first_failure"):
@@ -83,15 +82,13 @@ class Config(Section):
     db: str | None = None
     suite: str | None = None
     pass_threshold: float | None = None
+    run_folders: list[str] = field(default_factory=list)
     lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
     diff: DiffSettings = field(default_factory=DiffSettings)
     models: dict[str, ModelSettings] = field(default_factory=dict)
     metrics: dict[str, MetricSettings] = field(default_factory=dict)
     map: dict[str, str] = field(default_factory=dict)
     regress: RuleSet = field(default_factory=RuleSet)
-
-    def lower_is_better(self, metric: str) -> bool | None:
-        return self.metrics[metric].lower_is_better if metric in self.metrics else None
 
 
 def find_root(start: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import subprocess
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bench_history.errors import BenchError
@@ -14,8 +14,8 @@ def head(root: Path) -> tuple[str, str | None]:
     return commit, None if branch == "HEAD" else branch
 
 
-def merge_base(root: Path, revision: str) -> str:
-    return _git(root, "merge-base", "--end-of-options", "HEAD", revision).strip()
+def merge_base(root: Path, revision: str, other: str = "HEAD") -> str:
+    return _git(root, "merge-base", "--end-of-options", other, revision).strip()
 
 
 def ancestry(root: Path, commit: str) -> Iterator[str]:
@@ -28,6 +28,21 @@ def ancestry(root: Path, commit: str) -> Iterator[str]:
         if current in parents:
             yield current
             queue.extend(parents.pop(current))
+
+
+def default_branch(root: Path) -> str | None:
+    """The remote's default branch, else main or master, as a revision such as origin/main."""
+    names = (
+        "remotes/origin/HEAD",
+        "remotes/origin/main",
+        "remotes/origin/master",
+        "heads/main",
+        "heads/master",
+    )
+    fields = "--format=%(refname) %(if)%(symref)%(then)%(symref:short)%(else)%(refname:short)%(end)"
+    lines = _git(root, "for-each-ref", fields, *(f"refs/{name}" for name in names)).splitlines()
+    found = dict(map(str.split, lines))
+    return next((found[f"refs/{name}"] for name in names if f"refs/{name}" in found), None)
 
 
 def same_commit(one: str, other: str) -> bool:
@@ -45,3 +60,15 @@ def _git(root: Path, *arguments: str) -> str:
         cause = done.stderr.strip().partition("\n")[0] or "no common ancestor; fetch the full history"
         raise BenchError(f"git {arguments[0]} failed in {root}: {cause}")
     return done.stdout
+
+
+class CommitSet:
+    """Commits that can be looked up by a shorter or longer hash."""
+
+    def __init__(self, commits: Iterable[str]) -> None:
+        self._by_start: dict[str, list[str]] = {}
+        for commit in commits:
+            self._by_start.setdefault(commit[:4].lower(), []).append(commit)
+
+    def __contains__(self, commit: str) -> bool:
+        return any(same_commit(commit, each) for each in self._by_start.get(commit[:4].lower(), ()))

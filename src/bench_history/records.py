@@ -2,7 +2,8 @@
 
 import hashlib
 from datetime import datetime
-from typing import Any, Final, Literal
+from enum import IntEnum
+from typing import Any, Final, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -11,7 +12,6 @@ Status = Literal["pass", "fail", "error", "skipped"]
 
 COMPLETED: Final = "completed"
 NATIVE_FORMAT: Final = "all-results"
-ARC_FORMAT: Final = "arc-agi"
 NATIVE_SCORE: Final = "overall_score"
 DEFAULT_SUITE: Final = "default"
 
@@ -21,6 +21,18 @@ ABSOLUTE_RESIDUE: Final = 1e-13
 
 # PostgreSQL cannot index more than about 2,700 bytes, and a character can take four.
 MAX_NAME_LENGTH: Final = 600
+
+
+class VerdictFrom(IntEnum):
+    """Where a pass or failure came from. One that came from the score follows later settings."""
+
+    FILE = 0
+    THRESHOLD = 1  # the score against pass_threshold; a pass where there is none
+    RIGHT_OR_WRONG = 2  # every score is 0 or 1, so only the direction matters
+
+
+# What a mend to a reader can change in a run that it read before.
+Aspect = Literal["scores", "verdicts"]
 
 
 class Caveat(Struct, frozen=True):
@@ -55,6 +67,7 @@ class Result(Struct, gc=False):
     reasons: tuple[str, ...] = ()
     fields: str = "{}"  # the source row, as JSON
     content_hash: str | None = None
+    verdict_from: int = VerdictFrom.FILE.value
 
 
 class RunInfo(Struct, kw_only=True):
@@ -70,6 +83,7 @@ class RunInfo(Struct, kw_only=True):
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
     score_name: str = NATIVE_SCORE
     lower_is_better: bool = False
+    unit: str | None = None  # of the score, where the file names one
     datasets: list[str] = field(default_factory=list)
     task_scores: dict[str, str] = field(default_factory=dict)  # where each task has its own measure
     lower_is_better_metrics: list[str] = field(default_factory=list)
@@ -81,6 +95,15 @@ class RunInfo(Struct, kw_only=True):
     has_verdicts: bool = True  # false when no row could have failed
     verdicts_inferred: bool = False  # true when they rest on every score being 0 or 1
     dated_by_file: bool = False  # true when `started_at` is only the modification time
+    is_export: bool = False  # true for a copy that `bench export` wrote
+    reader_version: int = 1
+    # For each aspect, the reader version before which these same files were read differently.
+    mended_in: dict[Aspect, int] = field(default_factory=dict)
+
+    @property
+    def pass_threshold(self) -> float | None:
+        threshold = self.config.get("pass_threshold")
+        return threshold if isinstance(threshold, int | float) else None
 
     @property
     def default_suite(self) -> str:
@@ -98,6 +121,40 @@ class Source(Struct, kw_only=True):
     rows: int
     info: RunInfo  # what this file alone says, under the name that it would have by itself
     part: str | None = None  # set where later files with the same run ID join the run
+    former_hash: str | None = None  # the hash that schema 0002 gave these files, where it differs
+
+    def has_hash(self, stored: str) -> bool:
+        return stored in (self.content_hash, self.former_hash)
+
+
+class SourceRecord(NamedTuple):
+    """A stored file, without what it says about the run."""
+
+    run_id: int
+    run: str
+    number: int
+    path: str
+    name: str
+    part: str | None
+    content_hash: str
+    signature: str
+    format: str
+
+
+class Conventions(Struct, frozen=True, kw_only=True):
+    """How a harness's own users read its runs, where that differs from the usual."""
+
+    # The sub-scores are levels: a run lists only those that it reached, and the others count as 0.
+    has_levels: bool = False
+    has_own_overall: bool = False  # `compare` shows the harness's figure, not the average
+    in_points: bool = False  # shown on 0-100 even where a score exceeds 1
+    unnamed_harness: str | None = None  # what to call the harness when the run does not say
+    content_warning: tuple[str, str, str] = (  # code, message, and what a scenario is called
+        "content_changed",
+        "the same key now stands for other content in {count}: {keys}",
+        "scenario",
+    )
+    setting_warnings: dict[str, tuple[str, str]] = field(default_factory=dict)  # key to code and noun
 
 
 class Run(Struct):

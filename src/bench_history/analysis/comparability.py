@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from bench_history.analysis.verdicts import rose
+from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
-from bench_history.records import ARC_FORMAT, COMPLETED, Caveat, RunInfo, setting_text
+from bench_history.measures import Measure
+from bench_history.records import COMPLETED, Aspect, Caveat, Conventions, RunInfo, setting_text
 from bench_history.reports.compare import SettingChange
 from bench_history.reports.diff import ModelDiff
+from bench_history.units import conversion
 
 # These are about one run alone, and `bench show` gives them.
 _NOT_ABOUT_COMPARING = ("headline_differs", "secrets_redacted")
@@ -16,7 +18,7 @@ _PER_TASK = ("tasks", "versions", "n-shot")
 
 
 def same_measure(base: RunInfo, new: RunInfo) -> bool:
-    if base.lower_is_better != new.lower_is_better:
+    if base.lower_is_better != new.lower_is_better or conversion(new.unit, base.unit) is None:
         return False
     if tasks := base.task_scores.keys() & new.task_scores.keys():
         return all(base.task_scores[task] == new.task_scores[task] for task in tasks)
@@ -25,9 +27,21 @@ def same_measure(base: RunInfo, new: RunInfo) -> bool:
 
 def same_verdicts(base: RunInfo, new: RunInfo) -> bool:
     """False where a 0 fails in one run and passes in the other, because that one also has partial scores."""
+    if base.verdicts_inferred and new.verdicts_inferred:
+        return base.lower_is_better == new.lower_is_better
     return not any(
         one.verdicts_inferred and not other.has_verdicts for one, other in ((base, new), (new, base))
     )
+
+
+def read_differently(base: RunInfo, new: RunInfo) -> dict[Aspect, int]:
+    """What a mend changed in one run since the other was stored, with the older run's index."""
+    return {
+        aspect: index
+        for index, (older, newer) in enumerate(((base, new), (new, base)))
+        for aspect, version in newer.mended_in.items()
+        if older.reader_version < version and older.format == newer.format
+    }
 
 
 def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
@@ -51,6 +65,12 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
             "pass_threshold in bench.toml gives both runs verdicts"
         )
         yield Caveat("verdicts_changed", message)
+    for aspect, older in read_differently(base, new).items():
+        message = (
+            f"{labels[older]} was stored by an earlier release, which read some {aspect} differently; "
+            "`bench ingest --replace` reads its files again"
+        )
+        yield Caveat("reader_changed", message)
     if base.suite != new.suite:
         yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
     if changes := setting_changes(base, new):
@@ -63,11 +83,25 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
 
 
 def score_changed(base: RunInfo, new: RunInfo) -> Caveat:
-    was, now = (f"{info.score_name}{' (lower is better)' * info.lower_is_better}" for info in (base, new))
-    message = (
-        f"the scores are different measures, {was} and {now}, so nothing is judged; try --metric or --score"
+    was, now = (
+        info.score_name
+        + (f" in {info.unit}" if info.unit else "")
+        + " (lower is better)" * info.lower_is_better
+        for info in (base, new)
     )
+    advice = "--lower-is-better" if base.lower_is_better != new.lower_is_better else "--metric or --score"
+    message = f"the scores are different measures, {was} and {now}, so nothing is judged; try {advice}"
     return Caveat("score_changed", message)
+
+
+def about_direction(measure: Measure) -> Iterator[Caveat]:
+    if measure.direction_in_doubt:
+        unit = f" (in {measure.unit})" if measure.unit else ""
+        message = (
+            f"a higher {measure.name}{unit} is taken to be better. If lower is, give --lower-is-better, "
+            f"or set lower_is_better under [metrics.{measure.name}] in bench.toml"
+        )
+        yield Caveat("direction_assumed", message)
 
 
 def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Caveat]:
@@ -78,16 +112,18 @@ def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Cavea
         )
 
 
-def about_content(keys: Sequence[str], format: str) -> Iterator[Caveat]:
-    if keys and format == ARC_FORMAT:
-        message = f"the version differs for {counted(len(keys), 'game')}, paired all the same: {listed(keys)}"
-        yield Caveat("game_versions_changed", message)
-    elif keys:
-        message = (
-            f"the same key now stands for other content in {counted(len(keys), 'scenario')}: "
-            f"{listed(keys, 5)}"
-        )
-        yield Caveat("content_changed", message)
+def about_content(keys: Sequence[str], conventions: Conventions) -> Iterator[Caveat]:
+    if keys:
+        code, message, noun = conventions.content_warning
+        yield Caveat(code, message.format(count=counted(len(keys), noun), keys=listed(keys, 5)))
+
+
+def about_settings(base: RunInfo, new: RunInfo, conventions: Conventions) -> Iterator[Caveat]:
+    """The changed settings that a harness's users expect a warning of their own for."""
+    for each in setting_changes(base, new):
+        if each.key in conventions.setting_warnings and None not in (each.base, each.new):
+            code, noun = conventions.setting_warnings[each.key]
+            yield Caveat(code, f"the runs used different {noun}: {each.base} and {each.new}")
 
 
 def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:

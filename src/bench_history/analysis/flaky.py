@@ -2,31 +2,32 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
+from bench_history.reports.figures import Trials
 from bench_history.reports.history import Flaky, Outcome
 
 
-class Trials(NamedTuple):
-    """One scenario in one run."""
+def assess(
+    model: str, scenario: str, history: Sequence[Trials | None], lines: Sequence[object]
+) -> Flaky | None:
+    """None unless it flipped within a run, or flipped and flipped back. An error is no flip.
 
-    passed: int
-    failed: int
-    errored: int
-
-    @property
-    def outcome(self) -> Outcome:
-        if self.passed:
-            return "mixed" if self.failed else "pass"
-        return "fail" if self.failed else "error"
-
-
-def assess(model: str, scenario: str, history: Sequence[Trials | None]) -> Flaky | None:
-    """None unless it flipped within a run, or flipped and flipped back. An error is no flip."""
-    outcomes = [trials and trials.outcome for trials in history]
-    settled = [outcome for outcome in outcomes if outcome in ("pass", "fail")]
-    between_runs, within_runs = sum(a != b for a, b in pairwise(settled)), outcomes.count("mixed")
-    if between_runs < 2 and not within_runs:
+    `lines` has a label for each run. Only runs with the same label can flip against each other.
+    """
+    outcomes = [trials and outcome_of(trials) for trials in history]
+    settled: dict[object, list[Outcome]] = {}
+    for line, outcome in zip(lines, outcomes, strict=True):
+        if outcome == "pass" or outcome == "fail":
+            settled.setdefault(line, []).append(outcome)
+    flips = [sum(a != b for a, b in pairwise(each)) for each in settled.values()]
+    between_runs, within_runs = sum(flips), outcomes.count("mixed")
+    if max(flips, default=0) < 2 and not within_runs:
         return None
     passed, failed, errored = map(sum, zip(*filter(None, history), strict=True))
     return Flaky(model, scenario, between_runs + within_runs, passed / (passed + failed), errored, outcomes)
+
+
+def outcome_of(trials: Trials) -> Outcome:
+    if trials.passed:
+        return "mixed" if trials.failed else "pass"
+    return "fail" if trials.failed else "error"

@@ -1,80 +1,144 @@
 """Whether a comparison fails CI. A gate never passes on nothing."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
-from bench_history.analysis.verdicts import rose
+from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
-from bench_history.reports.diff import Diff, Failure, Gate, ModelDiff
+from bench_history.records import COMPLETED, Aspect, Caveat
+from bench_history.reports.diff import Check, Diff, Failure, Gate, GateOutcome, ModelDiff
 
 LEAST_SHARE_PAIRED = 0.8
+# The rule of the checks that every gate makes, whatever its conditions.
+COMPARABLE = "comparable"
+
+_ALLOW_MISSING = "--allow-missing accepts that"
 
 
-def judge(
-    diff: Diff,
-    fail_on: Sequence[str],
-    obstacles: Sequence[str],
-    *,
-    allow_missing: bool,
-    ignore_flaky: bool,
-    has_verdicts: bool,
-) -> Gate:
-    """`obstacles` are the reasons not to pass that lie in the runs, not in the figures."""
-    broke = Counter(c.model for c in diff.changes if c.change == "broke" and not (ignore_flaky and c.flaky))
-    failures = [
-        Failure(model.model, condition, f"{model.label}: {message}")
-        for model in diff.models
-        for condition, message in _conditions(model, broke[model.model])
-        if condition in fail_on
+class Policy(NamedTuple):
+    fail_on: Sequence[str]
+    allow_missing: bool = False
+    ignore_flaky: bool = False
+
+
+class Circumstances(NamedTuple):
+    """What a gate must know about the two runs, beyond the figures."""
+
+    blockers: Sequence[Caveat]  # reasons that these may not be the runs to judge
+    same_verdicts: bool
+    has_verdicts: bool
+    read_differently: Collection[Aspect]  # by two versions of a reader
+
+
+def judge(diff: Diff, policy: Policy, runs: Circumstances) -> Gate:
+    checks = [
+        *_conditions(diff, policy, runs),
+        *(Check(COMPARABLE, None, "undecided", each.code, each.message) for each in runs.blockers),
+        *_enough_to_judge(diff, policy, runs),
+        *_could_have_fired(diff, policy, runs),
     ]
-    reasons = list(obstacles)
-    if all(model.evidence == "not_comparable" for model in diff.models):
-        reasons.append("no model could be compared: none has a scenario that is scored in both runs")
-    elif not allow_missing:
-        reasons += _missing(diff.models)
-    if "broke" in fail_on and not has_verdicts and not {"regressed", "worse"} & set(fail_on):
-        reasons.append(
-            "the new run has no pass or fail verdicts, so nothing could have broken; "
-            "set pass_threshold in bench.toml, or gate on regressed or worse"
-        )
-    few = [
-        model.label for model in diff.models if model.shared and model.shared.held_back_by == "too_few_pairs"
-    ]
-    if few and "worse" in fail_on and "regressed" not in fail_on:
-        reasons.append(
-            f"{listed(few, 5)} changed, with too few paired scenarios for any outcome to be significant, "
-            "so `worse` could not have fired; gate on regressed or broke instead, or add scenarios"
-        )
+    failed, undecided = (
+        [each for each in checks if each.outcome == word] for word in ("failed", "undecided")
+    )
     return Gate(
-        list(fail_on),
-        ignore_flaky,
-        "failed" if failures else "undecided" if reasons else "passed",
-        failures,
-        reasons,
+        list(policy.fail_on),
+        policy.ignore_flaky,
+        "failed" if failed else "undecided" if undecided else "passed",
+        [Failure(each.model or "", each.rule, each.message) for each in failed],
+        list(dict.fromkeys(each.message for each in undecided)),
+        checks,
     )
 
 
-def _conditions(model: ModelDiff, broke: int) -> Iterator[tuple[str, str]]:
-    if model.regressed:
-        what = {"average": "the average worsened", "hard_failures": "hard failures rose"}
-        yield "regressed", " and ".join(what[reason] for reason in model.regressed_by)
-    if model.evidence == "worse":
-        yield "worse", "worse beyond noise"
-    if broke:
-        yield "broke", f"{counted(broke, 'scenario')} broke"
+def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Check]:
+    broke = Counter(
+        c.model for c in diff.changes if c.change == "broke" and not (policy.ignore_flaky and c.flaky)
+    )
+    for model in (each for each in diff.models if each.shared):
+        for rule, (fired, message, rests_on) in _findings(model, broke[model.model]).items():
+            if rule not in policy.fail_on:
+                continue
+            outcome: GateOutcome = "failed" if fired else "passed"
+            code, message = rule, message if fired else f"`{rule}` did not fire"
+            if fired and rests_on in runs.read_differently:
+                outcome, code = "undecided", "reader_changed"
+                message += (
+                    f", but the runs' {rests_on} were read differently; `bench ingest --replace` mends that"
+                )
+            yield Check(rule, model.model, outcome, code, f"{model.label}: {message}")
+
+
+def _findings(model: ModelDiff, broke: int) -> dict[str, tuple[bool, str, Aspect]]:
+    """For each condition: whether it holds, what to say then, and what it rests on."""
+    what = {"average": "the average worsened", "hard_failures": "hard failures rose"}
     base, new = model.whole
-    if base and new and rose(base.erroring, new.erroring):
-        yield "errors", f"errors rose from {base.errored:,} to {new.errored:,}"
+    assert base and new
+    return {
+        "regressed": (
+            bool(model.regressed),
+            " and ".join(what[reason] for reason in model.regressed_by),
+            "scores" if "average" in model.regressed_by else "verdicts",
+        ),
+        "worse": (model.evidence == "worse", "worse beyond noise", "scores"),
+        "broke": (broke > 0, f"{counted(broke, 'scenario')} broke", "verdicts"),
+        "errors": (
+            rose(base.erroring, new.erroring),
+            f"errors rose from {base.errored:,} to {new.errored:,}",
+            "verdicts",
+        ),
+    }
 
 
-def _missing(models: Sequence[ModelDiff]) -> list[str]:
-    gaps = []
-    for model in models:
+def _enough_to_judge(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Check]:
+    def undecided(code: str, message: str, model: ModelDiff | None = None) -> Check:
+        return Check(COMPARABLE, model.model if model else None, "undecided", code, message)
+
+    if diff.new.status != COMPLETED:
+        yield undecided("incomplete_run", f"the new run is incomplete: its status is {diff.new.status}")
+    if "scores" in runs.read_differently:
+        yield undecided(
+            "reader_changed", "the runs' scores were read differently; `bench ingest --replace` mends that"
+        )
+    if all(model.evidence == "not_comparable" for model in diff.models):
+        yield undecided(
+            "nothing_paired", "no model could be compared: none has a scenario that is scored in both runs"
+        )
+        return
+    for model in () if policy.allow_missing else diff.models:
+        shared = model.shared
         if model.base and not model.new:
-            gaps.append(f"{model.label} is missing from the new run")
-        elif model.shared and model.shared.scenarios < LEAST_SHARE_PAIRED * model.shared.of_base - 1e-9:
-            gaps.append(
-                f"{model.label} has only {model.shared.scenarios:,} of its "
-                f"{model.shared.of_base:,} scored scenarios paired"
+            yield undecided(
+                "model_missing", f"{model.label} is missing from the new run; {_ALLOW_MISSING}", model
             )
-    return [f"{listed(gaps, 5)}; --allow-missing accepts that"] if gaps else []
+        elif shared and shared.scenarios < LEAST_SHARE_PAIRED * shared.of_base - 1e-9:
+            paired = f"only {shared.scenarios:,} of its {shared.of_base:,} scored scenarios paired"
+            yield undecided("scenarios_missing", f"{model.label} has {paired}; {_ALLOW_MISSING}", model)
+        elif shared and shared.lost_could_be_worse and "worse" in policy.fail_on:
+            message = (
+                f"{model.label} lost scores to errors in {counted(shared.lost, 'scenario')}, and would be "
+                f"worse beyond noise if those counted as the worst score; run them again, or {_ALLOW_MISSING}"
+            )
+            yield undecided("scores_lost", message, model)
+
+
+def _could_have_fired(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Check]:
+    asked = set(policy.fail_on)
+    if "broke" in asked and not runs.same_verdicts:
+        message = "the runs' pass and fail verdicts are not alike; set pass_threshold in bench.toml"
+        yield Check("broke", None, "undecided", "verdicts_changed", message)
+    if "broke" in asked and not runs.has_verdicts and not {"regressed", "worse"} & asked:
+        message = (
+            "the new run has no pass or fail verdicts, so nothing could have broken; "
+            "set pass_threshold in bench.toml, or gate on regressed or worse"
+        )
+        yield Check("broke", None, "undecided", "no_verdicts", message)
+    few = [
+        model.label for model in diff.models if model.shared and model.shared.held_back_by == "too_few_pairs"
+    ]
+    if few and "worse" in asked and "regressed" not in asked:
+        message = (
+            f"{listed(few, 5)} changed, with too few paired scenarios for any outcome to be significant, "
+            "so `worse` could not have fired; gate on regressed or broke instead, or add scenarios"
+        )
+        yield Check("worse", None, "undecided", "too_few_pairs", message)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from bench_history.analysis.comparability import setting_changes
-from bench_history.analysis.verdicts import change, residue
+from bench_history.analysis.rounding import change, residue
 from bench_history.records import RunInfo, to_json
 from bench_history.reports.compare import (
     MOVEMENTS,
@@ -17,11 +17,6 @@ from bench_history.reports.compare import (
 
 _MODEL, _PLUGINS, _SKILLS = (f"harness_config.{key}" for key in ("model", "plugins", "skills"))
 _HASH = "config_hash"
-
-
-def display_scale(values: Iterable[float | None]) -> int:
-    """100 for scores that all lie on 0-1; any other measure keeps its own units."""
-    return 100 if all(0 <= value <= 1 + 1e-9 for value in values if value is not None) else 1
 
 
 def classify(base: float | None, new: float | None, tolerance: float, *, lower_is_better: bool) -> Movement:

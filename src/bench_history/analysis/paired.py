@@ -4,64 +4,57 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Literal
 
 from scipy.special import bdtr, stdtr, stdtrit
 
 from bench_history.reports.diff import Shared
-from bench_history.reports.figures import Differences
+from bench_history.reports.figures import MOST_FOR_SIGN_FLIP, SAME_SIZE, Differences, Sample
 
-MOST_FOR_SIGN_FLIP = 20
 INTERVAL_ALPHA = 0.05
 POWER = 0.8
 
-_SAME_SIZE = 1e-9
 _normal_quantile = NormalDist().inv_cdf
 
 
-def has_one_size(differences: Differences) -> bool:
-    return differences.largest - differences.smallest <= _SAME_SIZE * differences.largest
-
-
-def needs_each_difference(differences: Differences) -> bool:
-    return not has_one_size(differences) and differences.differing <= MOST_FOR_SIGN_FLIP
-
-
-def could_be_binary(differences: Differences) -> bool:
-    return not differences.differing or differences.smallest == differences.largest == 1
-
-
-def paired_test(pairs: int, differences: Differences, each: Sequence[float], *, binary: bool) -> Shared:
-    """`each` is needed only where `needs_each_difference`; `binary` means that every score is 0 or 1."""
+def paired_test(sample: Sample, widest: float = math.inf) -> Shared:
+    """`widest` is the largest change that the scale allows."""
+    pairs, differences, each, _ = sample
     if not pairs:
         return Shared(scenarios=0)
-    rose, fell = differences.rises, differences.differing - differences.rises
+    rose, fell = differences.rises, differences.falls
     cancels = abs(differences.total) <= 1e-12 * differences.largest * differences.differing
     delta = 0.0 if cancels else differences.total / pairs
-    shared = Shared(scenarios=pairs, delta=delta, rose=rose, fell=fell)
     error = _standard_error(pairs, differences)
+    test: Literal["binomial", "sign_flip", "t"] | None
     if not differences.differing:
-        p = 1.0
-    elif has_one_size(differences):
-        shared.test, p = "binomial", 2 * float(bdtr(min(rose, fell), rose + fell, 0.5))
-    elif needs_each_difference(differences):
-        shared.test, p = "sign_flip", sign_flip_p(each)
+        test, p = None, 1.0
+    elif differences.have_one_size:
+        test, p = "binomial", min(1.0, 2 * float(bdtr(min(rose, fell), rose + fell, 0.5)))
+    elif differences.needs_each:
+        test, p = "sign_flip", min(1.0, sign_flip_p(each))
     else:
-        shared.test, p = "t", 2 * float(stdtr(pairs - 1, -abs(delta) / error)) if error else 0.0
-    shared.p = min(p, 1.0)
-    if pairs > 1:
-        margin = float(stdtrit(pairs - 1, 1 - INTERVAL_ALPHA / 2)) * error
-        low, high = _bonett_price(pairs, rose, fell) if binary else (delta - margin, delta + margin)
-        # The exact tests and the interval come from different models; they must not tell two stories.
-        if shared.p >= INTERVAL_ALPHA:
-            shared.ci = (min(low, 0.0), max(high, 0.0))
-        else:
-            shared.ci = (max(low, 0.0), high) if delta > 0 else (low, min(high, 0.0))
-    return shared
+        test, p = "t", 2 * float(stdtr(pairs - 1, -abs(delta) / error)) if error else 0.0
+    interval = _interval(sample, delta, p, widest) if pairs > 1 else None
+    return Shared(scenarios=pairs, delta=delta, rose=rose, fell=fell, test=test, p=p, ci=interval)
+
+
+def _interval(sample: Sample, delta: float, p: float, widest: float) -> tuple[float, float]:
+    pairs, differences, _, is_binary = sample
+    if is_binary:
+        low, high = _bonett_price(pairs, differences.rises, differences.falls)
+    else:
+        margin = float(stdtrit(pairs - 1, 1 - INTERVAL_ALPHA / 2)) * _standard_error(pairs, differences)
+        low, high = max(delta - margin, -widest), min(delta + margin, widest)
+    # The exact tests and the interval come from different models, so the interval is made to agree with p.
+    if p >= INTERVAL_ALPHA:
+        return min(low, 0.0), max(high, 0.0)
+    return (max(low, 0.0), high) if delta > 0 else (low, min(high, 0.0))
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:
     """The share of all sign patterns whose sum is as far from 0, counted by meeting in the middle."""
-    observed = abs(math.fsum(differences)) - _SAME_SIZE * max(map(abs, differences))
+    observed = abs(math.fsum(differences)) - SAME_SIZE * max(map(abs, differences))
     if observed <= 0:
         return 1.0
     half = len(differences) // 2
@@ -75,19 +68,19 @@ def smallest_p(pairs: int) -> float:
     return min(1.0, 2.0 ** (1 - pairs)) if pairs <= MOST_FOR_SIGN_FLIP else 0.0
 
 
-def detectable(pairs: int, differences: Differences, alpha: float, *, binary: bool) -> float | None:
+def detectable(sample: Sample, alpha: float, widest: float = math.inf) -> float | None:
     """The true change that this much noise would let through four times in five; None if none would."""
+    pairs, differences, _, is_binary = sample
     if pairs < 2 or smallest_p(pairs) >= alpha:
         return None
-    if binary:
+    if is_binary:
         # The change itself adds flips to those seen, so it solves d = z * sqrt((flips + d) / n).
         z2 = (_normal_quantile(1 - alpha / 2) + _normal_quantile(POWER)) ** 2
         return min(1.0, (z2 + math.sqrt(z2 * z2 + 4 * z2 * differences.differing)) / (2 * pairs))
     if not differences.differing:
         return None
-    return float(stdtrit(pairs - 1, 1 - alpha / 2) + stdtrit(pairs - 1, POWER)) * _standard_error(
-        pairs, differences
-    )
+    quantiles = float(stdtrit(pairs - 1, 1 - alpha / 2) + stdtrit(pairs - 1, POWER))
+    return min(widest, quantiles * _standard_error(pairs, differences))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -56,7 +56,7 @@ def heat_map(scores: Scores, keys: Sequence[str], most: int, *, lower_is_better:
     return HeatMap(rows, scores.shape[1] - len(rows), float(np.nanmin(scores)), float(np.nanmax(scores)))
 
 
-def mark_company(trends: Sequence[ModelTrend], run_order: Sequence[str]) -> None:
+def mark_shared_steps(trends: Sequence[ModelTrend], run_order: Sequence[str]) -> None:
     """Note at each step which other models stepped the same way between the same runs."""
     place = {run: index for index, run in enumerate(run_order)}
     for trend in trends:

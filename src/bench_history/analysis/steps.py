@@ -89,7 +89,7 @@ def _there_and_back(scores: Scores, levels: Scores) -> tuple[list[int], float]:
         best = max(best, (float(inside.max()) / math.sqrt(width * (runs - width)), first, first + width))
     cuts = list(best[1:])
     window = (np.arange(runs) >= cuts[0]) & (np.arange(runs) < cuts[1])
-    # Charged ten times its share of candidates, so that this second look adds next to no false alarms.
+    # Bonferroni correction, times ten, so that this second search adds few false alarms.
     return cuts, _p_value(scores, levels, window, 10 * math.comb(runs - 2, 2), check_levels=True)
 
 

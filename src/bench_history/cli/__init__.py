@@ -25,7 +25,7 @@ from bench_history.cli import (
     tag,
     trend,
 )
-from bench_history.cli.options import DbOption, command_group
+from bench_history.cli.options import DbOption, command_group, with_flags
 from bench_history.cli.output import notice, write_stdout
 from bench_history.errors import BenchError, UsageError
 
@@ -46,7 +46,7 @@ for command in (
     sql.sql,
     schema.schema,
 ):
-    app.command()(command)
+    app.command()(with_flags(command))
 app.add_typer(db.app, name="db")
 
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -31,14 +32,25 @@ def export(
     from bench_history.render import data
     from bench_history.workflows import export as workflow
 
-    exported = workflow.export(shared.open_project(context, db), run, suite)
+    manifest_path = None
+    if output_path and (
+        output_path.is_dir() or not (output_path.suffix.lower() == ".json" or output_path.exists())
+    ):
+        output_path /= workflow.FILE_NAME
+        manifest_path = output_path.with_name(workflow.MANIFEST)
+    elif output_path and output_path.name == workflow.FILE_NAME:
+        beside = output_path.with_name(workflow.MANIFEST)
+        manifest_path = None if beside.exists() else beside
+    exported = workflow.export(shared.open_project(context, db, output_path, manifest_path), run, suite)
     warn(exported.warnings)
     rows = data.as_json_list(exported.rows)
     if output_path is None:
         write_stdout(rows)
         return
-    is_folder = output_path.is_dir() or not (output_path.suffix.lower() == ".json" or output_path.exists())
-    write_file(output_path / workflow.FILE_NAME if is_folder else output_path, rows)
-    if is_folder:
-        write_file(output_path / workflow.MANIFEST, data.as_json(exported.manifest))
-    notice(f"Wrote {output_path}")
+    write_file(output_path, rows)
+    if manifest_path:
+        write_file(manifest_path, data.as_json(exported.manifest))
+    elif output_path.is_file():
+        # Without a manifest the file's time dates the run, and an old run must not pass for the newest.
+        os.utime(output_path, (exported.started_at.timestamp(),) * 2)
+    notice(f"Wrote {output_path.parent if manifest_path else output_path}")

@@ -1,27 +1,13 @@
-from typing import Annotated
-
 import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
+from bench_history.options import FlakyOptions
 
 
 def flaky(
     context: typer.Context,
-    model: shared.ModelOption = None,
-    suite: shared.SuiteOption = None,
-    branch: shared.BranchFilter = None,
-    since: shared.SinceOption = None,
-    last: shared.LastOption = 20,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "--limit",
-            metavar="N",
-            min=0,
-            help="At most N lines; 0 for all. Default: 20 in text and Markdown, else all.",
-        ),
-    ] = None,
+    options: FlakyOptions,
     format: shared.FormatOption = None,
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
@@ -39,12 +25,10 @@ def flaky(
     from bench_history.render import history as render
     from bench_history.render.diff import DEFAULT_LIMIT
     from bench_history.workflows import flaky as workflow
-    from bench_history.workflows.timeline import Window
 
-    window = Window(suite=suite, branch=branch, since=since, last=last, models=model or ())
-    result = workflow.flaky(shared.open_project(context, db), window)
-    listed = result.scenarios[: limit or None]
-    lines = DEFAULT_LIMIT if limit is None else limit
+    result = workflow.flaky(shared.open_project(context, db, output_path), options)
+    listed = result.scenarios[: options.limit or None]
+    lines = DEFAULT_LIMIT if options.limit is None else options.limit
     output.emit(
         listed,
         lambda: render.flaky_document(result, lines),

@@ -10,6 +10,7 @@ from typer import Option
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, notice, warn
+from bench_history.options import IngestOptions
 
 _PATIENCE_SECONDS = 0.5
 
@@ -19,26 +20,8 @@ def ingest(
     paths: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files, run folders, or folders of runs.")
     ] = None,
-    name: Annotated[
-        str | None,
-        Option("--name", metavar="NAME", help="The run ID. Several files under one name make one run."),
-    ] = None,
-    replace: Annotated[bool, Option("--replace", help="Overwrite a stored run of the same name.")] = False,
-    suite: shared.SuiteOption = None,
-    tag: Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Tag the runs. Repeatable.")] = None,
-    commit: Annotated[
-        str | None, Option("--commit", metavar="SHA", help="The commit that was measured.")
-    ] = None,
-    branch: Annotated[
-        str | None, Option("--branch", metavar="NAME", help="The branch that was measured.")
-    ] = None,
-    git: Annotated[bool, Option("--git", help="Take the commit and branch from the checkout.")] = False,
-    from_format: shared.FromOption = None,
-    columns: shared.MapOption = None,
-    model_name: shared.ModelNameOption = None,
-    score: shared.ScoreOption = None,
-    lower_is_better: shared.LowerOption = False,
-    encoding: shared.EncodingOption = None,
+    *,
+    options: IngestOptions,
     format: Annotated[
         str | None, Option("--format", metavar="FORMAT", help="text (default) or json.")
     ] = None,
@@ -57,17 +40,6 @@ def ingest(
     from bench_history.render import runs as render
     from bench_history.workflows import ingest as workflow
 
-    read = shared.reading(from_format, columns, model_name, score, lower_is_better, encoding)
-    options = workflow.IngestOptions(
-        name=name,
-        replace=replace,
-        suite=suite,
-        tags=tag or (),
-        commit=commit,
-        branch=branch,
-        git=git,
-        read=read,
-    )
     with _progress_bar() as progress:
         report = workflow.ingest(shared.open_project(context, db), paths or [], options, progress)
     output.emit(report, lambda: render.ingested(report))

@@ -1,21 +1,24 @@
-"""The options that several commands share, so that a flag means one thing everywhere."""
+"""Turn the declared options into a command's flags, and the arguments that several commands share."""
 
-from collections.abc import Sequence
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 from typer import Option
 
 from bench_history.errors import UsageError
+from bench_history.options import ReadFlags, Suite
 
 if TYPE_CHECKING:
-    from bench_history.workflows.project import Project, ReadOptions
+    from bench_history.workflows.project import Project
 
 RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="A file, folder, run ID, latest, tag:T and so on.")
 ]
-
 DbOption = Annotated[
     str | None,
     Option(
@@ -36,58 +39,53 @@ OutputOption = Annotated[
         help="Also write FILE, in --format or the format that its extension names.",
     ),
 ]
-SuiteOption = Annotated[
-    str | None, Option("--suite", metavar="NAME", help="The benchmark whose line of runs is meant.")
-]
-ModelOption = Annotated[
-    list[str] | None, Option("--model", metavar="NAME", help="Only this model. Repeatable.")
-]
-MetricOption = Annotated[
-    str | None,
-    Option(
-        "--metric",
-        metavar="NAME",
-        help="Use this sub-score, or cost, duration or tokens, in place of the score.",
-    ),
-]
-BranchFilter = Annotated[str | None, Option("--branch", metavar="NAME", help="Only runs of this branch.")]
-SinceOption = Annotated[
-    str | None,
-    Option("--since", metavar="DATE", help="Only runs from this date on (2026-03-01), or of this age (30d)."),
-]
-LastOption = Annotated[
-    int | None, Option("--last", metavar="N", min=0, help="Only the newest N runs; 0 for all.")
-]
-BaseModelOption = Annotated[
-    str | None, Option("--base-model", metavar="NAME", help="Compare this model of BASE with --new-model.")
-]
-NewModelOption = Annotated[
-    str | None, Option("--new-model", metavar="NAME", help="Compare this model of NEW with --base-model.")
-]
 
-FromOption = Annotated[
-    str | None,
-    Option("--from", metavar="FORMAT", help="Read files as this format, instead of recognising it."),
-]
-MapOption = Annotated[
-    list[str] | None,
-    Option(
-        "--map",
-        metavar="FIELD=COLUMN",
-        help="Read a table's column as a field, as in score=accuracy. Repeatable.",
-    ),
-]
-ModelNameOption = Annotated[
-    str | None, Option("--model-name", metavar="NAME", help="The model of a file that names none.")
-]
-ScoreOption = Annotated[
-    str | None, Option("--score", metavar="NAME", help="Which of a file's metrics to read as the score.")
-]
-LowerOption = Annotated[bool, Option("--lower-is-better", help="A lower score is the better one.")]
-EncodingOption = Annotated[
-    str | None,
-    Option("--encoding", metavar="NAME", help="For files that are not UTF-8 or UTF-16, as in cp1252."),
-]
+_REPEATABLE = (Sequence[str], Sequence[str] | None, Mapping[str, str])
+
+
+def _as_typer_option(declared: Any) -> Any:
+    kind, flag = get_args(declared)
+    option = Option(flag.name, metavar=flag.value, help=flag.help, show_default=flag.name == "--last")
+    return Annotated[list[str] | None if kind in _REPEATABLE else kind, option]
+
+
+SuiteOption = Annotated[str | None, get_args(_as_typer_option(Suite))[1]]
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give the command a flag for each field of its `options` parameter."""
+    own = inspect.signature(command).parameters
+    if "options" not in own:
+        return command
+    declared = dataclasses.fields(own["options"].annotation)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        values = {}
+        for each in declared:
+            (kind, flag), value = get_args(each.type), given.pop(each.name)
+            if value is not None and value != []:
+                values[each.name] = assignments(flag.name, value) if kind == Mapping[str, str] else value
+        command(**given, options=own["options"].annotation(**values))
+
+    flags = [
+        inspect.Parameter(
+            each.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None if get_args(each.type)[0] in _REPEATABLE else each.default,
+            annotation=_as_typer_option(each.type),
+        )
+        # The reading flags are the least used, so help lists them last.
+        for each in sorted(declared, key=lambda each: each.name in ReadFlags.__dataclass_fields__)
+    ]
+    parameters = [
+        each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in own.values()
+        for each in (flags if parameter.name == "options" else [parameter])
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def command_group() -> typer.Typer:
@@ -101,31 +99,11 @@ def command_group() -> typer.Typer:
     )
 
 
-def open_project(context: typer.Context, db: str | None) -> "Project":
-    """`--db` may come before the command or after it."""
+def open_project(context: typer.Context, db: str | None, *outputs: Path | None) -> "Project":
+    """`--db` may come before the command or after it. `outputs` are the files that the command will write."""
     from bench_history.workflows.project import Project
 
-    return Project(db or context.obj)
-
-
-def reading(
-    format: str | None,
-    columns: Sequence[str] | None,
-    model_name: str | None,
-    score: str | None,
-    lower_is_better: bool,
-    encoding: str | None,
-) -> "ReadOptions":
-    from bench_history.workflows.project import ReadOptions
-
-    return ReadOptions(
-        format=format,
-        columns=assignments("--map", columns),
-        model_name=model_name,
-        score=score,
-        lower_is_better=lower_is_better or None,
-        encoding=encoding,
-    )
+    return Project(db or context.obj, [path for path in outputs if path])
 
 
 def assignments(flag: str, items: Sequence[str] | None) -> dict[str, str]:

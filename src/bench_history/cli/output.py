@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 TABLE_FORMATS = ("text", "json", "markdown", "csv")
 REGRESSION_FOUND = 3
 
-_RESULT_FILES = ("all_results.json", "scorecard.json")
-
 _EXTENSIONS = {
     "": "text",
     ".txt": "text",
@@ -39,9 +37,7 @@ class Output:
         formats: Sequence[str] = TABLE_FORMATS,
         *,
         piped: str = "text",
-        inputs: Iterable[str | Path | None] = (),
     ) -> None:
-        refuse_to_overwrite(path, inputs)
         self._path = path
         self._default = "text" if sys.stdout.isatty() else piped
         named = format and format.lower()
@@ -78,18 +74,15 @@ class Output:
             warn(warnings)
 
 
-def refuse_to_overwrite(path: Path | None, inputs: Iterable[str | Path | None]) -> None:
-    if path and os.path.realpath(path) in (os.path.realpath(each) for each in inputs if each):
-        raise UsageError(f"{path} is an input, and would be overwritten. Choose another file")
-
-
 def write_file(path: Path, content: str) -> None:
+    from bench_history.readers.discovery import is_marker
+
     try:
         if path.is_file():
             with path.open("rb") as existing:
                 if existing.read(16) == b"SQLite format 3\0":
                     raise BenchError(f"{path} is a database, and was not overwritten. Choose another file")
-        if path.name in _RESULT_FILES and path.is_file() and path.read_bytes() != content.encode():
+        if path.is_file() and is_marker(path) and path.read_bytes() != content.encode():
             raise BenchError(
                 f"{path} holds a run, and was not overwritten. Choose another place, or delete it"
             )

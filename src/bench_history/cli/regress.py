@@ -5,7 +5,7 @@ import typer
 from typer import Option
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import REGRESSION_FOUND, Output, notice, refuse_to_overwrite, write_file
+from bench_history.cli.output import REGRESSION_FOUND, Output, notice, write_file
 from bench_history.errors import BenchError, UsageError, counted
 
 
@@ -39,8 +39,7 @@ def regress(
     Example:
       bench regress tonight.jsonl --record --findings findings.jsonl
     """
-    output = Output(format, output_path, inputs=(new, history))
-    refuse_to_overwrite(findings, (new, history))
+    output = Output(format, output_path)
     from bench_history.render import data, markdown
     from bench_history.render import regress as render
     from bench_history.workflows import regress as workflow
@@ -51,7 +50,8 @@ def regress(
         }
     except ValueError:
         raise UsageError("--max-ratio takes a metric and a number, as in build_seconds=1.5") from None
-    project = shared.open_project(context, db)
+    project = shared.open_project(context, db, output_path, findings)
+    project.keep_inputs(filter(None, (new, history)))
     report, lines = workflow.regress(project, new, history=history, suite=suite, max_ratios=ratios)
     if findings:
         write_file(findings, data.as_json_lines(report.findings))

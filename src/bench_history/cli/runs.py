@@ -1,17 +1,13 @@
-from typing import Annotated
-
 import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, notice
+from bench_history.options import RunsOptions
 
 
 def runs(
     context: typer.Context,
-    suite: shared.SuiteOption = None,
-    branch: shared.BranchFilter = None,
-    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Only runs with this tag.")] = None,
-    last: shared.LastOption = None,
+    options: RunsOptions,
     format: shared.FormatOption = None,
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
@@ -26,11 +22,11 @@ def runs(
     from bench_history.render import runs as render
     from bench_history.workflows.runs import list_runs
 
-    project = shared.open_project(context, db)
-    found = list_runs(project, suite=suite, branch=branch, tag=tag, last=last)
+    project = shared.open_project(context, db, output_path)
+    found = list_runs(project, options)
     output.emit(found, lambda: render.run_list(found), {"csv": lambda: render.run_list_csv(found)})
     if not found:
-        filtered = "No stored run matches." if suite or branch or tag else None
+        filtered = "No stored run matches." if options.suite or options.branch or options.tag else None
         notice(
             filtered
             or (

@@ -46,7 +46,7 @@ def sql(
     if query == "-":
         raw = sys.stdin.buffer.read()
         query = raw.decode(json.detect_encoding(raw), "replace")
-    result = workflow.sql(shared.open_project(context, db), query, parameters, timeout)
+    result = workflow.sql(shared.open_project(context, db, output_path), query, parameters, timeout)
     objects = result.as_objects() if output.format == "json" else []
     output.emit(objects, lambda: render.query_result(*result), {"csv": lambda: data.as_csv(*result)})
 

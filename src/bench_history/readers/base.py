@@ -1,44 +1,65 @@
 """What a format's module provides, and what it is given."""
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from msgspec import Struct, field
-
 from bench_history.errors import InputError, listed
+from bench_history.options import ReadFlags
 from bench_history.readers.files import InputFile
-from bench_history.records import Caveat, Headline, Result, Run, RunInfo
+from bench_history.records import Caveat, Conventions, Headline, Result, Run, RunInfo, VerdictFrom
 
 UNKNOWN_MODEL = "unknown"
 
+# The flags that change what a file's rows mean, with their options.
+ROW_FLAGS = {
+    "--model-name": "model_name",
+    "--score": "score",
+    "--lower-is-better": "lower_is_better",
+    "--map": "columns",
+}
 
-class ReadOptions(Struct, frozen=True, kw_only=True):
-    format: str | None = None
-    encoding: str | None = None
-    model_name: str | None = None
-    score: str | None = None
-    lower_is_better: bool | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # from --map: must be in the file
-    default_columns: dict[str, str] = field(default_factory=dict)  # from bench.toml: used where present
+
+@dataclass(kw_only=True)
+class ReadOptions(ReadFlags):
+    """The reading flags, with bench.toml behind them."""
+
+    default_columns: Mapping[str, str] = field(default_factory=dict)  # unlike --map, used only where present
     pass_threshold: float | None = None
-    directions: dict[str, bool | None] = field(default_factory=dict)  # lower_is_better, by metric
+    directions: Mapping[str, bool | None] = field(default_factory=dict)  # lower_is_better, by metric
 
     def flags(self) -> dict[str, Any]:
-        """The choices, made on the command line, that change what a file's rows mean."""
-        given = {
-            "--model-name": self.model_name,
-            "--score": self.score,
-            "--lower-is-better": self.lower_is_better,
-            "--map": self.columns,
-        }
-        return {flag: value for flag, value in given.items() if value}
+        return {flag: value for flag, name in ROW_FLAGS.items() if (value := getattr(self, name))}
+
+    def were_used_for(self, info: RunInfo) -> bool:
+        """Whether the run was read with the flags that are given now, if any are."""
+        return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
 
     def is_lower_better(self, score_name: str, default: bool = False) -> bool:
         choices = (self.lower_is_better, self.directions.get(score_name), default)
         return next(choice for choice in choices if choice is not None)
+
+
+Listing = Sequence[os.DirEntry[str]]
+
+
+class Folders(NamedTuple):
+    """How a format's runs are found. Places are glob patterns below the project's root."""
+
+    markers: tuple[str, ...] = ()  # entries whose name is fixed, so that their folder is the run
+    # The entry that makes a folder a run, where having a marker is not the whole test.
+    find_marker: Callable[[Listing], str | None] | None = None
+    owns_subfolders: bool = False
+    homes: tuple[str, ...] = ()  # places whose subfolders are the project's runs
+    side_homes: tuple[str, ...] = ()  # the same, but their runs are reached by ID and never by `latest`
+    default_output: str | None = None  # where the harness writes unless told otherwise
+    not_runs: tuple[str, ...] = ()
+    start_beside: Callable[[Path], datetime | None] = lambda path: None  # for a run that cannot be read
 
 
 class Format(NamedTuple):
@@ -46,25 +67,41 @@ class Format(NamedTuple):
     title: str
     recognises: Callable[[InputFile], bool]
     read: Callable[[InputFile, ReadOptions], Run]
-    # Entries whose name is fixed, so that their folder is the run.
-    markers: tuple[str, ...] = ()
+    # Raised whenever reading a file again would give more, or something else.
+    version: int = 1
     # The other files that `read` opens. Found by name, so that a stored run is recognised unread.
     companions: Callable[[Path], list[Path]] = lambda path: []
+    keeps_whole_rows: bool = False  # so that any of a row's columns can be compared later
+    folders: Folders = Folders()
+    conventions: Conventions = Conventions()
 
 
-def give_verdicts(results: list[Result], options: ReadOptions, info: RunInfo) -> bool:
+def give_verdicts(
+    results: list[Result], options: ReadOptions, info: RunInfo, *, keeps_unscored: bool = False
+) -> bool:
     """Settle the rows that have no status yet. Returns whether any row could have failed."""
     recorded = any(row.status in ("pass", "fail") for row in results)
+    if not keeps_unscored:
+        mark_missing_scores(results, info)
     pending = [row for row in results if row.status is None]
-    threshold = options.pass_threshold
+    threshold, origin = options.pass_threshold, VerdictFrom.THRESHOLD.value
     if not recorded and all(row.score in (0, 1, None) for row in pending):
         info.verdicts_inferred |= threshold is None
-        threshold = 0.5
+        threshold, origin = 0.5, VerdictFrom.RIGHT_OR_WRONG.value
     sign = -1 if info.lower_is_better else 1
     for row in pending:
         wrong = threshold is not None and row.score is not None and sign * row.score < sign * threshold
-        row.status = "fail" if wrong else "pass"
+        row.status, row.verdict_from = "fail" if wrong else "pass", origin
     return recorded or threshold is not None
+
+
+def mark_missing_scores(results: list[Result], info: RunInfo) -> None:
+    """Among scored rows, one with neither a score nor a verdict was never graded, which is an error."""
+    blank = [row for row in results if row.score is None and row.status is None]
+    if blank and any(row.score is not None for row in results):
+        info.mended_in["verdicts"] = 2
+        for row in blank:
+            row.status, row.reasons = "error", row.reasons or ("no score",)
 
 
 def note_difference(info: RunInfo, results: list[Result], headline: Headline, cause: str) -> None:

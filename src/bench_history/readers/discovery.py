@@ -1,21 +1,24 @@
-"""Find the files that hold runs, and tell whether they have changed, without reading them as runs."""
+"""Find the files that hold runs, without reading them."""
 
-import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from bench_history.errors import InputError
-from bench_history.readers.files import check_size
-from bench_history.readers.formats import FORMATS, all_results, arc_agi, harbor
-from bench_history.records import combined_hash
+from bench_history.readers.base import Folders, Listing
+from bench_history.readers.formats import FORMATS, all_results
 
-ARC_FOLDER = ".arc-agi-benchmarks"
-RUN_PARENTS = ("results/archive", "results", f"{ARC_FOLDER}/runs")
-
-_MARKERS = [marker for format in FORMATS for marker in format.markers]
+_FOLDERS = [format.folders for format in FORMATS]
+_MARKERS = [marker for folders in _FOLDERS for marker in folders.markers]
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".eval")
+_SIDE_HOMES = [home for folders in _FOLDERS for home in folders.side_homes]
+_NOT_RUNS = [place for folders in _FOLDERS for place in folders.not_runs]
+
+HOMES = [home for folders in _FOLDERS for home in folders.homes]
+DEFAULT_OUTPUTS = [folders.default_output for folders in _FOLDERS if folders.default_output]
+
+_HIDDEN_HOMES = {home.partition("/")[0] for home in HOMES if home.startswith(".")}
 
 
 class Found(NamedTuple):
@@ -28,23 +31,40 @@ def find_sources(path: Path) -> list[Found]:
     """The runs' files at a path: the file itself, a run folder's, or those of every run below a folder."""
     if not os.path.lexists(path):
         raise InputError(f"{path}: no such file or folder")
-    if path.name == all_results.PER_MODEL_FOLDER or not path.is_dir():
+    if path.name in _MARKERS or not path.is_dir():
         return [Found(path)]
-    return list(_walk(path, loose=True))
+    return without_links(_walk(path, loose=True))
 
 
-def run_folders(root: Path, *, cross_harness: bool = True) -> list[str]:
-    """The project's run folders. Strings, because there may be thousands and most are never opened."""
-    parents = [root / parent for parent in RUN_PARENTS]
-    if cross_harness:
-        parents += sorted((root / ARC_FOLDER / "cross-harness").glob("*/runs"))
-    archive = str(parents[0])
-    return [
-        entry.path
-        for parent in parents
-        for entry in _entries(parent)
-        if entry.is_dir() and entry.path != archive
+def without_links(found: Iterable[Found]) -> list[Found]:
+    """A file that is also reached through a link is one run, under its own name."""
+    by_target: dict[str, Found] = {}
+    for each in found:
+        target = os.path.realpath(each.path)
+        if target not in by_target or _links_in(each.path) < _links_in(by_target[target].path):
+            by_target[target] = each
+    return list(by_target.values())
+
+
+def run_folders(root: Path, *, side_homes: bool = True) -> list[str]:
+    """The folders in the formats' homes. Strings, because most of the thousands are never opened."""
+    homes = [home for pattern in HOMES + _SIDE_HOMES * side_homes for home in sorted(root.glob(pattern))]
+    not_runs = set(map(str, homes))
+    folders = [
+        entry for home in homes for entry in _listing(home) if entry.is_dir() and entry.path not in not_runs
     ]
+    if any(entry.is_symlink() for entry in folders):
+        return [str(each.path) for each in without_links(Found(Path(entry.path)) for entry in folders)]
+    return [entry.path for entry in folders]
+
+
+def is_in_side_home(path: str) -> bool:
+    return any(Path(path).match(f"{home}/*/*") for home in _SIDE_HOMES)
+
+
+def holds_only_runs(home: Path) -> bool:
+    """A harness's own hidden folder has nothing else in it, while people keep all sorts under results/."""
+    return not _HIDDEN_HOMES.isdisjoint(home.parts)
 
 
 def run_location(path: Path) -> Path:
@@ -52,57 +72,47 @@ def run_location(path: Path) -> Path:
     return path.parent if path.name in _MARKERS else path
 
 
+def is_marker(path: Path) -> bool:
+    """Whether the file is what makes its folder a run."""
+    return path.name in _MARKERS and any(
+        _marker(each, _listing(path.parent)) == path.name for each in _FOLDERS
+    )
+
+
 def is_named_after_itself(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, all_results.FILE_NAME))
 
 
-def files_of(path: Path) -> list[Path]:
-    own = [] if path.is_dir() else [path]
-    return own + [companion for format in FORMATS for companion in format.companions(path)]
-
-
-def signature(path: Path) -> str:
-    """The change time is included because tools that rewrite a file can restore its modification time."""
-    stats = (file.stat() for file in files_of(path))
-    facts = ";".join(f"{stat.st_size},{stat.st_mtime_ns},{stat.st_ctime_ns}" for stat in stats)
-    return hashlib.sha256(facts.encode()).hexdigest()[:32]
-
-
-def content_hash(path: Path) -> str:
-    digests = []
-    for file in files_of(path):
-        check_size(file)
-        with file.open("rb") as stream:
-            digest = hashlib.sha256()
-            # Large blocks, because a thread must wait for the interpreter after each one.
-            while block := stream.read(4 * 1024**2):
-                digest.update(block)
-        digests.append(digest.hexdigest())
-    return combined_hash(digests)
+def companions(path: Path) -> list[Path]:
+    """The files that would belong to this one under any format."""
+    return [companion for format in FORMATS for companion in format.companions(path)]
 
 
 def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:
-    entries = _entries(folder)
-    names = {entry.name for entry in entries}
-    marker = next((marker for marker in _MARKERS if marker in names), None)
-    if marker is None and arc_agi.METADATA in names:
-        marker = arc_agi.SCORECARD
-    has_trial_folders = any("__" in entry.name and entry.is_dir() for entry in entries)
-    if marker == harbor.RESULT and harbor.CONFIG not in names and not has_trial_folders:
-        marker = None
+    listing = _listing(folder)
+    claims = ((_marker(folders, listing), folders.owns_subfolders) for folders in _FOLDERS)
+    marker, owns_subfolders = next((claim for claim in claims if claim[0]), (None, False))
     if marker:
         yield Found(folder / marker)
-        if marker == harbor.RESULT:
-            return
     elif loose:
-        files = [Path(e.path) for e in entries if e.name.lower().endswith(_SUFFIXES) and e.is_file()]
-        companions = {companion for file in files for companion in files_of(file)[1:]}
-        yield from (Found(file, expected=False) for file in files if file not in companions)
-    for entry in entries:
-        is_saved_comparison = folder.name == ARC_FOLDER and entry.name == "comparisons"
-        if entry.is_dir() and entry.name not in _MARKERS and not is_saved_comparison and not _loops(entry):
+        files = [Path(e.path) for e in listing if e.name.lower().endswith(_SUFFIXES) and e.is_file()]
+        belonging = {companion for file in files for companion in companions(file)}
+        yield from (Found(file, expected=False) for file in files if file not in belonging)
+    for entry in () if owns_subfolders else listing:
+        path = Path(entry.path)
+        if entry.is_dir() and entry.name not in _MARKERS and not any(map(path.match, _NOT_RUNS)):
             # Inside a run folder, loose files are its transcripts and reports.
-            yield from _walk(Path(entry.path), loose=loose and not marker)
+            yield from () if _loops(entry) else _walk(path, loose=loose and not marker)
+
+
+def _marker(folders: Folders, listing: Listing) -> str | None:
+    if folders.find_marker:
+        return folders.find_marker(listing)
+    return next((marker for marker in folders.markers for entry in listing if entry.name == marker), None)
+
+
+def _links_in(path: Path) -> int:
+    return sum(each.is_symlink() for each in (path, *path.parents))
 
 
 def _loops(entry: os.DirEntry[str]) -> bool:
@@ -112,10 +122,12 @@ def _loops(entry: os.DirEntry[str]) -> bool:
     return any(parent.resolve().is_relative_to(target) for parent in Path(entry.path).absolute().parents)
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _listing(folder: Path) -> Listing:
     try:
         with os.scandir(folder) as scan:
-            visible = [entry for entry in scan if not entry.name.startswith(".") or entry.name == ARC_FOLDER]
+            visible = [
+                entry for entry in scan if not entry.name.startswith(".") or entry.name in _HIDDEN_HOMES
+            ]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from bench_history.errors import InputError, listed
-from bench_history.records import COMPLETED, Caveat, Run
+from bench_history.records import COMPLETED, Caveat, Result, Run
+from bench_history.units import conversion
 
 
 def merge_runs(parts: list[Run], name: str) -> Run:
@@ -38,6 +39,9 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         has_ids=any(info.has_ids for info in infos),
         verdicts_inferred=any(info.verdicts_inferred for info in infos),
         has_verdicts=any(info.has_verdicts for info in infos),
+        unit=next((info.unit for info in scored if info.unit), None),
+        reader_version=min(info.reader_version for info in infos),
+        mended_in={aspect: version for info in infos for aspect, version in info.mended_in.items()},
     )
     if mixed := _mixed_scales(parts):
         # Logs of one run belong together whatever their scales; shards are the user's choice.
@@ -48,7 +52,21 @@ def merge_runs(parts: list[Run], name: str) -> Run:
     if repeated := sum(count > 1 for count in files.values()):
         message = f"{repeated:,} scenarios are in several of its files for one model, and count as trials"
         merged.notes.append(Caveat("files_overlap", message))
-    return Run(merged, [row for part in parts for row in part.results], [part.sources[0] for part in parts])
+    results = [row for part in parts for row in _in_unit(part, merged.unit, name)]
+    sources = [
+        msgspec.structs.replace(source, info=msgspec.structs.replace(source.info, unit=merged.unit))
+        for source in (part.sources[0] for part in parts)
+    ]
+    return Run(merged, results, sources)
+
+
+def _in_unit(part: Run, unit: str | None, name: str) -> list[Result]:
+    factor = conversion(part.info.unit, unit)
+    if factor is None:
+        raise InputError(f"the files of {name} cannot be averaged as one run: {part.info.unit} is not {unit}")
+    if factor == 1:
+        return part.results
+    return [msgspec.structs.replace(row, score=row.score and row.score * factor) for row in part.results]
 
 
 def _one_per_part(parts: list[Run]) -> list[Run]:

@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 
 from bench_history.errors import InputError, NotResultsError, UsageError
-from bench_history.readers import discovery
+from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile, Progress
-from bench_history.readers.formats import FORMATS, arc_agi
+from bench_history.readers.formats import FORMATS
 from bench_history.readers.secrets import redact, redact_settings
-from bench_history.readers.times import parse_time, time_in_name
+from bench_history.readers.times import time_in_name
 from bench_history.readers.values import flatten
 from bench_history.records import Caveat, Run, RunInfo, Source, storable_name, to_json
 
@@ -25,13 +25,21 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     try:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-        signature = discovery.signature(path)
+        before = fingerprints.signature([path])
         file = InputFile(path, options.encoding, progress)
+        format = format_named(options.from_format) if options.from_format else _recognise(file)
+        files, former_files = fingerprints.files_of(path, format.name), fingerprints.former_files_of(path)
+        signature = fingerprints.signature(files)
         with ThreadPoolExecutor(1) as pool:
-            hashing = pool.submit(discovery.content_hash, path)
-            run = (format_named(options.format) if options.format else _recognise(file)).read(file, options)
+            hashing = pool.submit(fingerprints.content_hash, files)
+            run = format.read(file, options)
         content_hash = hashing.result()
-        if discovery.signature(path) != signature:
+        former_hash = fingerprints.content_hash(former_files) if former_files != files else None
+        after = (
+            fingerprints.signature([path]),
+            fingerprints.signature(fingerprints.files_of(path, format.name)),
+        )
+        if after != (before, signature):
             raise file.error("changed while it was being read. Is the run still being written?")
         modified = _modified(path)
     except OSError as error:
@@ -47,11 +55,11 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     )
     if not info.started_at:
         info.started_at, info.dated_by_file = modified, True
-    info.read_with = options.flags()
+    info.read_with, info.reader_version = options.flags(), format.version
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
     info.config, info.metadata = redact_settings(flatten(redact(info.config))), redact(info.metadata)
-    lower = dict.fromkeys(info.lower_is_better_metrics, True) | options.directions
+    lower = dict.fromkeys(info.lower_is_better_metrics, True) | dict(options.directions)
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
     _note_gaps(run)
     # Through JSON, so that a run read now equals the same run read back from the store.
@@ -63,6 +71,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         rows=len(run.results),
         info=msgspec.structs.replace(run.info),
         part=run.part,
+        former_hash=former_hash,
     )
     run.sources = [source]
     return run
@@ -71,7 +80,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
 def guess_start(path: Path) -> datetime:
     """When a run that cannot be read probably began, to tell whether `latest` passes over it."""
     try:
-        recorded = parse_time(InputFile(path).beside(arc_agi.METADATA).get("timestamp"))
+        recorded = next(filter(None, (format.folders.start_beside(path) for format in FORMATS)), None)
     except (InputError, OSError):
         recorded = None
     return recorded or time_in_name(discovery.run_location(path).name) or _modified(path)

@@ -26,12 +26,14 @@ def document(report: CompareReport) -> list[Block]:
             Heading("Warnings"),
             Bullets([Toned(f"{each.message} ({each.code})", "warning") for each in report.warnings]),
         ]
-    named = "" if report.measure == "score" else f" ({words.measure(report.measure, report.lower_is_better)})"
+    measure = words.measure(report.measure, report.lower_is_better, report.unit)
+    named = "" if measure == "score" else f" ({measure})"
+    tolerance = f"{report.tolerance:g}{'% of the baseline' * report.tolerance_is_relative}"
     units = "on 0-100" if report.scale == 100 else "in their own units"
     blocks += [
         Heading("Runs"),
         _runs(report),
-        Paragraph(f"Scores{named} are shown {units}. A change within {report.tolerance:g} is Unchanged."),
+        Paragraph(f"Scores{named} are shown {units}. A change within {tolerance} is Unchanged."),
     ]
     for comparison in report.comparisons:
         blocks.append(Heading(f"{comparison.new.run} against {comparison.base.run}"))

@@ -31,7 +31,7 @@ def document(diff: Diff, limit: int | None) -> list[Block]:
         Paragraph(why.headline(diff)),
         Paragraph(
             f"Base {diff.base.run}, new {diff.new.run} "
-            f"({words.measure(diff.measure, diff.lower_is_better)}{scope})"
+            f"({words.measure(diff.measure, diff.lower_is_better, diff.unit)}{scope})"
         ),
         _model_table(diff),
     ]

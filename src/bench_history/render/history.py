@@ -43,7 +43,7 @@ def trend_document(trend: Trend) -> list[Block]:
             )
         ),
         Paragraph(
-            f"{span} ({words.measure(trend.measure, trend.lower_is_better)}). Under a chart, "
+            f"{span} ({words.measure(trend.measure, trend.lower_is_better, trend.unit)}). Under a chart, "
             "v and ^ mark steps down and up, and s a changed scenario set."
         ),
         *words.warnings(trend.warnings),

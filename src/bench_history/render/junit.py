@@ -42,7 +42,10 @@ def _add_model(suite: Element, model: ModelDiff, diff: Diff) -> None:
         _case(suite, "average", "skipped", f"{model.label} could not be compared")
         return
     if diff.gate:
-        fails = any(each.model == model.model and each.condition != "broke" for each in diff.gate.failures)
+        fails = any(
+            (each.model, each.outcome) == (model.model, "failed") and each.rule != "broke"
+            for each in diff.gate.checks
+        )
     else:
         fails = model.regressed or model.evidence == "worse"
     _case(suite, "average", "failure" if fails else None, " ".join(why.explanation(model, diff)))

@@ -49,7 +49,7 @@ def needs_attention(model: ModelDiff) -> bool:
 
 def explanation(model: ModelDiff, diff: Diff) -> list[str]:
     """What happened, then how sure that is."""
-    sentences = [f"{model.label}: {', and '.join(_what_happened(model))}."]
+    sentences = [f"{model.label}: {', and '.join(_what_happened(model, diff))}."]
     if model.shared and model.shared.scenarios:
         sentences.append(_evidence(model.shared, model, diff.alpha))
     return sentences
@@ -74,15 +74,18 @@ def _evidence(shared: Shared, model: ModelDiff, alpha: float) -> str:
     return f"{found}{unseen}."
 
 
-def _what_happened(model: ModelDiff) -> Iterator[str]:
+def _what_happened(model: ModelDiff, diff: Diff) -> Iterator[str]:
     if model.delta is None:
         yield "one of the runs has no average"
     elif not model.delta:
         yield "the average is the same"
     else:
+        was = model.base.avg_score if model.base else None
+        # A change in seconds or dollars means little without the size of the whole.
+        share = f" {diff.unit} ({abs(model.delta / was):.0%})" if diff.unit and was else ""
         yield (
             f"the average {'rose' if model.delta > 0 else 'fell'} by "
-            f"{words.number(abs(model.delta))}{_because(model)}"
+            f"{words.number(abs(model.delta))}{share}{_because(model)}"
         )
     if "hard_failures" in model.regressed_by and model.base and model.new:
         was, now = model.base.hard_failures, model.new.hard_failures

@@ -52,8 +52,8 @@ def when(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M}" if time else MISSING
 
 
-def measure(name: str, lower_is_better: bool) -> str:
-    return f"{name}, lower is better" if lower_is_better else name
+def measure(name: str, lower_is_better: bool, unit: str | None = None) -> str:
+    return name + (f" in {unit}" if unit else "") + ", lower is better" * lower_is_better
 
 
 def verdict(word: str) -> str:

@@ -39,7 +39,7 @@ class Play(Struct):
     level_baseline_actions: list[Any]
 
 
-class ScenarioRow(Struct):
+class ScenarioRow(Struct, frozen=True):
     scenario: str
     base: float | None
     new: float | None
@@ -50,7 +50,7 @@ class ScenarioRow(Struct):
     new_play: Play | None = None
 
 
-class ModelComparison(ModelDiff, kw_only=True):
+class ModelComparison(ModelDiff, frozen=True, kw_only=True):
     base_score: float | None  # the average, or a scorecard's own overall score
     new_score: float | None
     score_delta: float | None
@@ -94,9 +94,11 @@ class RunByRun(Struct):
 class CompareReport(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     measure: str
+    unit: str | None
     lower_is_better: bool
     scale: int
-    tolerance: float
+    tolerance: float  # in the units shown, or in percent of each base score if `tolerance_is_relative`
+    tolerance_is_relative: bool
     warnings: list[Caveat]
     runs: list[ComparedRun]
     comparisons: list[Comparison]

@@ -11,6 +11,7 @@ from bench_history.reports.runs import RunSummary
 
 Evidence = Literal["worse", "better", "unchanged", "inconclusive", "not_comparable"]
 ChangeKind = Literal["broke", "fixed", "fell", "added", "removed"]
+GateOutcome = Literal["passed", "failed", "undecided"]
 Cause = Literal["scores", "errors", "scenario_set"]
 
 CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "removed")
@@ -19,7 +20,7 @@ CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "remo
 LARGEST_FALLS = 10  # for each model; `bench compare` lists every scenario
 
 
-class Shared(Struct, kw_only=True):
+class Shared(Struct, frozen=True, kw_only=True):
     """The paired test, over the scenarios that both runs scored."""
 
     scenarios: int
@@ -34,22 +35,24 @@ class Shared(Struct, kw_only=True):
     fell: int = 0
     # Why the evidence is inconclusive, where it is not simply noise.
     held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
+    lost: int = 0  # scenarios that lost scores to errors since the base run
+    lost_could_be_worse: bool = False  # with the worst score in their place, the evidence would be `worse`
 
 
-class Causes(Struct):
+class Causes(Struct, frozen=True):
     scores: float
     errors: float
     scenario_set: float
 
 
-class ScenarioCounts(Struct):
+class ScenarioCounts(Struct, frozen=True):
     broke: int = 0
     fixed: int = 0
     added: int = 0
     removed: int = 0
 
 
-class Slice(Struct):
+class Slice(Struct, frozen=True):
     """One category's or sub-score's part in a model's delta, over shared scenarios."""
 
     name: str | None
@@ -61,7 +64,7 @@ class Slice(Struct):
     lower_is_better: bool = False
 
 
-class ModelDiff(Struct, kw_only=True):
+class ModelDiff(Struct, frozen=True, kw_only=True):
     model: str
     base_model: str | None  # differs from `model` when two names are compared
     base: Totals | None
@@ -89,7 +92,7 @@ class ModelDiff(Struct, kw_only=True):
         return self.model if self.base_model in (None, self.model) else f"{self.base_model} vs {self.model}"
 
 
-class Change(Struct, gc=False):
+class Change(Struct, frozen=True, gc=False):
     model: str
     scenario: str
     change: ChangeKind
@@ -99,25 +102,37 @@ class Change(Struct, gc=False):
     reasons: tuple[str, ...] = ()
 
 
-class Failure(Struct):
+class Check(Struct, frozen=True):
+    """One thing that a gate looked at."""
+
+    rule: str
+    model: str | None  # null where it is about the runs as a whole
+    outcome: GateOutcome
+    code: str
+    message: str
+
+
+class Failure(Struct, frozen=True):
     model: str
     condition: str
     message: str
 
 
-class Gate(Struct):
+class Gate(Struct, frozen=True):
     fail_on: list[str]
     ignore_flaky: bool
-    outcome: Literal["passed", "failed", "undecided"]
+    outcome: GateOutcome
     failures: list[Failure]
     obstacles: list[str]  # why it cannot pass, short of a failure
+    checks: list[Check]
 
 
-class Diff(Struct, kw_only=True):
+class Diff(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     base: RunSummary
     new: RunSummary
     measure: str
+    unit: str | None
     lower_is_better: bool
     shared_only: bool
     alpha: float

@@ -1,8 +1,12 @@
 """The sums that the store hands to the analysis."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
+
+MOST_FOR_SIGN_FLIP = 20
+SAME_SIZE = 1e-9
 
 
 class Totals(Struct, kw_only=True):
@@ -21,6 +25,14 @@ class Totals(Struct, kw_only=True):
     failing: float  # hard failures, with each scenario counted by its share of trials
     erroring: float  # errors, counted the same way
     magnitude: float  # the mean absolute score
+
+
+class Trials(NamedTuple):
+    """One scenario in one run."""
+
+    passed: int
+    failed: int
+    errored: int
 
 
 class Overlap(NamedTuple):
@@ -42,3 +54,68 @@ class Differences(NamedTuple):
     smallest: float  # in absolute size
     largest: float
     total_with_errors: float  # over the pairs with an error on either side
+
+    @property
+    def falls(self) -> int:
+        return self.differing - self.rises
+
+    @property
+    def have_one_size(self) -> bool:
+        return self.largest - self.smallest <= SAME_SIZE * self.largest
+
+    @property
+    def needs_each(self) -> bool:
+        """Whether the test that fits them works from the differences themselves, not from their sums."""
+        return not self.have_one_size and self.differing <= MOST_FOR_SIGN_FLIP
+
+    @property
+    def could_be_binary(self) -> bool:
+        return not self.differing or self.smallest == self.largest == 1
+
+
+class Sample(NamedTuple):
+    """What the paired test takes."""
+
+    pairs: int
+    differences: Differences
+    each: Sequence[float]  # only where `needs_each`
+    is_binary: bool  # every score is 0 or 1
+
+
+class ScenarioPair(NamedTuple):
+    key: str
+    new_id: int | None
+    base: float | None
+    new: float | None
+
+
+class Group(NamedTuple):
+    """The averages of one category's pairs, or of all pairs on one measure."""
+
+    name: str | None
+    pairs: int
+    base: float | None
+    new: float | None
+
+
+class PairedValues(Struct, frozen=True, kw_only=True):
+    """One model in two runs."""
+
+    overlap: Overlap
+    sample: Sample
+    score_range: tuple[float, float]
+    # How many scenarios lost scores since the base, and the sample if those had been the worst possible.
+    at_worst: tuple[int, Sample] | None
+    changes: Mapping[str, Sequence[ScenarioPair]]  # by kind
+    reasons: Mapping[int, tuple[str, ...]]  # by `new_id`
+    shared_totals: tuple[Totals, Totals] | None  # where only shared scenarios are to count
+
+
+class ModelFigures(Struct, frozen=True, kw_only=True):
+    model: str
+    base_model: str | None
+    base: Totals | None
+    new: Totals | None
+    paired: PairedValues | None = None  # None where there is nothing to compare
+    categories: Sequence[Group] | None = None
+    measures: Sequence[tuple[Group, bool]] = ()  # each with whether lower is better

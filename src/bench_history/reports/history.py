@@ -69,6 +69,7 @@ class Trend(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     suite: str
     measure: str
+    unit: str | None
     lower_is_better: bool
     runs: list[str]
     models: list[ModelTrend]

@@ -37,6 +37,15 @@ class Database(ABC):
                 yield connection
 
     @contextmanager
+    def unlocked(self, connection: Connection) -> Iterator[None]:
+        """Leave a read transaction for a while, so that slow work on files keeps no writer waiting."""
+        connection.rollback()
+        try:
+            yield
+        finally:
+            self._begin_reading(connection)
+
+    @contextmanager
     def writing(self, rows: int = 0) -> Iterator[Connection]:
         """One transaction, alone among writers, for about `rows` results. Creates the history if need be."""
         with self._explained():
@@ -115,6 +124,9 @@ class Database(ABC):
 
     def _back_up(self, revision: str) -> str | None:
         return None
+
+    @abstractmethod
+    def _begin_reading(self, connection: Connection) -> None: ...
 
     @abstractmethod
     def _read_transaction(self) -> AbstractContextManager[Connection | None]: ...

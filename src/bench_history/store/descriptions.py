@@ -1,27 +1,30 @@
 """What runs say about their scenarios: titles, versions and failure reasons."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import Connection, and_, func, select
 
-from bench_history.store.runs import StoredRun
-from bench_history.store.schema import failure_reasons, run_scenarios, scenarios
+from bench_history.store.bulk import batches
+from bench_history.store.schema import failure_reasons, run_scenarios, scenarios, source_rows
 
 
-def pairs_better_by_title(connection: Connection, with_ids: StoredRun, without: StoredRun) -> bool:
-    """True if titles are unique in both runs, and match more scenarios than the keys do."""
-    # Without IDs, two scenarios of one title look like trials. Believe that only if the other run has some.
-    if without.has_trials and not with_ids.has_trials:
-        return False
-    own, other = run_scenarios.alias(), run_scenarios.alias()
-    in_run = own.c.run_id == with_ids.id
-    titles, distinct = connection.execute(
-        select(func.count(own.c.title), func.count(own.c.title.distinct())).where(in_run)
-    ).one()
-    theirs = select(other.c.scenario_id).where(other.c.run_id == without.id)
-    their_keys = select(scenarios.c.key).where(scenarios.c.id.in_(theirs))
-    count = select(func.count()).select_from(own).where(in_run)
-    by_key = connection.execute(count.where(own.c.scenario_id.in_(theirs))).scalar_one()
-    by_title = connection.execute(count.where(own.c.title.in_(their_keys))).scalar_one()
-    return bool(titles == distinct and by_title > by_key)
+def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for batch in batches(run_ids):
+        used = select(run_scenarios.c.scenario_id).where(run_scenarios.c.run_id.in_(batch))
+        found |= dict(connection.execute(select(scenarios).where(scenarios.c.id.in_(used))).all())
+    return found
+
+
+def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
+    """By key."""
+    query = select(scenarios.c.key, run_scenarios.c.title).join(run_scenarios)
+    return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
+
+
+def first_source_rows(connection: Connection, run_id: int, most: int) -> list[str]:
+    query = select(source_rows.c.fields).where(source_rows.c.run_id == run_id)
+    return list(connection.scalars(query.limit(most)))
 
 
 def scenarios_in_either(connection: Connection, base_id: int, new_id: int) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, literal_column, select
 
 from bench_history.records import Result, Run
 from bench_history.store.runs import StoredRun, sources_of
@@ -18,38 +18,38 @@ from bench_history.store.schema import (
 )
 
 
-def load_run(connection: Connection, run: StoredRun) -> Run:
+def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = False) -> Run:
+    """`scores_only` leaves out the source rows, which are most of a run's size, and so the files' order."""
     described = {
         row.scenario_id: row
         for row in connection.execute(
             select(run_scenarios, scenarios.c.key).join(scenarios).where(run_scenarios.c.run_id == run.id)
         )
     }
-    query = (
-        select(results, models.c.name, source_rows.c.fields)
-        .join_from(results, source_rows)
-        .join(models, models.c.id == results.c.model_id)
-        .where(results.c.run_id == run.id)
-        .order_by(source_rows.c.position)
-    )
+    query = select(results, models.c.name).join(models).where(results.c.run_id == run.id)
+    if scores_only:
+        query = query.add_columns(literal_column("'{}'")).order_by(*results.primary_key)
+    else:
+        query = query.add_columns(source_rows.c.fields).join_from(results, source_rows)
+        query = query.order_by(source_rows.c.position)
     rows: dict[tuple[Any, ...], Result] = {}
     for (
         _,
-        model_id,
-        scenario_id,
-        trial,
+        *key,
         score,
         status,
         hard_fail,
-        *usage,
+        cost,
+        duration,
+        tokens,
+        verdict_from,
         model,
         fields,
     ) in connection.execute(query):
-        _, _, title, category, content_hash, key = described[scenario_id]
-        cost, duration, tokens = usage
-        rows[model_id, scenario_id, trial] = Result(
+        _, _, title, category, content_hash, scenario = described[key[1]]
+        rows[tuple(key)] = Result(
             model,
-            key,
+            scenario,
             score,
             status,
             bool(hard_fail),
@@ -58,10 +58,9 @@ def load_run(connection: Connection, run: StoredRun) -> Run:
             cost,
             duration,
             tokens,
-            {},
-            (),
-            fields,
-            content_hash,
+            fields=fields,
+            content_hash=content_hash,
+            verdict_from=verdict_from,
         )
     names = {
         row.number: row.name for row in connection.execute(select(metrics).where(metrics.c.run_id == run.id))

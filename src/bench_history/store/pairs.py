@@ -4,7 +4,7 @@ There is no FULL OUTER JOIN: SQLite lacks it before 3.39 and takes quadratic tim
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -15,6 +15,7 @@ from sqlalchemy import (
     Integer,
     and_,
     bindparam,
+    case,
     func,
     literal_column,
     null,
@@ -23,14 +24,26 @@ from sqlalchemy import (
     true,
 )
 
+from bench_history.measures import Measure
 from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
-from bench_history.reports.figures import Differences, Overlap, Totals
+from bench_history.reports.diff import LARGEST_FALLS, ChangeKind
+from bench_history.reports.figures import (
+    Differences,
+    Group,
+    Overlap,
+    PairedValues,
+    Sample,
+    ScenarioPair,
+    Totals,
+)
+from bench_history.store import descriptions
 from bench_history.store.schema import run_scenarios, scenarios
-from bench_history.store.scores import ZERO, Query, Rows, Side, per_scenario
-from bench_history.store.totals import as_totals, totals_query
+from bench_history.store.scores import ONE, ZERO, Query, Side, models_of, per_scenario
+from bench_history.store.totals import as_totals, totals_of, totals_query
 
-ModelIds = tuple[int, int]
-Kind = Literal["broke", "fixed", "added", "removed", "fell", "paired"]
+# A base model's name and a new model's.
+Models = tuple[str, str]
+Kind = ChangeKind | Literal["paired"]
 
 _HALF = literal_column("0.5", Double)
 
@@ -38,84 +51,145 @@ _HALF = literal_column("0.5", Double)
 class Pairing:
     """Each question is asked of one base model and one new model, and its SQL is built once."""
 
-    def __init__(self, connection: Connection, base: Side, new: Side, lower_is_better: bool = False) -> None:
+    def __init__(self, connection: Connection, base: Side, new: Side, measure: Measure) -> None:
         self._connection = connection
         self._sides = (base, new)
-        self._lower_is_better = lower_is_better
+        self._measure = measure
+        self._ids = [models_of(connection, side.run.id) for side in self._sides]
         # SQLite indexes a grouped side to join it with another. Joined with a plain side, some versions
         # rescan it for every row instead, so the two are grouped together or not at all.
         self._grouped = base.needs_grouping or new.needs_grouping
         self._base = per_scenario(base, bindparam("base_model"), grouped=self._grouped).subquery("base")
         self._new = per_scenario(new, bindparam("new_model"), grouped=self._grouped).subquery("new")
-        self._joined = self._base.join(self._new, self._base.c.pair_id == self._new.c.pair_id)
+        self._joined = self._base.join(self._new, self._base.c.scenario_id == self._new.c.scenario_id)
         self._difference = self._new.c.score - self._base.c.score
-        floor, share = (literal_column(repr(each), Double) for each in (ABSOLUTE_RESIDUE, RELATIVE_RESIDUE))
-        tolerance = floor + share * func.abs(self._base.c.score)
-        self._differs = func.abs(self._difference) > tolerance
         self._built: Callable[..., Query] = cache(lambda build, *arguments: build(*arguments))
         if connection.dialect.name == "postgresql":
             # A run stored a moment ago is not in the planner's statistics. Taking it for one row, the
             # planner would rescan one side for each row of the other.
             connection.exec_driver_sql("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
 
-    def overlap(self, models: ModelIds) -> Overlap:
+    @cached_property
+    def totals(self) -> list[dict[str, Totals]]:
+        """Each side's, by model."""
+        return [totals_of(self._connection, side) for side in self._sides]
+
+    def values(self, models: Models, *, shared_only: bool, with_verdicts: bool) -> PairedValues:
+        """All that a comparison needs. A query is skipped where the totals already give its answer."""
+        base, new = self.totals[0][models[0]], self.totals[1][models[1]]
+        overlap = (
+            Overlap(base.scored, base.scored, base.avg_score, new.avg_score)
+            if base.scored == new.scored == self._scenario_count
+            else self.overlap(models)
+        )
+        sample = self._sample(models, overlap.pairs, None, with_errors=bool(base.errored or new.errored))
+        differences = sample.differences
+        ends = [end for index in (0, 1) for end in self._ask(models, self._ends, index)[0] if end is not None]
+        score_range = (min(ends, default=0.0), max(ends, default=0.0))
+        at_worst = None
+        if new.unscored:
+            worst = self._measure.worst(*score_range)
+            lost, pairs = self._ask(models, self._count_lost, worst)[0]
+            at_worst = (lost, self._sample(models, pairs, worst)) if lost else None
+        possible: dict[ChangeKind, int] = {
+            "broke": with_verdicts and new.hard_failures,
+            "fixed": with_verdicts and base.hard_failures,
+            "fell": differences.rises if self._measure.lower_is_better else differences.falls,
+            "added": new.scenarios - overlap.present,
+            "removed": base.scenarios - overlap.present,
+        }
+        return PairedValues(
+            overlap=overlap,
+            sample=sample,
+            score_range=score_range,
+            at_worst=at_worst,
+            changes={kind: self.scenarios(models, kind) if any_ else [] for kind, any_ in possible.items()},
+            reasons=descriptions.reasons_by_scenario(
+                self._connection, self._sides[1].run.id, self._ids[1][models[1]]
+            ),
+            shared_totals=self._shared_totals_of(models) if shared_only else None,
+        )
+
+    def overlap(self, models: Models) -> Overlap:
         return Overlap(*self._ask(models, self._overlap)[0])
 
-    def differences(self, models: ModelIds, *, with_errors: bool) -> Differences:
-        """`with_errors` may be false where neither side has an error, which saves a test on every row."""
-        return Differences(*(value or 0 for value in self._ask(models, self._differences, with_errors)[0]))
-
-    def each_difference(self, models: ModelIds) -> list[float]:
-        return [row[0] for row in self._ask(models, self._each_difference)]
-
-    def is_binary(self, models: ModelIds) -> bool:
-        return not self._ask(models, self._a_graded_pair)
-
-    def shared_totals(self, models: ModelIds) -> tuple[Totals, Totals]:
-        """Each side's totals over the scenarios that both have scored."""
-        return as_totals(self._ask(models, self._shared_totals, 0)[0]), as_totals(
-            self._ask(models, self._shared_totals, 1)[0]
-        )
-
-    def scenarios(self, models: ModelIds, kind: Kind) -> Rows:
-        """Key, the new run's scenario ID, base score and new score."""
-        return self._ask(models, self._scenarios, kind)
-
-    def largest_falls(self, models: ModelIds, most: int) -> Rows:
-        """Rows as in `scenarios`, without those that broke or were fixed. Equal falls go by key."""
-        rows = self._ask(models, self._largest_falls, most + 1, False)
+    def scenarios(self, models: Models, kind: Kind) -> list[ScenarioPair]:
+        """By key; but only the largest falls, by size."""
+        if kind != "fell":
+            return sorted(ScenarioPair(*row) for row in self._ask(models, self._scenarios, kind))
+        rows = self._ask(models, self._largest_falls, False)
         sizes = [abs(new - base) for _, _, base, new in rows]
         # Sorting by key looks up every fall's key, so it is done only when a tie calls for it.
-        return (
-            rows[:most]
-            if len(set(sizes)) == len(sizes)
-            else self._ask(models, self._largest_falls, most, True)
+        if len(set(sizes)) < len(sizes):
+            rows = self._ask(models, self._largest_falls, True)
+        return [ScenarioPair(*row) for row in rows[:LARGEST_FALLS]]
+
+    def by_category(self, models: Models) -> list[Group]:
+        """Over the scenarios that both have scored."""
+        return [Group(*row) for row in self._ask(models, self._by_category)]
+
+    def shared_averages(self, models: Models) -> Group:
+        """Over the scenarios that both have scored or, if there is none, those that both have."""
+        shared = Group(self._measure.name, *self._ask(models, self._shared_averages)[0])
+        return shared if shared.pairs else Group(shared.name, 0, *self.overlap(models)[2:])
+
+    @cached_property
+    def _scenario_count(self) -> int:
+        return descriptions.scenarios_in_either(self._connection, *(side.run.id for side in self._sides))
+
+    def _sample(
+        self, models: Models, pairs: int, worst: float | None, *, with_errors: bool = False
+    ) -> Sample:
+        sums = Differences(
+            *(value or 0 for value in self._ask(models, self._differences, worst, with_errors)[0])
         )
+        each = self._ask(models, self._each_difference, worst) if sums.needs_each else ()
+        is_binary = worst is None and sums.could_be_binary and not self._ask(models, self._a_graded_pair)
+        return Sample(pairs, sums, [row[0] for row in each], is_binary)
 
-    def by_category(self, models: ModelIds) -> Rows:
-        """Category, pairs, base average and new average, over the scenarios that both have scored."""
-        return self._ask(models, self._by_category)
+    def _shared_totals_of(self, models: Models) -> tuple[Totals, Totals]:
+        base, new = (as_totals(self._ask(models, self._shared_totals, index)[0]) for index in (0, 1))
+        return base, new
 
-    def _ask(self, models: ModelIds, build: Callable[..., Query], *arguments: Any) -> Sequence[Any]:
-        parameters = {"base_model": models[0], "new_model": models[1]}
+    def _ask(self, models: Models, build: Callable[..., Query], *arguments: Any) -> Sequence[Any]:
+        parameters = {"base_model": self._ids[0][models[0]], "new_model": self._ids[1][models[1]]}
         return self._connection.execute(self._built(build, *arguments), parameters).all()
 
-    def _overlap(self) -> Query:
-        figures = (
-            func.count(),
-            func.count(self._difference),
-            func.avg(self._base.c.score),
-            func.avg(self._new.c.score),
-        )
-        return select(*figures).select_from(self._joined)
+    def _difference_at(self, worst: float | None) -> ColumnElement[Any]:
+        """With `worst`, the trials that lost their score since the base count as having that one."""
+        if worst is None:
+            return self._difference
+        base, new = self._base.c, self._new.c
+        share = (new.lost - base.lost) / (ONE - base.lost)
+        filled = func.coalesce(new.score, worst) * (ONE - share) + worst * share
+        return case((new.lost > base.lost, filled), else_=new.score) - base.score
 
-    def _differences(self, with_errors: bool) -> Query:
-        columns = [self._difference.label("difference")]
+    def _is_real(self, difference: ColumnElement[Any]) -> ColumnElement[bool]:
+        """Larger than rounding can cause."""
+        floor, share = (literal_column(repr(each), Double) for each in (ABSOLUTE_RESIDUE, RELATIVE_RESIDUE))
+        return func.abs(difference) > floor + share * func.abs(self._base.c.score)
+
+    def _overlap(self) -> Query:
+        averages = (func.avg(self._base.c.score), func.avg(self._new.c.score))
+        return select(func.count(), func.count(self._difference), *averages).select_from(self._joined)
+
+    def _ends(self, index: int) -> Query:
+        score = (self._base, self._new)[index].c.score
+        return select(func.min(score), func.max(score))
+
+    def _count_lost(self, worst: float) -> Query:
+        lost = func.count(self._base.c.score).filter(self._new.c.lost > self._base.c.lost)
+        return select(lost, func.count(self._difference_at(worst))).select_from(self._joined)
+
+    def _differences(self, worst: float | None, with_errors: bool) -> Query:
+        """`with_errors` may be false where neither side has an error, which saves a test on every row."""
+        pairs = self._each_difference(worst)
         if with_errors:
-            columns.append(or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO).label("has_error"))
+            has_error = or_(self._base.c.erroring > ZERO, self._new.c.erroring > ZERO)
+            pairs = pairs.add_columns(has_error.label("has_error"))
         # The OFFSET keeps the subquery from being merged, which would subtract again for each aggregate.
-        pairs = select(*columns).select_from(self._joined).where(self._differs).offset(0).subquery()
-        difference = pairs.c.difference
+        columns = pairs.offset(0).subquery().c
+        difference = columns.difference
         return select(
             func.count(),
             func.count().filter(difference > ZERO),
@@ -123,28 +197,30 @@ class Pairing:
             func.sum(difference * difference),
             func.min(func.abs(difference)),
             func.max(func.abs(difference)),
-            func.sum(difference).filter(pairs.c.has_error) if with_errors else ZERO,
+            func.sum(difference).filter(columns.has_error) if with_errors else ZERO,
         )
 
-    def _each_difference(self) -> Query:
-        return select(self._difference).select_from(self._joined).where(self._differs)
+    def _each_difference(self, worst: float | None) -> Query:
+        difference = self._difference_at(worst)
+        return (
+            select(difference.label("difference")).select_from(self._joined).where(self._is_real(difference))
+        )
 
     def _a_graded_pair(self) -> Query:
         graded = or_(self._base.c.score.not_in([0, 1]), self._new.c.score.not_in([0, 1]))
-        return (
-            select(self._difference)
-            .select_from(self._joined)
-            .where(self._difference.is_not(None), graded)
-            .limit(1)
-        )
+        return self._scored_pairs(self._difference).where(graded).limit(1)
+
+    def _shared_averages(self) -> Query:
+        return self._scored_pairs(func.count(), func.avg(self._base.c.score), func.avg(self._new.c.score))
+
+    def _scored_pairs(self, *columns: ColumnElement[Any]) -> Query:
+        return select(*columns).select_from(self._joined).where(self._difference.is_not(None))
 
     def _shared_totals(self, index: int) -> Query:
         model = bindparam(("base_model", "new_model")[index], type_=Integer)
-        own, other = (
-            per_scenario(self._sides[index], model, counts=True, grouped=self._grouped).subquery(),
-            (self._new, self._base)[index],
-        )
-        shared = select(own).join(other, own.c.pair_id == other.c.pair_id)
+        own = per_scenario(self._sides[index], model, counts=True, grouped=self._grouped).subquery()
+        other = (self._new, self._base)[index]
+        shared = select(own).join(other, own.c.scenario_id == other.c.scenario_id)
         return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
 
     def _scenarios(self, kind: Kind) -> Query:
@@ -152,45 +228,41 @@ class Pairing:
         if kind in ("added", "removed"):
             own, other = (new, base) if kind == "added" else (base, new)
             # As an outer join, SQLite would rescan a grouped side for every row of the other.
-            lone = select(own.alias().c.pair_id).except_(select(other.c.pair_id))
+            lone = select(own.alias().c.scenario_id).except_(select(other.c.scenario_id))
             figures = (
                 (own.c.scenario_id, null(), own.c.score) if kind == "added" else (null(), own.c.score, null())
             )
-            return select(_key_of(own), *figures).where(own.c.pair_id.in_(lone))
+            return select(_key_of(own), *figures).where(own.c.scenario_id.in_(lone))
         broke = and_(base.c.failing == ZERO, new.c.failing > _HALF)
-        fixed = and_(new.c.failing == ZERO, base.c.failing > _HALF)
-        worsened = new.c.score > base.c.score if self._lower_is_better else new.c.score < base.c.score
+        fixed = and_(new.c.failing == ZERO, new.c.ungraded < ONE, base.c.failing > _HALF)
+        worsened = new.c.score > base.c.score if self._measure.lower_is_better else new.c.score < base.c.score
         conditions = {
             "broke": broke,
             "fixed": fixed,
-            "fell": and_(worsened, self._differs, ~broke, ~fixed),
+            "fell": and_(worsened, self._is_real(self._difference), ~broke, ~fixed),
             "paired": true(),
         }
         # The side that is filtered hardest leads, and the other is looked up only for its rows.
         lead, other = (new, base) if kind == "broke" else (base, new)
-        # A scenario goes by the key of the side that has IDs.
-        key = _key_of(base if self._sides[0].by_title else new)
         return (
-            select(key, new.c.scenario_id, base.c.score, new.c.score)
-            .select_from(lead.outerjoin(other, lead.c.pair_id == other.c.pair_id))
-            .where(other.c.pair_id.is_not(None), conditions[kind])
+            select(_key_of(new), new.c.scenario_id, base.c.score, new.c.score)
+            .select_from(lead.outerjoin(other, lead.c.scenario_id == other.c.scenario_id))
+            .where(other.c.scenario_id.is_not(None), conditions[kind])
         )
 
-    def _largest_falls(self, most: int, by_key: bool) -> Query:
+    def _largest_falls(self, by_key: bool) -> Query:
         query = self._scenarios("fell").order_by(
-            self._difference.desc() if self._lower_is_better else self._difference
+            self._difference.desc() if self._measure.lower_is_better else self._difference
         )
-        return (query.order_by("key") if by_key else query).limit(most)
+        return (query.order_by("key") if by_key else query).limit(LARGEST_FALLS + 1)
 
     def _by_category(self) -> Query:
         source: FromClause = self._joined
         categories = []
-        for side, rows in zip(reversed(self._sides), (self._new, self._base), strict=True):
+        for side in reversed(self._sides):
             described = run_scenarios.alias()
-            source = source.outerjoin(
-                described,
-                and_(described.c.run_id == side.run.id, described.c.scenario_id == rows.c.scenario_id),
-            )
+            same = and_(described.c.run_id == side.run.id, described.c.scenario_id == self._new.c.scenario_id)
+            source = source.outerjoin(described, same)
             categories.append(described.c.category)
         category = func.coalesce(*categories)
         figures = (func.count(), func.avg(self._base.c.score), func.avg(self._new.c.score))

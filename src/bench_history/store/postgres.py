@@ -47,9 +47,12 @@ class PostgresDatabase(Database):
             yield None
             return
         with connection:
-            connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            self._limit_waiting(connection)
+            self._begin_reading(connection)
             yield connection
+
+    def _begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self._limit_waiting(connection)
 
     @contextmanager
     def _write_transaction(self, *, migrating: bool = False, rows: int = 0) -> Iterator[Connection]:

@@ -1,14 +1,14 @@
 """Look up stored runs. Each look-up is by an index, so it costs the same in a history of any length."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, func, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, and_, func, literal, or_, select, tuple_
 
-from bench_history.records import RunInfo, Source
+from bench_history.records import RunInfo, Source, SourceRecord
 from bench_history.store import schema
 from bench_history.store.bulk import batches
 
@@ -23,19 +23,6 @@ class StoredRun(Struct):
     has_scores: bool
     has_trials: bool
     ingested_at: datetime
-
-
-class SourceRecord(NamedTuple):
-    """A stored file, without what it says about the run."""
-
-    run_id: int
-    run: str
-    number: int
-    path: str
-    name: str
-    part: str | None
-    content_hash: str
-    signature: str
 
 
 def run_named(connection: Connection, name: str) -> StoredRun | None:
@@ -59,7 +46,7 @@ def runs_in(
     branch: str | None = None,
     tag: str | None = None,
     commit: str | None = None,
-    until: tuple[datetime, str] | None = None,
+    until: datetime | None = None,
 ) -> Iterator[StoredRun]:
     """Newest first, fetched as they are needed."""
     conditions = [
@@ -74,7 +61,7 @@ def runs_in(
         shorter = [typed[:length] for length in range(min(4, len(typed)), len(typed) + 1)]
         conditions.append(or_(stored.in_(shorter), func.substr(stored, 1, len(typed)) == typed))
     if until:
-        conditions.append(_order() <= _position(*until))
+        conditions.append(_runs.started_at <= until)
     return newest_first(connection, *conditions)
 
 
@@ -132,6 +119,29 @@ def source_records(connection: Connection, column: str, values: Iterable[Any]) -
     query = select(_sources.run_id, _runs.name, *fields).join(schema.runs).order_by(_runs.ingested_at)
     batched = (query.where(_sources[column].in_(batch)) for batch in batches(values))
     return [SourceRecord(*row) for each in batched for row in connection.execute(each)]
+
+
+def records_for(connection: Connection, sources: Iterable[Source], name: str | None) -> list[SourceRecord]:
+    """Every file of the stored runs that these sources could be or join, under their own names or `name`."""
+    names = {source.info.name for source in sources}
+    ids = {record.run_id for record in source_records(connection, "name", names)}
+    for batch in batches([name] if name else names):
+        ids.update(connection.scalars(select(_runs.id).where(_runs.name.in_(batch))))
+    return source_records(connection, "run_id", ids)
+
+
+def read_by_older(connection: Connection, versions: Mapping[str, int]) -> list[tuple[str, str]]:
+    """The run and path of each file whose format's reader now has a higher version."""
+    older = (and_(_sources.format == name, _sources.reader_version < now) for name, now in versions.items())
+    query = select(_runs.name, _sources.path).join(schema.sources).where(or_(*older))
+    return [(name, path) for name, path in connection.execute(query.order_by(_runs.name))]
+
+
+def state(connection: Connection) -> tuple[Any, ...]:
+    """Changes whenever a run is stored, replaced or removed."""
+    count = select(func.count()).select_from(schema.runs).scalar_subquery()
+    newest = select(count, _runs.id, _runs.ingested_at).order_by(_runs.id.desc()).limit(1)
+    return tuple(connection.execute(newest).first() or ())
 
 
 def known_names(connection: Connection) -> set[str]:

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from bench_history.records import storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 
 class Words(TypeDecorator[str]):
@@ -69,6 +69,11 @@ def _required(name: str, kind: Any, meaning: str) -> Column[Any]:
 
 def _optional(name: str, kind: Any, meaning: str) -> Column[Any]:
     return Column(name, kind, doc=meaning)
+
+
+def _added(name: str, kind: Any, default: str, meaning: str) -> Column[Any]:
+    """A required column that a later revision added, which takes a default."""
+    return Column(name, kind, nullable=False, server_default=default, doc=meaning)
 
 
 def _key(name: str, kind: Any, meaning: str) -> Column[Any]:
@@ -135,6 +140,8 @@ sources = _table(
     _required("signature", Words, "a hash of sizes and times, to skip unchanged files unread"),
     _required("row_count", Integer, "how many rows it gave"),
     _required("info", Words, "what it says about the run, as JSON"),
+    _added("format", Words, "", "the format that it was read as"),
+    _added("reader_version", Integer, "1", "the version of that format's reader"),
     Index(None, "path"),
     Index(None, "name"),
     clustered=False,
@@ -209,6 +216,7 @@ results = _table(
     _optional("cost", Double, "in USD"),
     _optional("duration", Double, "in seconds"),
     _optional("tokens", BigInteger, "input and output tokens together"),
+    _added("verdict_from", SmallInteger, "0", "0 the file, 1 pass_threshold, 2 the score being 0 or 1"),
     CheckConstraint("status = 'pass' OR status = 'fail' OR status = 'error' OR status = 'skipped'", "status"),
 )
 

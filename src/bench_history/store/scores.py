@@ -1,6 +1,6 @@
 """A run as one row per model and scenario, with trials averaged: what every aggregate is built on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -19,29 +19,25 @@ from sqlalchemy import (
     select,
 )
 
+from bench_history.records import VerdictFrom
+from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
-from bench_history.store.schema import (
-    metrics,
-    models,
-    results,
-    run_models,
-    run_scenarios,
-    scenarios,
-    sub_scores,
-)
-
-# Columns of `results` that can stand in for a sub-score; less of each is better.
-USAGE_METRICS = ("cost", "duration", "tokens")
+from bench_history.store.schema import metrics, models, results, run_models, sub_scores
 
 Query = Select[*tuple[Any, ...]]
-Rows = Sequence[Sequence[Any]]
 
 ZERO, ONE = literal_column("0", Integer), literal_column("1", Integer)
 
 
-class Metric(NamedTuple):
-    name: str
-    number: int | None  # None for one of USAGE_METRICS, or for a sub-score that the run lacks
+class SubScore(NamedTuple):
+    number: int
+    lower_is_better: bool
+
+
+class PassRule(NamedTuple):
+    """How to judge again the rows whose verdicts came from their scores."""
+
+    threshold: float | None
     lower_is_better: bool
 
 
@@ -49,22 +45,31 @@ class Side(NamedTuple):
     """One run, and what to take from it."""
 
     run: StoredRun
-    metric: Metric | None = None
-    by_title: bool = False  # pair it by its titles, because the other run has no IDs
+    # A column of `results`, a sub-score's number, or None where the run lacks the measure.
+    value: str | int | None = "score"
+    factor: float = 1.0  # into the measure's unit
+    pass_rule: PassRule | None = None
 
     @property
     def needs_grouping(self) -> bool:
         """Otherwise the database reads straight from the table's key."""
-        return self.run.has_trials or self.by_title or bool(self.metric and self.metric.number)
+        return self.run.has_trials or isinstance(self.value, int)
+
+    @property
+    def is_as_stored(self) -> bool:
+        return self == Side(self.run)
 
 
-def metrics_of(connection: Connection, run_id: int) -> dict[str, Metric]:
-    rows = connection.execute(select(metrics).where(metrics.c.run_id == run_id).order_by(metrics.c.number))
-    return {row.name: Metric(row.name, row.number, bool(row.lower_is_better)) for row in rows}
-
-
-def usage_metric(name: str) -> Metric:
-    return Metric(name, None, name in USAGE_METRICS)
+def sub_scores_of(connection: Connection, run_ids: Iterable[int]) -> dict[int, dict[str, SubScore]]:
+    """By run, then by name."""
+    found: dict[int, dict[str, SubScore]] = {id: {} for id in run_ids}
+    for batch in batches(found):
+        query = (
+            select(metrics).where(metrics.c.run_id.in_(batch)).order_by(metrics.c.run_id, metrics.c.number)
+        )
+        for row in connection.execute(query):
+            found[row.run_id][row.name] = SubScore(row.number, bool(row.lower_is_better))
+    return found
 
 
 def models_of(connection: Connection, run_id: int) -> dict[str, int]:
@@ -72,23 +77,29 @@ def models_of(connection: Connection, run_id: int) -> dict[str, int]:
     return dict(connection.execute(query.order_by(models.c.name)).all())
 
 
+def has_values(connection: Connection, run_id: int, column: str) -> bool:
+    query = select(ONE).where(results.c.run_id == run_id, results.c[column].is_not(None))
+    return connection.execute(query.limit(1)).first() is not None
+
+
 def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bool = False) -> Query:
-    """`pair_id` is equal in two runs for one scenario; `failing` and `erroring` are shares of its trials."""
+    """`failing`, `erroring`, `ungraded` and `lost` are shares of the scenario's trials."""
     rows = results.alias()
-    source, value = _with_value(rows, side.metric)
-    pair_id: ColumnElement[Any] = rows.c.scenario_id
-    if side.by_title:
-        described, titled = run_scenarios.alias(), scenarios.alias()
-        same = and_(described.c.run_id == rows.c.run_id, described.c.scenario_id == rows.c.scenario_id)
-        source = source.outerjoin(described, same).outerjoin(titled, titled.c.key == described.c.title)
-        pair_id = func.coalesce(titled.c.id, -rows.c.scenario_id)
-    errored = _is(rows.c.status == literal_column("'error'"))
-    averaged = {"score": value, "failing": rows.c.hard_fail, "erroring": errored}
+    source, value = with_value(rows, side)
+    errored, hard_fail = is_error(rows), is_hard_failure(rows, side.pass_rule)
+    # Without a score or a verdict from its file, a row passes only for want of a reason to fail.
+    ungraded = _is(and_(rows.c.score.is_(None), rows.c.verdict_from != VerdictFrom.FILE.value))
+    # A failed row may well have no cost or sub-score, but one without its score has lost it.
+    lost = case((value.is_(None), hard_fail + ungraded if side.value == "score" else errored), else_=ZERO)
+    averaged = {"score": value, "failing": hard_fail, "erroring": errored, "ungraded": ungraded, "lost": lost}
+    failed = _is(rows.c.status == literal_column("'fail'"))
+    if side.pass_rule:
+        failed = case((rows.c.verdict_from == VerdictFrom.FILE.value, failed), else_=hard_fail)
     summed = {
-        "passed": _is(rows.c.status == literal_column("'pass'")),
-        "failed": _is(rows.c.status == literal_column("'fail'")),
+        "passed": ONE - failed - errored,
+        "failed": failed,
         "errored": errored,
-        "hard_failures": rows.c.hard_fail,
+        "hard_failures": hard_fail,
         "unscored": _is(value.is_(None)),
         "cost": rows.c.cost,
     }
@@ -96,28 +107,52 @@ def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bo
     if grouped:
         averaged = {name: func.avg(cast(column, Double)) for name, column in averaged.items()}
         summed = {name: func.sum(column) for name, column in summed.items()}
-        pair_id = func.min(pair_id) if side.by_title else pair_id
-    columns = {"scenario_id": rows.c.scenario_id, "pair_id": pair_id} | averaged | (summed if counts else {})
+    columns = {"scenario_id": rows.c.scenario_id} | averaged | (summed if counts else {})
     query = (
         select(*(column.label(name) for name, column in columns.items()))
         .select_from(source)
-        .where(
-            rows.c.run_id == side.run.id,
-            rows.c.model_id == model_id,
-            rows.c.status != literal_column("'skipped'"),
-        )
+        .where(rows.c.run_id == side.run.id, rows.c.model_id == model_id, was_run(rows))
     )
     return query.group_by(rows.c.scenario_id) if grouped else query
 
 
-def _with_value(rows: FromClause, metric: Metric | None) -> tuple[FromClause, ColumnElement[Any]]:
-    if metric is None:
-        return rows, rows.c.score
-    if metric.number is None:
-        return rows, cast(rows.c[metric.name] if metric.name in USAGE_METRICS else null(), Double)
-    values = sub_scores.alias()
-    same_result = (values.c[name] == rows.c[name] for name in ("run_id", "model_id", "scenario_id", "trial"))
-    return rows.outerjoin(values, and_(*same_result, values.c.metric_number == metric.number)), values.c.value
+def with_value(rows: FromClause, side: Side) -> tuple[FromClause, ColumnElement[Any]]:
+    """`rows` of `results`, joined with whatever holds the side's measure, and its value."""
+    value: ColumnElement[Any]
+    if isinstance(side.value, int):
+        values = sub_scores.alias()
+        same_result = (
+            values.c[name] == rows.c[name] for name in ("run_id", "model_id", "scenario_id", "trial")
+        )
+        rows = rows.outerjoin(values, and_(*same_result, values.c.metric_number == side.value))
+        value = values.c.value
+    elif side.value == "score":
+        value = rows.c.score
+    else:
+        value = cast(rows.c[side.value] if side.value else null(), Double)
+    return rows, value if side.factor == 1 else value * side.factor
+
+
+def was_run(rows: FromClause) -> ColumnElement[bool]:
+    return rows.c.status != literal_column("'skipped'")
+
+
+def is_error(rows: FromClause) -> ColumnElement[Any]:
+    return _is(rows.c.status == literal_column("'error'"))
+
+
+def is_hard_failure(rows: FromClause, rule: PassRule | None) -> ColumnElement[Any]:
+    if rule is None:
+        return rows.c.hard_fail
+
+    def misses(mark: float) -> ColumnElement[Any]:
+        return _is(rows.c.score > mark if rule.lower_is_better else rows.c.score < mark)
+
+    return case(
+        (rows.c.verdict_from == VerdictFrom.FILE.value, rows.c.hard_fail),
+        (rows.c.verdict_from == VerdictFrom.RIGHT_OR_WRONG.value, misses(0.5)),
+        else_=ZERO if rule.threshold is None else misses(rule.threshold),
+    )
 
 
 def _is(condition: ColumnElement[bool]) -> ColumnElement[Any]:

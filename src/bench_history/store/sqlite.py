@@ -45,6 +45,9 @@ class SqliteDatabase(Database):
         # Transactions are begun by hand, because the driver's own would leave CREATE TABLE outside.
         return sqlite3.connect(uri, uri=True, timeout=self._lock_timeout, isolation_level=None)
 
+    def _begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
     @contextmanager
     def _read_transaction(self) -> Iterator[Connection | None]:
         if not self.path.exists():

@@ -9,7 +9,7 @@ from bench_history.reports.figures import Totals
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, run_models
-from bench_history.store.scores import ZERO, Query, Side, per_scenario
+from bench_history.store.scores import ZERO, Query, Side, models_of, per_scenario
 
 _COUNTS = ("passed", "failed", "errored", "hard_failures", "unscored")
 
@@ -55,6 +55,14 @@ def summed_totals(connection: Connection, side: Side) -> dict[int, Totals]:
         totals[model_id] = total = as_totals(connection.execute(query, {"model": model_id}).one())
         total.skipped = rows - total.passed - total.failed - total.errored
     return totals
+
+
+def totals_of(connection: Connection, side: Side) -> dict[str, Totals]:
+    """By model's name."""
+    if side.is_as_stored:
+        return stored_totals(connection, [side.run.id])[side.run.id]
+    summed = summed_totals(connection, side)
+    return {name: summed[id] for name, id in models_of(connection, side.run.id).items()}
 
 
 def store_totals(connection: Connection, run: StoredRun) -> None:

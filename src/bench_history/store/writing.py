@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
-from bench_history.records import Result, Run, Source, storable, storable_name, to_json
+from bench_history.records import Result, Run, Source, SourceRecord, storable, storable_name, to_json
 from bench_history.store import schema
 from bench_history.store.bulk import batches, insert_rows
-from bench_history.store.runs import SourceRecord, StoredRun
+from bench_history.store.runs import StoredRun
 from bench_history.store.totals import store_totals
 
 _INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name")
@@ -35,7 +35,9 @@ def write_run(
     tags: Iterable[str] = (),
     progress: Callable[[float], None] | None = None,
     ingested_at: datetime | None = None,
+    scores_only: bool = False,
 ) -> StoredRun:
+    """`scores_only` is for a copy that is only compared, and needs no source rows."""
     results = run.results
     model_ids = _ids(connection, schema.models.c.name, {row.model for row in results})
     scenario_ids = _ids(connection, schema.scenarios.c.key, {row.scenario for row in results})
@@ -54,6 +56,8 @@ def write_run(
     add_tags(connection, stored.id, tags)
     insert_rows(connection, schema.run_scenarios, _scenario_rows(stored.id, results, scenario_ids))
     tables = _result_tables(ordered, _write_metrics(connection, stored.id, run))
+    if scores_only:
+        del tables[schema.source_rows]
     for done, (table, rows) in enumerate(tables.items(), 1):
         insert_rows(connection, table, rows, run_id=stored.id)
         if progress:
@@ -90,7 +94,7 @@ def remove_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> Non
     )
 
 
-def note_sightings(connection: Connection, records: list[SourceRecord]) -> None:
+def update_locations(connection: Connection, records: list[SourceRecord]) -> None:
     """Remember where unchanged files are now, so that they need not be hashed again."""
     sources, runs = schema.sources, schema.runs
     rows = [{"run": r.run_id, "nth": r.number, "path": r.path, "signature": r.signature} for r in records]
@@ -128,6 +132,8 @@ def _write_header(connection: Connection, run: StoredRun, sources: list[Source])
             s.signature,
             s.rows,
             to_json(s.info),
+            s.info.format,
+            s.info.reader_version,
         )
         for number, s in enumerate(sources, 1)
     ]
@@ -202,7 +208,7 @@ def _result_tables(
 
     return {
         schema.results: (
-            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens)
+            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens, 0)
             if row.status == "skipped"
             else (
                 model,
@@ -214,6 +220,7 @@ def _result_tables(
                 row.cost,
                 row.duration,
                 row.tokens,
+                row.verdict_from,
             )
             for model, scenario, trial, _, row in each()
         ),

@@ -2,104 +2,81 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 
-import msgspec
-from msgspec import Struct, field
+from msgspec.structs import asdict
 
-from bench_history.analysis import movement
-from bench_history.analysis.comparability import setting_changes
-from bench_history.analysis.verdicts import change
-from bench_history.catalog import Catalog, Entry, short_path
+from bench_history.analysis import comparability, movement
+from bench_history.analysis.rounding import change
+from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.entries import Entry
+from bench_history.catalog.references import Resolved, resolve_readable
+from bench_history.catalog.run_set import RunSet
+from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, InputError, UsageError
-from bench_history.readers.base import ReadOptions
-from bench_history.readers.discovery import ARC_FOLDER
-from bench_history.records import ARC_FORMAT, Caveat
-from bench_history.references import Resolved, resolve_readable
-from bench_history.reports.compare import (
-    ComparedRun,
-    CompareReport,
-    Comparison,
-    RunByRun,
-)
-from bench_history.reports.figures import Totals
+from bench_history.measures import Measure, are_fractions
+from bench_history.options import CompareOptions
+from bench_history.records import Caveat
+from bench_history.reports.compare import ComparedRun, CompareReport, Comparison, RunByRun
 from bench_history.reports.runs import RunSummary
-from bench_history.store.scores import USAGE_METRICS
-from bench_history.workflows import compare_rows
-from bench_history.workflows.diff import require_score
-from bench_history.workflows.pairing import RunPair
-from bench_history.workflows.project import Project, summarise
+from bench_history.workflows import compare_arc
+from bench_history.workflows.compare_rows import ModelRows, Tolerance, classified, overall_scores, rows_of
+from bench_history.workflows.comparing import ModelPair, caveats, compare_runs, pair_by_name
+from bench_history.workflows.project import Project
+from bench_history.workflows.selecting import require_score, summarise
 
-_ARC_SETTINGS = {
-    "game_set": ("game_set_changed", "game sets"),
-    "seed": ("seed_changed", "seeds"),
-    "arc_agi_version": ("version_changed", "arc-agi package versions"),
-}
-
-
-class CompareOptions(Struct, kw_only=True):
-    tolerance: float = 1.0
-    models: Sequence[str] = ()
-    metric: str | None = None
-    suite: str | None = None
-    read: ReadOptions = field(default_factory=ReadOptions)
+DEFAULT_TOLERANCE = 1.0
 
 
 def compare(project: Project, references: Sequence[str], options: CompareOptions) -> CompareReport:
-    with project.catalog(options.suite, options.read) as catalog:
-        entries, warnings = _readable(catalog, references)
-        require_score(options.read, *entries)
-        summaries, (baseline, *later) = summarise(*entries), catalog.together(entries)
-        direction = options.read.lower_is_better
-        pairs = [
-            RunPair(baseline, each, project.config, metric=options.metric, lower_is_better=direction)
-            for each in later
+    return project.answer(options, lambda workspace: _compare(workspace, references, options))
+
+
+def _compare(workspace: Workspace, references: Sequence[str], options: CompareOptions) -> CompareReport:
+    catalog = workspace.catalog
+    entries, warnings = _readable(catalog, references)
+    sets = [RunSet(workspace, [entries[0], later], metric=options.metric) for later in entries[1:]]
+    summaries = summarise(entries, [sets[0].infos[0], *(runs.infos[1] for runs in sets)])
+    rows, comparable = [], [True]
+    for runs, summary in zip(sets, summaries[1:], strict=True):
+        require_score(runs, options.score)
+        compared = compare_runs(runs, _model_pairs(runs, options.models), catalog.config.diff.alpha)
+        rows.append(rows_of(runs, compared))
+        comparable.append(compared.same_measure)
+        own = [
+            *comparability.about_settings(runs.infos[0], runs.infos[1], runs.entries[1].conventions),
+            *caveats(runs, compared, (summaries[0].run, summary.run), catalog.config),
         ]
-        comparisons = []
-        for pair, summary in zip(pairs, summaries[1:], strict=True):
-            comparison, caveats = _comparison(
-                pair, summaries[0], summary, options.models, project.config.diff.alpha
-            )
-            comparisons.append(comparison)
-            warnings += [
-                Caveat(c.code, f"{summary.run}: {c.message}") if len(pairs) > 1 else c for c in caveats
-            ]
-        scale = _scale(pairs, comparisons)
-        if not 0 <= options.tolerance <= (100 if scale == 100 else 1e100):
-            raise UsageError(
-                "--tolerance must be from 0 to 100 points, or 0 or more in a measure's own units"
-            )
-        for pair, comparison in zip(pairs, comparisons, strict=True):
-            for model in comparison.models:
-                compare_rows.classify(pair, model, options.tolerance / scale)
-                compare_rows.add_sub_scores(pair, model)
-                warnings += compare_rows.add_plays(pair, model, (comparison.base.run, comparison.new.run))
-    totals = [pairs[0].totals[0], *(pair.totals[1] for pair in pairs)]
-    runs = [
-        _compared(*each, options.metric, is_first=index == 0)
-        for index, each in enumerate(zip(summaries, entries, totals, strict=True))
+        warnings += [Caveat(c.code, f"{summary.run}: {c.message}") for c in own] if len(sets) > 1 else own
+    measure = sets[0].measure
+    scale, tolerance, shown_tolerance = _scale_and_tolerance(measure, entries, rows, options.tolerance)
+    plays = [compare_arc.plays_in(catalog, entry) for entry in entries]
+    warnings += [
+        each for run, own in zip(summaries, plays, strict=True) for each in compare_arc.about(own, run.run)
+    ]
+    comparisons = [
+        Comparison(
+            summaries[0],
+            summaries[index],
+            [classified(runs, each, tolerance, (plays[0], plays[index])) for each in models],
+            movement.config_changes(runs.infos[0], runs.infos[1], _only_models(runs)),
+        )
+        for index, (runs, models) in enumerate(zip(sets, rows, strict=True), 1)
+    ]
+    compared_runs = [
+        _compared(sets[max(index - 1, 0)], min(index, 1), summary) for index, summary in enumerate(summaries)
     ]
     return CompareReport(
-        measure=pairs[0].measure,
-        lower_is_better=pairs[0].lower_is_better,
+        measure=measure.name,
+        unit=measure.unit,
+        lower_is_better=measure.lower_is_better,
         scale=scale,
-        tolerance=options.tolerance,
+        tolerance=shown_tolerance,
+        tolerance_is_relative=tolerance.is_relative,
         warnings=list(dict.fromkeys(warnings)),
-        runs=runs,
+        runs=compared_runs,
         comparisons=comparisons,
-        trend=list(_run_by_run(runs, pairs, comparisons)) if len(runs) > 2 else [],
+        trend=list(_run_by_run(compared_runs, comparable, comparisons)) if len(entries) > 2 else [],
     )
-
-
-def comparisons_folder(report: CompareReport) -> Path | None:
-    """Where ARC-AGI's tools look for a comparison, if all its runs lie in their folder."""
-    homes = [
-        next((p for p in Path(run.source).absolute().parents if p.name == ARC_FOLDER), None)
-        for run in report.runs
-    ]
-    if not homes[0] or None in homes or any(run.format != ARC_FORMAT for run in report.runs):
-        return None
-    return Path(short_path(homes[0] / "comparisons")) if homes[0].is_dir() else None
 
 
 def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Entry], list[Caveat]]:
@@ -116,60 +93,51 @@ def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Entry],
     ]
 
 
-def _comparison(
-    pair: RunPair, base: RunSummary, new: RunSummary, only: Sequence[str], alpha: float
-) -> tuple[Comparison, list[Caveat]]:
+def _only_models(runs: RunSet) -> tuple[str, str] | None:
+    base, new = runs.models
+    return (min(base), min(new)) if len(base) == len(new) == 1 else None
+
+
+def _model_pairs(runs: RunSet, only: Sequence[str]) -> list[ModelPair]:
     """Runs that hold one model each are paired whatever the models' names."""
-    model_pairs, names = pair.by_name(only), None
-    if len(pair.models[0]) == len(pair.models[1]) == 1:
-        names = (min(pair.models[0]), min(pair.models[1]))
-        model_pairs = [names]
-    models = pair.judge(model_pairs, alpha=alpha, min_delta=None)
-    config = movement.config_changes(pair.runs[0].info, pair.runs[1].info, names)
-    comparison = Comparison(base, new, [compare_rows.with_rows(pair, model) for model in models], config)
-    return comparison, [*_arc_warnings(pair), *pair.caveats(models, (base.run, new.run))]
+    by_name, single = pair_by_name(runs, only), _only_models(runs)
+    return [single] if single else by_name
 
 
-def _arc_warnings(pair: RunPair) -> Iterator[Caveat]:
-    base, new = (run.info for run in pair.runs)
-    for each in setting_changes(base, new) if new.format == ARC_FORMAT else ():
-        if each.key in _ARC_SETTINGS and None not in (each.base, each.new):
-            code, noun = _ARC_SETTINGS[each.key]
-            yield Caveat(code, f"the runs used different {noun}: {each.base} and {each.new}")
+def _scale_and_tolerance(
+    measure: Measure, entries: Sequence[Entry], rows: Sequence[Sequence[ModelRows]], given: float | None
+) -> tuple[int, Tolerance, float]:
+    """What scores are multiplied by for display, the tolerance in stored units, and the same as shown."""
+    values = [value for models in rows for model in models for value in model.values]
+    in_points = measure.kind != "usage" and all(entry.conventions.in_points for entry in entries)
+    scale = measure.display_scale([] if in_points else values)
+    if given is None and (measure.lower_is_better or measure.is_quantity):
+        return scale, Tolerance(DEFAULT_TOLERANCE / 100, is_relative=True), DEFAULT_TOLERANCE
+    given = DEFAULT_TOLERANCE if given is None else given
+    # A tolerance that is given is in points for any score on 0-1, however that is shown.
+    per_unit = 100 if measure.kind != "usage" and (in_points or are_fractions(values)) else 1
+    if per_unit == 100 and given > 100:
+        raise UsageError("--tolerance must be from 0 to 100 points, or 0 or more in a measure's own units")
+    return scale, Tolerance(given / per_unit), given if scale == per_unit else given / per_unit
 
 
-def _compared(
-    summary: RunSummary, entry: Entry, totals: dict[str, Totals], metric: str | None, *, is_first: bool
-) -> ComparedRun:
-    config = entry.info.config
+def _compared(runs: RunSet, index: int, summary: RunSummary) -> ComparedRun:
+    config = runs.infos[index].config
     return ComparedRun(
-        **msgspec.structs.asdict(summary),
-        role="baseline" if is_first else "current",
-        harness=str(config.get("harness") or ("unknown" if summary.format == ARC_FORMAT else summary.format)),
+        **asdict(summary),
+        role="current" if index else "baseline",
+        harness=str(
+            config.get("harness") or runs.entries[index].conventions.unnamed_harness or summary.format
+        ),
         config_hash=str(config["config_hash"]) if "config_hash" in config else None,
-        scores={
-            model: compare_rows.overall_score(entry.info, total, metric) for model, total in totals.items()
-        },
-    )
-
-
-def _scale(pairs: Sequence[RunPair], comparisons: Sequence[Comparison]) -> int:
-    if pairs[0].metric in USAGE_METRICS:
-        return 1
-    if all(run.info.format == ARC_FORMAT for pair in pairs for run in pair.runs):
-        return 100
-    models = [model for comparison in comparisons for model in comparison.models]
-    scores = [value for model in models for row in model.rows for value in (row.base, row.new)]
-    return movement.display_scale(
-        [*scores, *(value for model in models for value in (model.base_score, model.new_score))]
+        scores=overall_scores(runs, index),
     )
 
 
 def _run_by_run(
-    runs: Sequence[ComparedRun], pairs: Sequence[RunPair], comparisons: Sequence[Comparison]
+    runs: Sequence[ComparedRun], comparable: Sequence[bool], comparisons: Sequence[Comparison]
 ) -> Iterator[RunByRun]:
     one_each = all(len(run.scores) == 1 for run in runs)
-    comparable = [True, *(pair.same_measure for pair in pairs)]
     for name in [None] if one_each else dict.fromkeys(m.model for each in comparisons for m in each.models):
         scores = [
             run.scores.get(name or min(run.scores)) if fits else None

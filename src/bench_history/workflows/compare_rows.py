@@ -1,99 +1,117 @@
-"""One model's part of `bench compare`: its scenarios, their sub-scores, and ARC-AGI's plays."""
+"""One model's part of `bench compare`: its scenarios and their sub-scores."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import asdict
 
 from bench_history.analysis import movement
-from bench_history.analysis.verdicts import change
-from bench_history.records import ARC_FORMAT, Caveat, RunInfo
-from bench_history.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow
+from bench_history.analysis.rounding import change
+from bench_history.catalog.run_set import RunSet
+from bench_history.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow, SubScoreRow
 from bench_history.reports.diff import ModelDiff
-from bench_history.reports.figures import Totals
-from bench_history.store.loading import load_run
-from bench_history.store.pairs import Kind
-from bench_history.store.series import scenario_names, sub_score_averages
-from bench_history.workflows.pairing import RunPair
-
-# Paired scenarios start as unchanged, and are classified once the report's scale is known.
-_STATUS_OF: dict[Kind, Movement] = {"paired": "unchanged", "added": "new", "removed": "missing"}
+from bench_history.reports.figures import ScenarioPair
+from bench_history.workflows.comparing import Compared
 
 
-def overall_score(info: RunInfo, totals: Totals | None, metric: str | None) -> float | None:
-    """A scorecard's overall score is its own; elsewhere it is the average."""
-    if totals and info.format == ARC_FORMAT and len(info.headlines) == 1 and not metric:
-        return info.headlines[0].value
-    return totals.avg_score if totals else None
+class Tolerance(NamedTuple):
+    size: float
+    is_relative: bool = False  # a share of the base score
 
 
-def with_rows(pair: RunPair, model: ModelDiff) -> ModelComparison:
-    pair.changes(model)
-    rows = [
-        ScenarioRow(key, was, now, change(was, now), status)
-        for kind, status in _STATUS_OF.items()
-        if model.shared
-        for key, _, was, now in pair.pairing.scenarios(pair.ids(model), kind)
-    ]
-    base = overall_score(pair.runs[0].info, model.base, pair.metric)
-    new = overall_score(pair.runs[1].info, model.new, pair.metric)
-    delta = change(base, new) if pair.same_measure else None
-    return ModelComparison(
-        **msgspec.structs.asdict(model),
-        base_score=base,
-        new_score=new,
-        score_delta=delta,
-        score_delta_percent=movement.percent_change(base, delta),
-        rows=rows,
-        summary={},
-    )
+class ModelRows(NamedTuple):
+    """What is known before the report's scale is."""
 
+    model: ModelDiff
+    overall: tuple[float | None, float | None]
+    delta: float | None
+    paired: Sequence[ScenarioPair] = ()
+    added: Sequence[ScenarioPair] = ()
+    removed: Sequence[ScenarioPair] = ()
 
-def classify(pair: RunPair, model: ModelComparison, tolerance: float) -> None:
-    for row in model.rows:
-        if row.status == "unchanged":
-            row.status = movement.classify(row.base, row.new, tolerance, lower_is_better=pair.lower_is_better)
-    model.rows = movement.in_report_order(model.rows)
-    counts = Counter(row.status for row in model.rows)
-    model.summary = {status: counts[status] for status in MOVEMENTS}
-
-
-def add_sub_scores(pair: RunPair, model: ModelComparison) -> None:
-    moved = [row for row in model.rows if row.status in ("regressed", "improved")]
-    if not moved:
-        return
-    base, new = (
-        sub_score_averages(pair.connection, run.id, id)
-        for run, id in zip(pair.runs, pair.ids(model), strict=True)
-    )
-    # Where scenarios are paired by title, the run without IDs knows them by that.
-    titled = [side.run.id for side in pair.sides if side.by_title]
-    title_of = {key: title or key for _, key, title in scenario_names(pair.connection, titled)}
-    levels = all(run.info.format == ARC_FORMAT for run in pair.runs)
-    every = [*base.values(), *new.values()]
-    scales = {
-        name: 100 if levels else movement.display_scale(each.get(name) for each in every)
-        for name in pair.metrics[0] | pair.metrics[1]
-    }
-    for row in moved:
-        was, now = (
-            side.get(row.scenario) or side.get(title_of.get(row.scenario, ""), {}) for side in (base, new)
+    @property
+    def values(self) -> Iterator[float | None]:
+        yield from self.overall
+        yield from (
+            value for row in (*self.paired, *self.added, *self.removed) for value in (row.base, row.new)
         )
-        row.sub_scores = movement.sub_score_rows(was, now, scales, levels=levels)
 
 
-def add_plays(pair: RunPair, model: ModelComparison, labels: tuple[str, str]) -> Iterator[Caveat]:
-    for run, label, side in zip(pair.runs, labels, ("base_play", "new_play"), strict=True):
-        if run.info.format != ARC_FORMAT:
-            continue
-        plays = {
-            row.scenario: msgspec.json.decode(row.fields, type=Play)
-            for row in load_run(pair.connection, run).results
-        }
-        for row in model.rows:
-            setattr(row, side, plays.get(row.scenario))
-        if lacking := sum(
-            not p.level_baseline_actions or -1 in p.level_baseline_actions for p in plays.values()
-        ):
-            message = f"baseline actions are unavailable for {lacking} of {len(plays)} games in {label}"
-            yield Caveat("baseline_actions_unavailable", message)
+def overall_scores(runs: RunSet, index: int) -> dict[str, float | None]:
+    """By model: the harness's own figure where its users go by that, and elsewhere the average."""
+    headlines = runs.infos[index].headlines
+    own = (
+        runs.entries[index].conventions.has_own_overall
+        and len(headlines) == 1
+        and runs.measure.kind == "score"
+    )
+    return {
+        model: headlines[0].value if own else each.avg_score
+        for model, each in runs.pairing().totals[index].items()
+    }
+
+
+def rows_of(runs: RunSet, compared: Compared) -> list[ModelRows]:
+    pairing, base_scores, new_scores = runs.pairing(), overall_scores(runs, 0), overall_scores(runs, 1)
+    found = []
+    for model in compared.models:
+        names = (model.base_model or "", model.model)
+        overall = (base_scores.get(names[0]), new_scores.get(names[1]))
+        lists = [pairing.scenarios(names, kind) for kind in ("paired", "added", "removed") if model.shared]
+        found.append(ModelRows(model, overall, change(*overall) if compared.same_measure else None, *lists))
+    return found
+
+
+def classified(
+    runs: RunSet, rows: ModelRows, tolerance: Tolerance, plays: Sequence[Mapping[str, Play]]
+) -> ModelComparison:
+    def status(row: ScenarioPair) -> Movement:
+        allowed = tolerance.size * (abs(row.base or 0) if tolerance.is_relative else 1)
+        return movement.classify(row.base, row.new, allowed, lower_is_better=runs.measure.lower_is_better)
+
+    statuses: list[tuple[ScenarioPair, Movement]] = [(row, status(row)) for row in rows.paired]
+    sub_scores = _sub_scores(
+        runs, rows.model, [row.key for row, word in statuses if word in ("regressed", "improved")]
+    )
+    statuses += [(row, "new") for row in rows.added]
+    statuses += [(row, "missing") for row in rows.removed]
+    finished = (
+        ScenarioRow(
+            key,
+            was,
+            now,
+            change(was, now),
+            word,
+            sub_scores.get(key, []),
+            plays[0].get(key),
+            plays[1].get(key),
+        )
+        for (key, _, was, now), word in statuses
+    )
+    counts = Counter(word for _, word in statuses)
+    return ModelComparison(
+        **asdict(rows.model),
+        base_score=rows.overall[0],
+        new_score=rows.overall[1],
+        score_delta=rows.delta,
+        score_delta_percent=movement.percent_change(rows.overall[0], rows.delta),
+        rows=movement.in_report_order(finished),
+        summary={word: counts[word] for word in MOVEMENTS},
+    )
+
+
+def _sub_scores(runs: RunSet, model: ModelDiff, keys: Sequence[str]) -> dict[str, list[SubScoreRow]]:
+    if not keys:
+        return {}
+    base, new = runs.sub_score_averages(0, model.base_model or ""), runs.sub_score_averages(1, model.model)
+    levels = all(entry.conventions.has_levels for entry in runs.entries)
+    every = [] if levels else [*base.values(), *new.values()]
+    scales = {
+        name: runs.resolve(name).display_scale(each.get(name) for each in every)
+        for name in {name for side in (base, new) for each in side.values() for name in each}
+    }
+    return {
+        key: movement.sub_score_rows(base.get(key, {}), new.get(key, {}), scales, levels=levels)
+        for key in keys
+    }

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from bench_history.readers.formats.all_results import FILE_NAME, MANIFEST, MANIFEST_SETUP
+from bench_history.catalog.references import Resolved, resolve
+from bench_history.catalog.workspace import Workspace
+from bench_history.options import ShowOptions
+from bench_history.readers.formats.all_results import EXPORTED_FROM, FILE_NAME, MANIFEST, MANIFEST_SETUP
 from bench_history.readers.values import pick, without
 from bench_history.records import COMPLETED, NATIVE_FORMAT, NATIVE_SCORE, Caveat, Result, RunInfo, to_json
-from bench_history.references import resolve
 from bench_history.workflows.project import Project
 
 __all__ = ["FILE_NAME", "MANIFEST", "export"]
@@ -17,18 +20,25 @@ class Export(NamedTuple):
     rows: list[str]  # each as JSON
     manifest: dict[str, Any]
     warnings: Sequence[Caveat]
+    started_at: datetime
 
 
 def export(project: Project, reference: str, suite: str | None) -> Export:
-    with project.catalog(suite) as catalog:
-        entry, caveats, _ = resolve(catalog, [reference])[0]
-        results, info = catalog.load(entry).results, entry.info
+    def load(workspace: Workspace) -> tuple[Resolved, list[Result]]:
+        resolved = resolve(workspace.catalog, [reference])[0]
+        return resolved, workspace.catalog.load(resolved.entry).results
+
+    resolved, results = project.answer(ShowOptions(suite=suite), load)
+    info, caveats = resolved.entry.info, resolved.caveats
     is_native = info.format == NATIVE_FORMAT and not info.read_with and info.score_name == NATIVE_SCORE
     if info.lower_is_better:
         message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
         caveats = (*caveats, Caveat("direction_lost", message))
     return Export(
-        [row.fields if is_native else _native_row(row, info) for row in results], _manifest(info), caveats
+        [row.fields if is_native else _native_row(row, info) for row in results],
+        _manifest(info),
+        caveats,
+        resolved.entry.started_at,
     )
 
 
@@ -40,6 +50,7 @@ def _native_row(row: Result, info: RunInfo) -> str:
         "scenario": row.title,
         "category": row.category,
         NATIVE_SCORE: row.score,
+        "unit": info.unit,
         "status": row.status if has_verdict else None,
         "hard_fail": row.hard_fail or row.status in ("fail", "error") if has_verdict else None,
         "hard_fail_reasons": row.reasons or None,
@@ -55,6 +66,7 @@ def _native_row(row: Result, info: RunInfo) -> str:
 def _manifest(info: RunInfo) -> dict[str, Any]:
     """The run's own manifest, with whatever else is known of the run and has no place in a row."""
     facts = {
+        EXPORTED_FROM: info.name,
         "run_date": info.started_at,
         "git_sha": info.commit,
         "git_branch": info.branch,

@@ -5,20 +5,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, field
-
 from bench_history import git
-from bench_history.catalog import is_unchanged, short_path
+from bench_history.catalog.entries import short_path
+from bench_history.catalog.references import is_reserved
 from bench_history.errors import BenchError, InputError, NotResultsError, UsageError, counted, listed
-from bench_history.readers import discovery
-from bench_history.readers.base import ReadOptions
+from bench_history.options import IngestOptions
+from bench_history.readers import discovery, fingerprints
 from bench_history.readers.discovery import Found
+from bench_history.readers.formats import FORMATS
 from bench_history.readers.reading import read_run
-from bench_history.records import Caveat, Run, storable_name
-from bench_history.references import is_reserved
+from bench_history.records import Caveat, Run, SourceRecord, storable_name
 from bench_history.reports.runs import Ingested, IngestReport
 from bench_history.store import runs as stored_runs
-from bench_history.store.runs import SourceRecord
 from bench_history.workflows.project import Project
 from bench_history.workflows.storing import Labels, Request, confirm_unchanged, store
 
@@ -26,27 +24,20 @@ from bench_history.workflows.storing import Labels, Request, confirm_unchanged, 
 Progress = Callable[[str, float], None]
 
 
-class IngestOptions(Struct, kw_only=True):
-    name: str | None = None
-    replace: bool = False
-    suite: str | None = None
-    tags: Sequence[str] = ()
-    commit: str | None = None
-    branch: str | None = None
-    git: bool = False
-    read: ReadOptions = field(default_factory=ReadOptions)
-
-
 def ingest(
     project: Project, paths: Sequence[Path], options: IngestOptions, progress: Progress = lambda *_: None
 ) -> IngestReport:
     request = _request(project, options)
     report = IngestReport()
-    found = _find(project, paths, report)
+    found = _find(project, paths, options, report)
+    stored: dict[Path, SourceRecord] = {}
     if not options.name and not options.replace and not request.read.flags():
-        found = _set_aside_stored(project, found, request, report)
-    if len(found) + len(report.runs) > 1 and not options.name:
-        request.checkout_labels_stored = False
+        stored = project.answer(
+            options, lambda each: each.catalog.stored_unchanged([one.path for one in found])
+        )
+    found = [each for each in found if each.path not in stored]
+    request.is_one_run = bool(options.name) or len(found) + len({each.run for each in stored.values()}) == 1
+    _confirm_stored(project, stored, request, report)
     waiting: dict[str, list[Run]] = {}
     others: list[InputError] = []
 
@@ -85,19 +76,11 @@ def ingest(
     for name, parts in waiting.items():
         keep(parts, partial(progress, f"Storing {name}"))
     _report_other_files(others, report)
+    report.warnings += _outdated(project)
     return report
 
 
 def _request(project: Project, options: IngestOptions) -> Request:
-    given = {
-        "--name": options.name,
-        "--suite": options.suite,
-        "--commit": options.commit,
-        "--branch": options.branch,
-    }
-    for flag, value in (*given.items(), *(("--tag", tag) for tag in options.tags)):
-        if value is not None and not value.strip():
-            raise UsageError(f"{flag} is empty. Is a variable unset?")
     if options.name and is_reserved(options.name):
         raise UsageError(f"--name {options.name}: that is how runs are referred to, so it cannot be a name")
     return Request(
@@ -107,13 +90,16 @@ def _request(project: Project, options: IngestOptions) -> Request:
             options.suite and storable_name(options.suite), options.tags, options.commit, options.branch
         ),
         checkout=git.head(project.root) if options.git else None,
-        read=project.read_options(options.read),
+        read=project.read_options(options),
     )
 
 
-def _find(project: Project, paths: Sequence[Path], report: IngestReport) -> list[Found]:
+def _find(
+    project: Project, paths: Sequence[Path], options: IngestOptions, report: IngestReport
+) -> list[Found]:
     found: dict[str, Found] = {}
-    for path in paths or [Path(short_path(Path(folder))) for folder in discovery.run_folders(project.root)]:
+    folders = [] if paths else project.answer(options, lambda each: each.catalog.folders())
+    for path in paths or [Path(short_path(Path(folder))) for folder in folders]:
         try:
             within = discovery.find_sources(path)
             if paths and not within:
@@ -129,38 +115,38 @@ def _find(project: Project, paths: Sequence[Path], report: IngestReport) -> list
     # A shell's * names a run's samples and manifest along with its results.
     named = {each.path for each in found.values()}.intersection(paths)
     companions = {
-        os.path.abspath(file) for path in named for file in discovery.files_of(path) if file != path
+        os.path.abspath(file) for path in named for file in discovery.companions(path) if file != path
     }
-    return [each for path, each in found.items() if path not in companions]
+    return discovery.without_links(each for path, each in found.items() if path not in companions)
 
 
-def _set_aside_stored(
-    project: Project, found: list[Found], request: Request, report: IngestReport
-) -> list[Found]:
-    """Deal with the files that are stored as they are, without parsing them, and return the rest."""
-    with project.database.reading() as connection:
-        paths = [os.path.abspath(each.path) for each in found]
-        records = (
-            {r.path: r for r in stored_runs.source_records(connection, "path", paths)} if connection else {}
-        )
-    unchanged: list[SourceRecord] = []
-    touched: list[SourceRecord] = []
-    rest = []
-    for each, path in zip(found, paths, strict=True):
-        record = records.get(path)
-        signature = discovery.signature(each.path) if record and each.path.exists() else None
-        if record and signature and (signature == record.signature or is_unchanged(each.path, record)):
-            unchanged.append(record)
-            touched += [record._replace(signature=signature)] if signature != record.signature else []
-        else:
-            rest.append(each)
-    sources = {record.run: record.path for record in reversed(unchanged)}
-    request.checkout_labels_stored = len(sources) + len(rest) == 1
-    confirm_unchanged(project, list(sources), touched, request)
-    report.runs += [
-        Ingested(name, "unchanged", short_path(Path(sources[name]))) for name in reversed(sources)
+def _confirm_stored(
+    project: Project, stored: dict[Path, SourceRecord], request: Request, report: IngestReport
+) -> None:
+    """Deal with the files that are stored as they are, without parsing them."""
+    touched = [
+        record._replace(signature=fingerprints.signature(fingerprints.files_of(path, record.format)))
+        for path, record in stored.items()
+        if record.path == os.path.abspath(path) and not fingerprints.is_untouched(path, record)
     ]
-    return rest
+    first_files = {record.run: record.path for record in reversed(stored.values())}
+    confirm_unchanged(project, list(first_files), touched, request)
+    report.runs += [
+        Ingested(name, "unchanged", short_path(Path(path))) for name, path in reversed(first_files.items())
+    ]
+
+
+def _outdated(project: Project) -> list[Caveat]:
+    """Only runs whose files are still there are counted, since no other can be read again."""
+    with project.database.reading() as connection:
+        versions = {format.name: format.version for format in FORMATS}
+        files = stored_runs.read_by_older(connection, versions) if connection else []
+    names = list(dict.fromkeys(name for name, path in files if os.path.exists(path)))
+    message = (
+        f"{counted(len(names), 'stored run')} would gain from being read again, because an earlier release "
+        f"stored them: {listed(names, 3)}. Ingest their files with --replace"
+    )
+    return [Caveat("replace_advised", message)] if names else []
 
 
 def _report_other_files(others: list[InputError], report: IngestReport) -> None:

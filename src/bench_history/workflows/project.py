@@ -2,35 +2,41 @@
 
 import codecs
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
-import msgspec
-
-from bench_history.catalog import Catalog, Entry
-from bench_history.config import find_root, load_config
+from bench_history.catalog.catalog import Catalog, HistoryChangedError, Setting
+from bench_history.catalog.parsed import ParsedFiles
+from bench_history.catalog.workspace import Workspace
+from bench_history.config import CONFIG_NAME, find_root, load_config
 from bench_history.errors import UsageError
+from bench_history.options import Options, ReadFlags, values_for
+from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import ReadOptions
 from bench_history.readers.reading import format_named
 from bench_history.readers.tables.columns import mapping
 from bench_history.readers.values import as_number
-from bench_history.reports.runs import RunSummary
 from bench_history.store.database import Database
 from bench_history.store.opening import open_database
 
-__all__ = ["Project", "ReadOptions", "summarise"]
-
 DEFAULT_DB = "results/history.db"
+
+T = TypeVar("T")
 
 
 class Project:
-    def __init__(self, db: str | None = None) -> None:
+    def __init__(self, db: str | None = None, outputs: Sequence[Path] = ()) -> None:
+        """`outputs` are the files that the command will write. None may be a file that it reads."""
         self._working_directory = Path.cwd()
         self.root = find_root(self._working_directory)
         self.config = load_config(self.root)
         self._db = db or os.environ.get("BENCH_DB")
+        self._outputs = [path for path in outputs if path.is_file()]
+        self.keep_inputs([self.root / CONFIG_NAME])
 
     @cached_property
     def database(self) -> Database:
@@ -42,17 +48,17 @@ class Project:
             raise UsageError("BENCH_LOCK_TIMEOUT must be a number of seconds, above 0 and up to a day")
         return open_database(location, base or self._working_directory, timeout)
 
-    def read_options(self, flags: ReadOptions | None = None) -> ReadOptions:
+    def read_options(self, flags: Options) -> ReadOptions:
         """The flags, checked, with bench.toml behind them."""
-        options = msgspec.structs.replace(
-            flags or ReadOptions(),
+        options = ReadOptions(
+            **values_for(ReadFlags, flags),
             default_columns=self.config.map,
             pass_threshold=self.config.pass_threshold,
             directions={name: metric.lower_is_better for name, metric in self.config.metrics.items()},
         )
         mapping(options)
-        if options.format:
-            format_named(options.format)
+        if options.from_format:
+            format_named(options.from_format)
         try:
             b"a".decode(codecs.lookup(options.encoding or "utf-8").name, "ignore")
         except LookupError:
@@ -61,35 +67,41 @@ class Project:
             ) from None
         return options
 
-    @contextmanager
-    def catalog(self, suite: str | None = None, flags: ReadOptions | None = None) -> Iterator[Catalog]:
-        options = self.read_options(flags)
-        with self.database.reading() as connection, ExitStack() as stack:
-            yield Catalog(self.root, connection, options, suite, self.config.suite, stack)
-
-
-def summarise(*entries: Entry) -> list[RunSummary]:
-    """Different runs that have one name go by their paths."""
-    summaries = []
-    for entry in entries:
-        info, label = entry.info, entry.info.name
-        if namesakes := [e for e in entries if e.info.name == info.name and e.identity != entry.identity]:
-            same_place = entry.stored and any(each.location == entry.location for each in namesakes)
-            label = f"{info.name} (stored)" if same_place else entry.location
-        summaries.append(
-            RunSummary(
-                run=label,
-                name=info.name,
-                started_at=info.started_at,
-                suite=info.suite,
-                status=info.status,
-                format=info.format,
-                score=info.score_name,
-                lower_is_better=info.lower_is_better,
-                commit=info.commit,
-                branch=info.branch,
-                source=entry.location,
-                stored=entry.stored is not None,
+    def answer(self, options: Options, work: Callable[[Workspace], T]) -> T:
+        """Do some work on the project's runs. If the history changes under it, it is done again."""
+        read = self.read_options(options)
+        with ExitStack() as for_files:
+            setting = Setting(
+                self.root,
+                self.config,
+                self.database,
+                replace(read, lower_is_better=None),
+                read.lower_is_better,
+                ParsedFiles(for_files),
+                getattr(options, "suite", None) or None,
             )
-        )
-    return summaries
+            # Parsed files are kept, so the next attempt need not leave its transaction.
+            while True:
+                with (
+                    suppress(HistoryChangedError),
+                    self.database.reading() as connection,
+                    ExitStack() as stack,
+                ):
+                    catalog = Catalog(setting, connection)
+                    answer = work(Workspace(catalog, stack))
+                    self.keep_inputs(_files_behind(catalog))
+                    return answer
+
+    def keep_inputs(self, inputs: Iterable[Path]) -> None:
+        for path in inputs if self._outputs else ():
+            for output in self._outputs:
+                if path.exists() and output.samefile(path):
+                    raise UsageError(f"{output} is an input, and would be overwritten. Choose another file")
+
+
+def _files_behind(catalog: Catalog) -> Iterable[Path]:
+    for entry in catalog.used.values():
+        for path in [each.path for each in catalog.records_of(entry)] or entry.paths:
+            # A marker is never overwritten, whether it is an input or not.
+            files = fingerprints.files_of(Path(path), entry.info.format)
+            yield from (file for file in files if not discovery.is_marker(file))

@@ -4,73 +4,73 @@ import sys
 from collections.abc import Sequence
 from itertools import islice
 
-import msgspec
+from msgspec.structs import asdict
 
-from bench_history.catalog import Catalog
+from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.entries import in_order
+from bench_history.catalog.references import resolve
+from bench_history.catalog.run_set import RunSet
+from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, UsageError
-from bench_history.readers.base import ReadOptions
-from bench_history.references import resolve
+from bench_history.options import RunsOptions, ShowOptions
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
 from bench_history.store import writing
 from bench_history.store.database import Connection
 from bench_history.store.runs import StoredRun
-from bench_history.store.scores import metrics_of
 from bench_history.store.totals import stored_totals
-from bench_history.workflows.diff import require_score
-from bench_history.workflows.project import Project, summarise
+from bench_history.workflows.project import Project
+from bench_history.workflows.selecting import require_score, summarise
 
 
-def list_runs(
-    project: Project,
-    *,
-    suite: str | None = None,
-    branch: str | None = None,
-    tag: str | None = None,
-    last: int | None = None,
-) -> list[ListedRun]:
-    with project.catalog() as catalog:
+def list_runs(project: Project, options: RunsOptions) -> list[ListedRun]:
+    def work(workspace: Workspace) -> list[ListedRun]:
+        catalog = workspace.catalog
         if not catalog.connection:
             return []
-        entries = list(
-            islice(
-                catalog.stored(suite=suite, branch=branch, tag=tag), min(last, sys.maxsize) if last else None
-            )
-        )
+        matching = in_order(catalog.stored(suite=options.suite, branch=options.branch, tag=options.tag))
+        entries = list(islice(matching, min(options.last or sys.maxsize, sys.maxsize)))
         ids = [entry.stored.id for entry in entries if entry.stored]
         tags, totals = stored_runs.tags_of(catalog.connection, ids), stored_totals(catalog.connection, ids)
-    return [
-        ListedRun(
-            **msgspec.structs.asdict(summarise(entry)[0]),
-            tags=tags.get(id, []),
-            models=len(totals[id]),
-            rows=sum(each.passed + each.failed + each.errored + each.skipped for each in totals[id].values()),
-        )
-        for entry, id in zip(entries, ids, strict=True)
-    ]
+        return [
+            ListedRun(
+                **asdict(summarise([entry], [entry.info])[0]),
+                tags=tags.get(id, []),
+                models=len(totals[id]),
+                rows=sum(
+                    each.passed + each.failed + each.errored + each.skipped for each in totals[id].values()
+                ),
+            )
+            for entry, id in zip(entries, ids, strict=True)
+        ]
+
+    return project.answer(options, work)
 
 
-def show(project: Project, reference: str, suite: str | None, read: ReadOptions) -> RunDetails:
-    with project.catalog(suite, read) as catalog:
-        entry, caveats, _ = resolve(catalog, [reference])[0]
-        require_score(read, entry)
-        connection, run = catalog.place(entry)
-        totals = stored_totals(connection, [run.id])[run.id]
+def show(project: Project, reference: str, options: ShowOptions) -> RunDetails:
+    def work(workspace: Workspace) -> RunDetails:
+        resolved = resolve(workspace.catalog, [reference])[0]
+        runs = RunSet(workspace, [resolved.entry])
+        require_score(runs, options.score)
+        info = runs.infos[0]
         return RunDetails(
-            **msgspec.structs.asdict(summarise(entry)[0]),
-            tags=stored_runs.tags_of(connection, [run.id]).get(run.id, []),
-            models=[ModelTotals(model=name, **msgspec.structs.asdict(each)) for name, each in totals.items()],
-            metrics=list(metrics_of(connection, run.id)),
-            headlines=entry.info.headlines,
-            config=entry.info.config,
-            metadata=entry.info.metadata,
-            warnings=[*caveats, *entry.info.notes],
+            **asdict(summarise(runs.entries, runs.infos)[0]),
+            tags=runs.tags(0),
+            models=[ModelTotals(model=name, **asdict(each)) for name, each in runs.totals(0).items()],
+            metrics=runs.sub_scores[0],
+            headlines=info.headlines,
+            config=info.config,
+            metadata=info.metadata,
+            warnings=[*resolved.caveats, *info.notes],
         )
+
+    return project.answer(options, work)
 
 
 def find_stored(project: Project, references: Sequence[str], suite: str | None) -> list[StoredRun]:
-    with project.catalog(suite) as catalog:
-        found = [_require_stored(catalog, reference) for reference in references]
+    found = project.answer(
+        ShowOptions(suite=suite), lambda each: [_require_stored(each.catalog, one) for one in references]
+    )
     return list({run.id: run for run in found}.values())
 
 

@@ -13,7 +13,7 @@ from bench_history.workflows.project import Project
 DEFAULT_TIMEOUT = 30.0
 
 
-class Rows(NamedTuple):
+class QueryResult(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
 
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
 
 def sql(
     project: Project, query: str, parameters: Mapping[str, Any], timeout: float = DEFAULT_TIMEOUT
-) -> Rows:
+) -> QueryResult:
     if not 0 < timeout < math.inf:
         raise UsageError("--timeout must be a number of seconds above 0")
     with project.database.reading() as connection:
@@ -32,7 +32,7 @@ def sql(
                 f"there is no history in {project.database.label} yet. `bench ingest` stores the runs"
             )
         columns, rows = run_query(connection, query, dict(parameters), timeout)
-    return Rows(_distinct(columns), [tuple(map(_plain, row)) for row in rows])
+    return QueryResult(_distinct(columns), [tuple(map(_plain, row)) for row in rows])
 
 
 def schema() -> list[Relation]:

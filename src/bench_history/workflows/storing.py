@@ -1,4 +1,4 @@
-"""Decide what a run that has been read means for the store: new, the same, a further log, or a conflict."""
+"""Act on what a run that has been read means for the store: add it, confirm it, extend it or replace it."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -8,17 +8,18 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from bench_history import git
-from bench_history.catalog import read_alike, short_path, stored_as
+from bench_history.catalog.entries import short_path
+from bench_history.catalog.identity import Identity, identify
 from bench_history.errors import InputError
 from bench_history.readers.base import ReadOptions
 from bench_history.readers.merging import merge_runs
-from bench_history.records import Caveat, Run, RunInfo
+from bench_history.records import Caveat, Run, RunInfo, SourceRecord
 from bench_history.reports.runs import Ingested
 from bench_history.store import runs as stored_runs
 from bench_history.store import writing
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
-from bench_history.store.runs import SourceRecord, StoredRun
+from bench_history.store.runs import StoredRun
 from bench_history.workflows.project import Project
 
 
@@ -36,7 +37,7 @@ class Request(Struct, kw_only=True):
     checkout: tuple[str, str | None] | None
     read: ReadOptions
     # Today's checkout says nothing about old runs that merely lie in the same folder.
-    checkout_labels_stored: bool = True
+    is_one_run: bool = True
     written: set[str] = field(default_factory=set)
 
 
@@ -46,42 +47,22 @@ def store(
     run = merge_runs(parts, request.name or parts[0].info.name)
     source = short_path(Path(run.sources[0].path))
     with project.database.writing(len(run.results)) as connection:
-        existing, counterparts, keeps_others = _find_existing(connection, run, request.name)
-        tags = list(request.labels.tags)
-        outcome = Ingested(run.info.name, "stored", source)
+        identity = identify(
+            run.sources, stored_runs.records_for(connection, run.sources, request.name), request.name
+        )
+        outcome, tags = Ingested(identity.run, "stored", source), list(request.labels.tags)
         notes: list[Caveat] = []
-        if existing:
-            outcome.run = existing.info.name
-            # One command must not overwrite what it has just stored.
-            may_replace = request.replace and (keeps_others or existing.info.name not in request.written)
-            pairs = list(zip(run.sources, counterparts, strict=True))
-            same = (keeps_others or run.content_hash == existing.content_hash) and all(
-                old is None or old.content_hash == new.content_hash for new, old in pairs
-            )
-            if not may_replace and not (same and read_alike(existing.info, request.read)):
-                raise InputError(_conflict(source, existing, request, same_content=same))
-            if not may_replace and None not in counterparts:
-                moved = [
-                    old._replace(path=new.path, signature=new.signature)
-                    for new, old in pairs
-                    if old and _has_moved(old, new.path, new.signature)
-                ]
-                _confirm(connection, existing, moved, request)
-                return Ingested(existing.info.name, "unchanged", source), []
+        if existing := stored_runs.run_named(connection, identity.run):
+            if not _must_write(identity, existing, request, source):
+                _confirm(connection, existing, _new_locations(run, identity), request)
+                return Ingested(identity.run, "unchanged", source), []
             if existing.info.read_with and not run.info.read_with:
                 raise InputError(_flags_dropped(source, existing.info))
-            outcome.outcome = "replaced" if any(counterparts) or not keeps_others else "extended"
-            run = _with_rest_of(connection, existing, run, counterparts) if keeps_others else run
+            outcome.outcome = (
+                "extended" if identity.keeps_others and not any(identity.counterparts) else "replaced"
+            )
             tags += stored_runs.tags_of(connection, [existing.id]).get(existing.id, [])
-            _inherit(run.info, existing.info, same_content=run.content_hash == existing.content_hash)
-            # Rescoring a file in place must not make an old run the newest.
-            if run.info.dated_by_file and not request.name:
-                run.info.started_at = existing.info.started_at
-            before = sum(each.rows for each in stored_runs.sources_of(connection, existing.id))
-            if before > len(run.results):
-                notes.append(
-                    Caveat("fewer_rows", f"it had {before:,} rows, and now has {len(run.results):,}")
-                )
+            run, notes = _in_place_of(connection, existing, run, identity, request)
             writing.delete_run(connection, existing.id)
         run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
         _label(run.info, request.labels, request.checkout)
@@ -96,45 +77,55 @@ def confirm_unchanged(
     project: Project, names: list[str], touched: list[SourceRecord], request: Request
 ) -> None:
     """Apply the labels to runs that are already stored. Without any, the database is not written."""
-    relabels = any(request.labels) or (request.checkout and request.checkout_labels_stored)
+    relabels = any(request.labels) or (request.checkout and request.is_one_run)
     if touched or (names and relabels):
         with project.database.writing() as connection:
-            writing.note_sightings(connection, touched)
+            writing.update_locations(connection, touched)
             for name in names if relabels else ():
                 if run := stored_runs.run_named(connection, name):
                     _confirm(connection, run, [], request)
 
 
-def _find_existing(
-    connection: Connection, run: Run, name: str | None
-) -> tuple[StoredRun | None, list[SourceRecord | None], bool]:
-    """The stored run, its file for each of the new ones, and whether its other files stay in it."""
-    first = run.sources[0]
-    record = None if name else stored_as(connection, first)
-    if not name and not record and first.part:
-        record = next(reversed(stored_runs.source_records(connection, "name", [first.info.name])), None)
-    existing = stored_runs.run_named(connection, record.run if record else run.info.name)
-    if not existing:
-        return None, [], False
-    old = stored_runs.source_records(connection, "run_id", [existing.id])
-    if all(new.part and any(each.part and each.name == new.info.name for each in old) for new in run.sources):
-        by_part = {(each.name, each.part): each for each in old}
-        return existing, [by_part.get((new.info.name, new.part)) for new in run.sources], True
-    if record and len(old) > 1:
-        return existing, [record], True
-    by_hash = {each.content_hash: each for each in old}
-    return existing, [by_hash.get(new.content_hash) for new in run.sources], False
+def _must_write(identity: Identity, existing: StoredRun, request: Request, source: str) -> bool:
+    """False where the run is stored as it is. Raises where writing would overwrite without leave."""
+    # One command must not overwrite what it has just stored.
+    if request.replace and (identity.keeps_others or identity.run not in request.written):
+        return True
+    if identity.kind == "changed" or not request.read.were_used_for(existing.info):
+        raise InputError(_conflict(source, existing, request, same_content=identity.kind != "changed"))
+    return identity.kind == "extends"
+
+
+def _new_locations(run: Run, identity: Identity) -> list[SourceRecord]:
+    """A copy elsewhere does not take the original's place."""
+    return [
+        old._replace(path=new.path, signature=new.signature)
+        for new, old in zip(run.sources, identity.counterparts, strict=True)
+        if old and (new.signature != old.signature if new.path == old.path else not os.path.exists(old.path))
+    ]
+
+
+def _in_place_of(
+    connection: Connection, existing: StoredRun, run: Run, identity: Identity, request: Request
+) -> tuple[Run, list[Caveat]]:
+    """The run to store instead of `existing`, with that one's labels and the files that it keeps."""
+    if identity.keeps_others:
+        run = _with_rest_of(connection, existing, run, identity.counterparts)
+    _inherit(run.info, existing.info, same_content=identity.kind in ("same", "moved"))
+    # Rescoring a file in place must not make an old run the newest.
+    if run.info.dated_by_file and not request.name:
+        run.info.started_at = existing.info.started_at
+    before = sum(each.rows for each in stored_runs.sources_of(connection, existing.id))
+    lost = Caveat("fewer_rows", f"it had {before:,} rows, and now has {len(run.results):,}")
+    return run, [lost] if before > len(run.results) else []
 
 
 def _with_rest_of(
-    connection: Connection, existing: StoredRun, run: Run, counterparts: list[SourceRecord | None]
+    connection: Connection, existing: StoredRun, run: Run, counterparts: Sequence[SourceRecord | None]
 ) -> Run:
     superseded = {record.number for record in counterparts if record}
-    kept = [
-        part
-        for number, part in enumerate(load_run(connection, existing).parts(), 1)
-        if number not in superseded
-    ]
+    parts = load_run(connection, existing).parts()
+    kept = [part for number, part in enumerate(parts, 1) if number not in superseded]
     return merge_runs(kept + run.parts(), existing.info.name)
 
 
@@ -158,16 +149,11 @@ def _label(info: RunInfo, labels: Labels, checkout: tuple[str, str | None] | Non
 def _confirm(connection: Connection, run: StoredRun, moved: list[SourceRecord], request: Request) -> None:
     info = run.info
     before = (info.suite, info.commit, info.branch)
-    _label(info, request.labels, request.checkout if request.checkout_labels_stored else None)
+    _label(info, request.labels, request.checkout if request.is_one_run else None)
     if (info.suite, info.commit, info.branch) != before:
         writing.relabel(connection, run.id, suite=info.suite, commit=info.commit, branch=info.branch)
     writing.add_tags(connection, run.id, request.labels.tags)
-    writing.note_sightings(connection, moved)
-
-
-def _has_moved(record: SourceRecord, path: str, signature: str) -> bool:
-    """A copy elsewhere does not take the original's place."""
-    return signature != record.signature if record.path == path else not os.path.exists(record.path)
+    writing.update_locations(connection, moved)
 
 
 def _conflict(source: str, existing: StoredRun, request: Request, *, same_content: bool) -> str:

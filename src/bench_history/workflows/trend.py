@@ -1,190 +1,138 @@
 """Each model's score over a suite's runs, with its steps."""
 
-from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
-from itertools import chain
 
 import numpy as np
-from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from bench_history.analysis import comparability, series, steps
 from bench_history.analysis.steps import Scores, Step
-from bench_history.catalog import Catalog, Entry
+from bench_history.catalog.run_set import RunSet
+from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config
 from bench_history.errors import BenchError, counted, listed
-from bench_history.records import ARC_FORMAT, Caveat
+from bench_history.measures import Measure
+from bench_history.options import TrendOptions
+from bench_history.records import Caveat
 from bench_history.reports.history import ChangePoint, HeatMap, ModelTrend, Point, Trend
-from bench_history.store import series as stored_series
-from bench_history.store.scores import USAGE_METRICS, metrics_of
-from bench_history.workflows.pairing import check_min_delta, choose_models, direction_of
 from bench_history.workflows.project import Project
-from bench_history.workflows.timeline import Shelf, Timeline, Window, models_on, shelve, timeline
+from bench_history.workflows.selecting import choose_models
+from bench_history.workflows.timeline import Timeline, timeline
 
 DEFAULT_MIN_DELTA = 0.01
 
 
-class TrendOptions(Struct, kw_only=True):
-    window: Window = field(default_factory=Window)
-    scenarios: Sequence[str] = ()
-    metric: str | None = None
-    min_delta: float = DEFAULT_MIN_DELTA
-
-
 def trend(project: Project, options: TrendOptions) -> Trend:
-    check_min_delta(options.min_delta)
-    with project.catalog(options.window.suite) as catalog:
-        return trend_in(project.config, catalog, timeline(catalog, options.window), options)[0]
+    return project.answer(options, lambda each: trend_in(each, timeline(each.catalog, options), options)[0])
 
 
 def trend_in(
-    config: Config, catalog: Catalog, runs: Timeline, options: TrendOptions, heat_rows: int = 0
+    workspace: Workspace, period: Timeline, options: TrendOptions, heat_rows: int = 0
 ) -> tuple[Trend, dict[str, HeatMap]]:
-    entries, warnings = (runs.entries, []) if options.metric else _on_one_measure(runs.entries)
-    shelves = shelve(catalog, entries)
-    matrices = _Matrices(shelves, entries, options)
-    measure = options.metric or entries[-1].info.score_name
-    lower = direction_of(
-        measure,
-        config,
-        None,
-        matrices.lower_is_better if options.metric else entries[-1].info.lower_is_better,
-    )
+    runs, warnings = _on_one_measure(workspace, period, options)
+    measure, chosen = runs.measure, _chosen_columns(runs, options.scenarios)
     trends, heat_maps = [], {}
-    for model in choose_models(options.window.models, models_on(shelves)):
-        scores, places, keys = matrices.of(model)
+    for model in choose_models(options.models, set().union(*runs.models)):
+        every, keys = runs.scores(model)
+        seen = ~np.isnan(every) & chosen
+        places, columns = np.flatnonzero(seen.any(axis=1)).tolist(), np.flatnonzero(seen.any(axis=0))
         if not places:
             continue
-        own = [entries[place] for place in places]
-        points = series.points(scores, [entry.info for entry in own])
+        scores, keys = every[places][:, columns], [keys[column] for column in columns]
+        points = series.points(scores, [runs.entries[place].info for place in places])
+        smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
         found = [
-            _change_point(catalog, step, own, points, keys, lower)
-            for step in steps.find_steps(scores, options.min_delta)
+            _change_point(runs, step, places, points, keys) for step in steps.find_steps(scores, smallest)
         ]
         trends.append(ModelTrend(model, points, found))
         if heat_rows:
-            heat_maps[model] = series.heat_map(scores, keys, heat_rows, lower_is_better=lower)
+            heat_maps[model] = series.heat_map(
+                scores, keys, heat_rows, lower_is_better=measure.lower_is_better
+            )
     if not trends and not heat_rows:
-        raise BenchError(f"these runs hold no value of {measure} for the chosen models and scenarios")
-    names = [entry.info.name for entry in entries]
-    series.mark_company(trends, names)
-    if matrices.by_title:
+        raise BenchError(f"these runs hold no value of {measure.name} for the chosen models and scenarios")
+    names = [entry.info.name for entry in runs.entries]
+    series.mark_shared_steps(trends, names)
+    if runs.key_map:
         warnings.append(
             Caveat("matched_by_title", "some runs have no scenario IDs, so theirs are matched by title")
         )
-    return Trend(
-        suite=runs.suite,
-        measure=measure,
-        lower_is_better=lower,
+    report = Trend(
+        suite=period.suite,
+        measure=measure.name,
+        unit=measure.unit,
+        lower_is_better=measure.lower_is_better,
         runs=names,
         models=trends,
-        warnings=runs.warnings + warnings,
-    ), heat_maps
-
-
-class _Matrices:
-    """A model's scores by run and scenario, one model at a time to bound the memory."""
-
-    def __init__(self, shelves: Sequence[Shelf], entries: Sequence[Entry], options: TrendOptions) -> None:
-        self._shelves, self._runs, self._metric = shelves, len(entries), options.metric
-        directions = {
-            k: v
-            for shelf in shelves
-            for k, v in stored_series.metric_directions(shelf.connection, shelf.places).items()
-        }
-        self._is_sub_score = options.metric in directions
-        if options.metric and not self._is_sub_score and options.metric not in USAGE_METRICS:
-            raise BenchError(
-                f"--metric {options.metric}: no run has that sub-score. "
-                f"They have {listed([*directions, *USAGE_METRICS], 30)}"
-            )
-        self.lower_is_better = directions.get(options.metric or "", True)
-        names = [stored_series.scenario_names(shelf.connection, shelf.places) for shelf in shelves]
-        titled = {(title, key) for _, key, title in chain(*names) if title and title != key}
-        uses = Counter(title for title, _ in titled)
-        mixed = len({entry.info.has_ids for entry in entries}) > 1
-        key_of = {title: key for title, key in titled if uses[title] == 1}
-        alias = {key: key_of[key] for _, key, _ in chain(*names) if mixed and key in key_of}
-        self.by_title = bool(alias)
-        known = {alias.get(key, key) for _, key, _ in chain(*names)}
-        self._keys = sorted({_scenario(name, known, key_of) for name in options.scenarios} or known)
-        column_of = {key: column for column, key in enumerate(self._keys)}
-        self._columns = []
-        for shelf_names in names:
-            columns = np.full(max(id for id, _, _ in shelf_names) + 1, -1)
-            for id, key, _ in shelf_names:
-                columns[id] = column_of.get(alias.get(key, key), -1)
-            self._columns.append(columns)
-
-    def of(self, model: str) -> tuple[Scores, list[int], list[str]]:
-        """The matrix, with the timeline's place for each row and the key for each column."""
-        scores = np.full((self._runs, len(self._keys)), np.nan)
-        for (connection, places), columns in zip(self._shelves, self._columns, strict=True):
-            for rows in stored_series.scores(
-                connection, places, model, self._metric, is_sub_score=self._is_sub_score
-            ):
-                if rows:
-                    run_ids, scenario_ids, values = zip(*rows, strict=True)
-                    row, column = np.array([places[id] for id in run_ids]), columns[list(scenario_ids)]
-                    scores[row[column >= 0], column[column >= 0]] = np.array(values)[column >= 0]
-        seen = ~np.isnan(scores)
-        places_used, columns_used = np.flatnonzero(seen.any(axis=1)), np.flatnonzero(seen.any(axis=0))
-        return (
-            scores[np.ix_(places_used, columns_used)],
-            places_used.tolist(),
-            [self._keys[c] for c in columns_used],
-        )
-
-
-def _scenario(name: str, keys: set[str], key_of_title: dict[str, str]) -> str:
-    if name in keys or name in key_of_title:
-        return name if name in keys else key_of_title[name]
-    close = get_close_matches(name, keys, n=5) or sorted(keys)[:5]
-    raise BenchError(
-        f"--scenario {name}: these runs have no such scenario. They have, for example, {listed(close)}"
+        warnings=[*period.warnings, *warnings, *comparability.about_direction(measure)],
     )
+    return report, heat_maps
 
 
-def _on_one_measure(entries: list[Entry]) -> tuple[list[Entry], list[Caveat]]:
-    newest = entries[-1].info
-    others = [entry.info.name for entry in entries if not comparability.same_measure(entry.info, newest)]
-    if not others:
-        return entries, []
+def _on_one_measure(
+    workspace: Workspace, period: Timeline, options: TrendOptions
+) -> tuple[RunSet, list[Caveat]]:
+    runs = RunSet(workspace, period.entries, metric=options.metric, min_delta=options.min_delta)
+    newest = runs.infos[-1]
+    fits = [bool(options.metric) or comparability.same_measure(info, newest) for info in runs.infos]
+    if all(fits):
+        return runs, []
+    others = [info.name for info, fit in zip(runs.infos, fits, strict=True) if not fit]
     message = (
         f"left out {counted(len(others), 'run')} whose score is not {newest.score_name}: {listed(others, 5)}"
     )
-    return [entry for entry in entries if entry.info.name not in set(others)], [
-        Caveat("score_changed", message)
-    ]
+    kept = [entry for entry, fit in zip(runs.entries, fits, strict=True) if fit]
+    return RunSet(workspace, kept, min_delta=options.min_delta), [Caveat("score_changed", message)]
+
+
+def _smallest_step(measure: Measure, scores: Scores, options: TrendOptions, config: Config) -> float:
+    own = config.metrics.get(measure.name)
+    if options.min_delta is not None or (own and own.min_delta is not None):
+        return measure.min_delta
+    if measure.is_quantity:
+        return 0.0
+    # Where lower is better, the whole level may be far under the default, as with timings in seconds.
+    return DEFAULT_MIN_DELTA * (min(1.0, abs(float(np.nanmean(scores)))) if measure.lower_is_better else 1)
+
+
+def _chosen_columns(runs: RunSet, names: Sequence[str]) -> NDArray[np.bool_]:
+    if not names:
+        return np.full(len(runs.keys), True)
+    key_of = {key: key for key in runs.keys}
+    if not key_of.keys() >= set(names):
+        key_of = runs.titles() | dict(runs.key_map) | key_of
+    for name in (each for each in names if each not in key_of):
+        close = get_close_matches(name, runs.keys, n=5) or runs.keys[:5]
+        raise BenchError(
+            f"--scenario {name}: these runs have no such scenario. They have, for example, {listed(close)}"
+        )
+    wanted = {key_of[name] for name in names}
+    return np.array([key in wanted for key in runs.keys])
 
 
 def _change_point(
-    catalog: Catalog,
-    step: Step,
-    runs: Sequence[Entry],
-    points: Sequence[Point],
-    keys: Sequence[str],
-    lower_is_better: bool,
+    runs: RunSet, step: Step, places: Sequence[int], points: Sequence[Point], keys: Sequence[str]
 ) -> ChangePoint:
-    before, after = runs[step.first_run - 1], runs[step.first_run]
+    around = places[step.first_run - 1 : step.first_run + 1]
+    before, after = (runs.infos[place] for place in around)
     was, now = (
-        set() if entry.info.format == ARC_FORMAT else set(metrics_of(placed.connection, placed.run.id))
-        for entry in (before, after)
-        for placed in [catalog.place(entry)]
+        set() if runs.entries[each].conventions.has_levels else set(runs.sub_scores[each]) for each in around
     )
+    point = points[step.first_run]
     return ChangePoint(
-        run=after.info.name,
-        previous_run=before.info.name,
-        started_at=after.info.started_at,
-        commit=after.info.commit,
+        run=point.run,
+        previous_run=points[step.first_run - 1].run,
+        started_at=after.started_at,
+        commit=after.commit,
         delta=step.delta,
-        direction="worse" if (step.delta > 0) == lower_is_better else "better",
+        direction="worse" if (step.delta > 0) == runs.measure.lower_is_better else "better",
         scenarios=series.shared_count(step),
         p=step.p,
-        provisional=len(runs) < steps.RUNS_TO_BE_SURE,
-        scenario_set_changed=bool(points[step.first_run].added or points[step.first_run].removed),
+        provisional=len(places) < steps.RUNS_TO_BE_SURE,
+        scenario_set_changed=bool(point.added or point.removed),
         movers=series.movers(step, keys),
-        config_changes=comparability.setting_changes(before.info, after.info),
+        config_changes=comparability.setting_changes(before, after),
         metrics_added=sorted(now - was),
         metrics_removed=sorted(was - now),
     )

@@ -23,3 +23,4 @@ FORMATS = (
     harbor.FORMAT,
     table.FORMAT,
 )
+BY_NAME = {format.name: format for format in FORMATS}

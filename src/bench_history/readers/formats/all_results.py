@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from bench_history.readers.base import Format, ReadOptions, existing
+from bench_history.readers.base import Folders, Format, ReadOptions, existing
 from bench_history.readers.files import InputFile
 from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.times import parse_time
@@ -14,6 +14,7 @@ from bench_history.records import COMPLETED, NATIVE_FORMAT, Run, RunInfo
 FILE_NAME = "all_results.json"
 PER_MODEL_FOLDER = "model_results"
 MANIFEST = "run_manifest.json"
+EXPORTED_FROM = "exported_from"
 
 MANIFEST_SETUP = (
     "scenario_hash",
@@ -70,6 +71,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
         commit=as_commit(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
         config=flatten(pick(facts, MANIFEST_SETUP)),
+        is_export=EXPORTED_FROM in manifest,
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
     )
 
@@ -101,10 +103,19 @@ def _per_model(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.json") if not path.name.startswith("."))
 
 
-def _companions(path: Path) -> list[Path]:
+def companions(path: Path) -> list[Path]:
     if not _has_fixed_name(path):
         return []
     return [*(_per_model(path) if path.name == PER_MODEL_FOLDER else []), *existing(path.with_name(MANIFEST))]
 
 
-FORMAT = Format(NATIVE_FORMAT, FILE_NAME, recognises, read, (FILE_NAME, PER_MODEL_FOLDER), _companions)
+FORMAT = Format(
+    NATIVE_FORMAT,
+    FILE_NAME,
+    recognises,
+    read,
+    version=2,
+    companions=companions,
+    keeps_whole_rows=True,
+    folders=Folders(markers=(FILE_NAME, PER_MODEL_FOLDER), homes=("results/archive", "results")),
+)

@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from bench_history.readers.base import (
     UNKNOWN_MODEL,
+    Folders,
     Format,
+    Listing,
     ReadOptions,
     existing,
     note_difference,
@@ -29,9 +31,9 @@ from bench_history.readers.values import (
     without,
 )
 from bench_history.records import (
-    ARC_FORMAT,
     COMPLETED,
     Caveat,
+    Conventions,
     Headline,
     Result,
     Run,
@@ -40,7 +42,11 @@ from bench_history.records import (
     to_json,
 )
 
+NAME = "arc-agi"
 SCORECARD, METADATA = "scorecard.json", "run-meta.json"
+HOME, COMPARISONS = ".arc-agi-benchmarks", "comparisons"
+
+_OTHER_HARNESSES = f"{HOME}/cross-harness/*/runs"
 
 # A level can score 115%, so only a larger value shows that a card is on 0-100.
 _MOST_ON_UNIT_SCALE = 1.15 + 1e-9
@@ -112,7 +118,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     model = (None if named == UNKNOWN_MODEL else named) or options.model_name or UNKNOWN_MODEL
     results = [_result(game, model, game_scale, level_scale) for game in games]
     info = RunInfo(
-        format=ARC_FORMAT,
+        format=NAME,
         name=as_name(metadata.get("run_id")) or as_name(card.get("card_id")) or "",
         started_at=parse_time(metadata.get("timestamp")),
         status=(as_name(metadata.get("status")) or COMPLETED).lower(),
@@ -122,7 +128,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         metadata=pick(card, ("card_id", "tags", "source_url", "total_actions"))
         | pick(metadata, ["timestamp", "duration_seconds"]),
     )
-    if "harness" not in info.config and file.path.absolute().match("cross-harness/*/runs/*/*"):
+    if "harness" not in info.config and file.path.absolute().match(f"{_OTHER_HARNESSES}/*/*"):
         info.config["harness"] = file.path.absolute().parents[2].name
     info.lower_is_better = options.is_lower_better(info.score_name)
     if info.score_name != "score":
@@ -179,4 +185,39 @@ def _companions(path: Path) -> list[Path]:
     return existing(path.with_name(METADATA)) if path.name == SCORECARD else []
 
 
-FORMAT = Format(ARC_FORMAT, "ARC-AGI-3 scorecard", recognises, read, (SCORECARD,), _companions)
+def _find_marker(listing: Listing) -> str | None:
+    """A folder that has only the metadata is a run that lacks its scorecard."""
+    return SCORECARD if any(entry.name in (SCORECARD, METADATA) for entry in listing) else None
+
+
+FORMAT = Format(
+    NAME,
+    "ARC-AGI-3 scorecard",
+    recognises,
+    read,
+    companions=_companions,
+    folders=Folders(
+        markers=(SCORECARD,),
+        find_marker=_find_marker,
+        homes=(f"{HOME}/runs",),
+        side_homes=(_OTHER_HARNESSES,),
+        not_runs=(f"{HOME}/{COMPARISONS}",),
+        start_beside=lambda path: parse_time(InputFile(path).beside(METADATA).get("timestamp")),
+    ),
+    conventions=Conventions(
+        has_levels=True,
+        has_own_overall=True,
+        in_points=True,
+        unnamed_harness="unknown",
+        content_warning=(
+            "game_versions_changed",
+            "the version differs for {count}, paired all the same: {keys}",
+            "game",
+        ),
+        setting_warnings={
+            "game_set": ("game_set_changed", "game sets"),
+            "seed": ("seed_changed", "seeds"),
+            "arc_agi_version": ("version_changed", "arc-agi package versions"),
+        },
+    ),
+)

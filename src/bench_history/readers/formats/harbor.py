@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from bench_history.readers.base import (
     UNKNOWN_MODEL,
+    Folders,
     Format,
+    Listing,
     ReadOptions,
     existing,
     give_verdicts,
@@ -198,4 +200,18 @@ def _companions(path: Path) -> list[Path]:
     return [*existing(path.with_name(CONFIG)), *_trial_files(path)] if path.name == RESULT else []
 
 
-FORMAT = Format("harbor", "Harbor job folder", recognises, read, (RESULT,), _companions)
+def _find_marker(listing: Listing) -> str | None:
+    """Many tools write a result.json, so a job also needs its configuration or a trial's folder."""
+    is_job = any(entry.name == CONFIG or ("__" in entry.name and entry.is_dir()) for entry in listing)
+    return RESULT if is_job and any(entry.name == RESULT for entry in listing) else None
+
+
+FORMAT = Format(
+    "harbor",
+    "Harbor job folder",
+    recognises,
+    read,
+    version=2,
+    companions=_companions,
+    folders=Folders(markers=(RESULT,), find_marker=_find_marker, owns_subfolders=True, default_output="jobs"),
+)

@@ -3,7 +3,15 @@
 import hashlib
 from typing import Any
 
-from bench_history.readers.base import Format, ReadOptions, give_verdicts, note_difference, unknown_score
+from bench_history.readers.base import (
+    Folders,
+    Format,
+    ReadOptions,
+    give_verdicts,
+    mark_missing_scores,
+    note_difference,
+    unknown_score,
+)
 from bench_history.readers.files import InputFile
 from bench_history.readers.formats.inspect_log import Log, Sample, is_log_archive, open_log
 from bench_history.readers.secrets import reason, redact
@@ -20,7 +28,7 @@ from bench_history.readers.values import (
     total,
     without,
 )
-from bench_history.records import COMPLETED, Caveat, Headline, Result, Run, RunInfo, to_json
+from bench_history.records import COMPLETED, Caveat, Headline, Result, Run, RunInfo, VerdictFrom, to_json
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -68,14 +76,19 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             row.score = row.metrics.get(score)
             if _values(sample).get(score) in ("I", "N") or row.score == 0:
                 row.reasons = row.reasons or _explanation(sample, score)
+        # NaN is how a scorer declines to score a sample, which Inspect does not count as an error.
+        declined = [
+            score in _values(sample) and row.score is None
+            for row, sample in zip(results, log.samples, strict=True)
+        ]
+        mark_missing_scores([row for row, each in zip(results, declined, strict=True) if not each], info)
     if score:
         info.score_name, info.task_scores = score, {task: score}
         info.lower_is_better = options.is_lower_better(score)
         graded_by_letter = all(_values(sample).get(score) in (*_LETTERS, None) for sample in log.samples)
         if log.samples and graded_by_letter and options.pass_threshold is None and not info.lower_is_better:
-            for row in results:
-                row.status = row.status or ("fail" if row.score == 0 else "pass")
-    info.has_verdicts = give_verdicts(results, options, info)
+            _judge_letters(results)
+    info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
     if own_figure:
         note_difference(info, results, own_figure, "it folds epochs or items in another way")
     if strange:
@@ -88,6 +101,15 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             Caveat("no_trials", f"the log of {task} has no samples: each item's epochs are one row")
         )
     return Run(info, results, part=f"{task} by {model} ({as_name(spec.get('task_id'))})")
+
+
+def _judge_letters(results: list[Result]) -> None:
+    """Only an incorrect answer fails; partial credit passes."""
+    has_partial = any(row.score == _LETTERS["P"] for row in results)
+    origin = VerdictFrom.THRESHOLD if has_partial else VerdictFrom.RIGHT_OR_WRONG
+    for row in results:
+        if row.status is None:
+            row.status, row.verdict_from = "fail" if row.score == 0 else "pass", origin.value
 
 
 def _info(log: Log, task: str) -> RunInfo:
@@ -227,4 +249,6 @@ def _content_hash(sample: Sample) -> str | None:
     return hashlib.sha256(to_json(start).encode()).hexdigest()[:16]
 
 
-FORMAT = Format("inspect", "Inspect AI .eval or .json", recognises, read)
+FORMAT = Format(
+    "inspect", "Inspect AI .eval or .json", recognises, read, 2, folders=Folders(default_output="logs")
+)

@@ -16,7 +16,7 @@ from bench_history.readers.base import (
     unknown_score,
 )
 from bench_history.readers.files import InputFile
-from bench_history.readers.formats.lm_eval_tasks import Metric, choose_scores, filter_names, task_metrics
+from bench_history.readers.formats.lm_eval_tasks import TaskMetric, choose_scores, filter_names, task_metrics
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_dict, as_list, as_name, as_number, dig, pick, without
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
@@ -97,8 +97,8 @@ def read(file: InputFile, options: ReadOptions) -> Run:
 def _info(
     file: InputFile,
     document: dict[str, Any],
-    tasks: dict[str, list[Metric]],
-    scores: dict[str, Metric],
+    tasks: dict[str, list[TaskMetric]],
+    scores: dict[str, TaskMetric],
     options: ReadOptions,
 ) -> RunInfo:
     score_name = "+".join(sorted({score.name for score in scores.values()}))
@@ -153,7 +153,7 @@ def _model(document: dict[str, Any], options: ReadOptions, info: RunInfo) -> str
 
 
 def _whole_task(
-    document: dict[str, Any], task: str, metrics: list[Metric], score: Metric | None, model: str
+    document: dict[str, Any], task: str, metrics: list[TaskMetric], score: TaskMetric | None, model: str
 ) -> Result:
     return Result(
         model,
@@ -167,7 +167,7 @@ def _whole_task(
 
 
 def _documents(
-    file: InputFile, document: dict[str, Any], task: str, metrics: list[Metric], model: str
+    file: InputFile, document: dict[str, Any], task: str, metrics: list[TaskMetric], model: str
 ) -> list[Result]:
     path = next((path for path in _companions(file.path) if _is_for(path, task, document)), None)
     if path is None:
@@ -217,7 +217,7 @@ def _document_value(metric: str, line: dict[str, Any]) -> float | None:
 
 
 def _add_notes(
-    info: RunInfo, tasks: dict[str, list[Metric]], scores: dict[str, Metric], whole: list[str]
+    info: RunInfo, tasks: dict[str, list[TaskMetric]], scores: dict[str, TaskMetric], whole: list[str]
 ) -> None:
     if left_out := [f"{task} ({metrics[0].name})" for task, metrics in tasks.items() if task not in scores]:
         message = f"not on the scale of {info.score_name}, so kept as sub-scores only: {listed(left_out)}"
@@ -252,4 +252,4 @@ def _companions(path: Path) -> list[Path]:
     return []
 
 
-FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, companions=_companions)
+FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, 2, _companions)

@@ -30,7 +30,7 @@ _LOWER_IS_BETTER = (
 )
 
 
-class Metric(NamedTuple):
+class TaskMetric(NamedTuple):
     metric: str
     filter: str
     value: float | None
@@ -45,7 +45,7 @@ class Metric(NamedTuple):
         return wanted in (self.metric, self.filter, f"{self.metric},{self.filter}")
 
 
-def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
+def task_metrics(document: dict[str, Any], task: str) -> list[TaskMetric]:
     """The task's metrics, the likeliest headline first. Their order in the file differs between runs."""
     entries = {
         (key.partition(",")[0], key.partition(",")[2] or "none"): value
@@ -65,7 +65,7 @@ def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
             scale = FRACTION
         else:
             scale = _PERCENT if in_percent else FRACTION
-        metrics.append(Metric(metric, filter, as_number(value), lower[metric], scale))
+        metrics.append(TaskMetric(metric, filter, as_number(value), lower[metric], scale))
     filters = (*_PREFERRED_FILTERS, *filter_names(document, task))
     return sorted(
         metrics,
@@ -73,7 +73,7 @@ def task_metrics(document: dict[str, Any], task: str) -> list[Metric]:
     )
 
 
-def choose_scores(tasks: dict[str, list[Metric]], wanted: str | None) -> dict[str, Metric]:
+def choose_scores(tasks: dict[str, list[TaskMetric]], wanted: str | None) -> dict[str, TaskMetric]:
     """The score of each task that has one on the run's scale."""
     eligible = {
         task: [m for m in metrics if not wanted or m.answers_to(wanted)] for task, metrics in tasks.items()

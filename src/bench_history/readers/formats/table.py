@@ -4,7 +4,7 @@ import re
 
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile
-from bench_history.readers.formats.all_results import describe
+from bench_history.readers.formats.all_results import companions, describe
 from bench_history.readers.tables.columns import find_layout
 from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.tables.spreadsheet import Sheet
@@ -74,4 +74,6 @@ def _is_one_row(file: InputFile) -> bool:
     return "score" in found and ("scenario" in found or "title" in found)
 
 
-FORMAT = Format("table", "CSV, TSV, JSON Lines or a JSON list", recognises, read)
+FORMAT = Format(
+    "table", "CSV, TSV, JSON Lines or a JSON list", recognises, read, 2, companions, keeps_whole_rows=True
+)

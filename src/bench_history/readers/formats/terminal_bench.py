@@ -73,4 +73,4 @@ def _companions(path: Path) -> list[Path]:
     return existing(path.with_name(_METADATA)) if path.name == "results.json" else []
 
 
-FORMAT = Format("terminal-bench", "terminal-bench 0.2 results", recognises, read, (), _companions)
+FORMAT = Format("terminal-bench", "terminal-bench 0.2 results", recognises, read, companions=_companions)

@@ -77,6 +77,16 @@ def parse_number(value: Any, decimal_mark: str | None = None) -> float | None:
     raise ValueError(f"{shown(value)} is not a number")
 
 
+def parse_optional_number(value: Any, decimal_mark: str | None) -> float | None:
+    """Text where a cost or a sub-score should be counts as missing, and does not lose the run."""
+    try:
+        return parse_number(value, decimal_mark)
+    except AmbiguousNumberError:
+        raise
+    except ValueError:
+        return None
+
+
 def decimal_mark_shown_by(text: str) -> str | None:
     """The decimal mark, where the cell can be read with only one of the two."""
     readings = _readings(text) if "," in text or "." in text else {}

@@ -23,6 +23,7 @@ ROLES: dict[str, tuple[str, ...]] = {
     "metrics": ("dimensions", "dimension_scores", "metrics"),
     "reasons": ("hard_fail_reasons", "error", "reason"),
     "timestamp": ("timestamp", "started_at", "date"),
+    "unit": ("unit", "units"),
 }
 SETUP_COLUMNS = ("judge_model", "judge_prompt_hash", "judge_temp", "contract_version", "seed")
 
@@ -58,7 +59,7 @@ def normal(column: str) -> str:
 def mapping(options: ReadOptions) -> dict[str, str]:
     """Role to column; a flag overrides bench.toml."""
     columns = {
-        role_named(name): column for name, column in (options.default_columns | options.columns).items()
+        role_named(name): column for name, column in {**options.default_columns, **options.columns}.items()
     }
     return columns | ({"score": options.score} if options.score else {})
 
@@ -85,10 +86,10 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
         for key in keys
         if "." in key and normal(key).split(".")[0] in groups
     }
-    metrics |= {name: path for name in options.directions if (path := _locate(keys, name))}
+    metrics |= {name: path for name in options.directions if (path := locate(keys, name))}
     asked = {role_named(name) for name in options.columns} | ({"score"} if options.score else set())
     for role, column in mapping(options).items():
-        path = _locate(keys, column)
+        path = locate(keys, column)
         if path and role in ROLES:
             located[role] = [path]
         elif path:
@@ -132,7 +133,7 @@ def follow(value: Any, path: KeyPath) -> Any:
     return value
 
 
-def _locate(keys: Collection[str], column: str) -> KeyPath | None:
+def locate(keys: Collection[str], column: str) -> KeyPath | None:
     if whole := _matching(keys, column):
         return (whole[0],)
     first, *rest = column.split(".")

@@ -1,14 +1,14 @@
 """Rows with a model, a scenario and a score, from all_results.json or any table."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from bench_history.errors import InputError, NotResultsError, listed
 from bench_history.readers.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.readers.files import InputFile
 from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
-from bench_history.readers.tables import cells
+from bench_history.readers.tables import cells, unit_column
 from bench_history.readers.tables.columns import (
     ROLES,
     Layout,
@@ -21,6 +21,7 @@ from bench_history.readers.tables.columns import (
 from bench_history.readers.times import earliest, time_in_name
 from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
 from bench_history.records import Caveat, Result, Run, RunInfo, Status, to_json
+from bench_history.units import parse_unit
 
 _ADVICE = {
     "model": "--map model=COLUMN or --model-name NAME",
@@ -28,6 +29,8 @@ _ADVICE = {
     "score": "--map score=COLUMN",
 }
 _NO_METRICS: dict[str, float] = {}
+
+_Parser = Callable[[Any, str | None], float | None]
 
 
 class _Labels(dict[Any, str | None]):
@@ -52,6 +55,7 @@ class RowReader:
         self._setups: set[tuple[Any, ...]] = set()
         self._times: set[Any] = set()
         self._has_ids = False
+        self._units: dict[int, str | None] = {}  # by row
 
     def add(self, file: InputFile, rows: Iterable[tuple[int, Any]], word: str = "row") -> None:
         layouts, append, read_row = self._layouts, self._results.append, self._read_row
@@ -87,6 +91,8 @@ class RowReader:
             raise file.error(f"no row has a number at {name}. Check the path")
         if normal(name) not in map(normal, ROLES["score"]):
             info.score_name = name.strip()
+        if self._units and ("unit" in map(role_named, options.columns) or unit_column.describes(name)):
+            self._convert_units(info)
         info.lower_is_better = options.is_lower_better(info.score_name)
         info.has_ids = self._has_ids
         info.has_verdicts = give_verdicts(self._results, options, info)
@@ -104,7 +110,7 @@ class RowReader:
 
     def _read_row(self, row: dict[str, Any], layout: Layout) -> Result:
         (model, key, title, category, score, word, hard_fail, success, cost, duration, tokens, metrics,
-         reasons, time) = layout.values(row)  # fmt: skip
+         reasons, time, unit) = layout.values(row)  # fmt: skip
         labels = self._labels
         try:
             model, key, title = labels[model] or self._options.model_name, labels[key], labels[title]
@@ -135,6 +141,8 @@ class RowReader:
             tokens = as_count(self._optional(tokens, layout.found["tokens"]))
         if time and not isinstance(time, dict | list):
             self._times.add(time)
+        if unit and isinstance(unit, str):
+            self._units[len(self._results)] = labels[unit]
         if layout.setup[0]:
             self._note_setup(layout.setup[0], tuple(map(row.get, layout.setup[1])))
         return Result(
@@ -152,6 +160,16 @@ class RowReader:
             _reasons(reasons) if reasons else (),
         )
 
+    def _convert_units(self, info: RunInfo) -> None:
+        info.unit, factors, is_mixed = unit_column.one_unit(list(self._units.values()))
+        if set(factors.values()) - {1.0}:
+            info.mended_in["scores"] = 2
+        for index, unit in self._units.items():
+            row = self._results[index]
+            if unit and row.score is not None:
+                row.score *= factors[unit]
+                row.content_hash = parse_unit(unit).base if is_mixed else None
+
     def _metrics(self, group: Any, row: dict[str, Any], layout: Layout) -> dict[str, float]:
         if type(group) is not dict:
             group = _embedded(group, dict)
@@ -167,20 +185,14 @@ class RowReader:
                 metrics[name] = value
         return metrics
 
-    def _number(self, value: Any, column: str) -> float | None:
+    def _number(self, value: Any, column: str, parse: _Parser = cells.parse_number) -> float | None:
         try:
-            return cells.parse_number(value, self._decimal_marks.get(column))
+            return parse(value, self._decimal_marks.get(column))
         except ValueError as error:
             raise ValueError(f"{column.strip()} {error}") from error
 
     def _optional(self, value: Any, column: str) -> float | None:
-        """Text where a cost or a sub-score should be stays in the stored row, and does not lose the run."""
-        try:
-            return self._number(value, column)
-        except ValueError as error:
-            if isinstance(error.__cause__, cells.AmbiguousNumberError):
-                raise
-            return None
+        return self._number(value, column, cells.parse_optional_number)
 
     def _status(self, value: Any) -> Status | None:
         word = cells.status_word(value)

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench_history import git
-from bench_history.catalog import Catalog, Entry, entry_for, short_path
+from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.entries import Entry, about_order, entry_for, in_order, short_path
+from bench_history.catalog.folders import missing_folders
 from bench_history.errors import BenchError, InputError, counted, listed
 from bench_history.readers import discovery
 from bench_history.records import COMPLETED, Caveat
@@ -22,8 +24,9 @@ _MOST_CANDIDATES = 20
 class Resolved(NamedTuple):
     entry: Entry
     caveats: tuple[Caveat, ...] = ()
-    # Why this may not be the run that the user meant to gate on.
-    doubts: tuple[str, ...] = ()
+    # The caveats that keep a gate from passing, because this may not be the run that the user meant.
+    blockers: tuple[Caveat, ...] = ()
+    is_alias: bool = False
 
 
 def is_reserved(name: str) -> bool:
@@ -47,8 +50,9 @@ def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolv
             one = _resolve_one(catalog, reference, suite)
             # A branch's last good run is a sound baseline; it is only as the new run that it is stale.
             is_baseline = _SELECTOR.fullmatch(reference) and reference != references[-1]
-            found[reference] = one._replace(doubts=()) if is_baseline else one
+            found[reference] = one._replace(blockers=()) if is_baseline else one
             suite = suite or one.entry.info.suite
+            catalog.used[one.entry.identity] = one.entry
         except InputError as error:
             found[reference] = error
     chosen = [found[reference] for reference in references]
@@ -104,12 +108,16 @@ def _by_recency(catalog: Catalog, reference: str, back: int, suite: str | None) 
             (between if usable else passed).append(entry)
     if len(usable) <= back:
         raise BenchError(_too_few(catalog, reference, usable, suite, passed + between))
-    messages = [f"passed over the newer run {_unusable(entry)}" for entry in passed + between]
-    caveats = tuple(Caveat("newer_run_skipped", message) for message in messages)
+    skipped = [
+        Caveat("newer_run_skipped", f"passed over the newer run {_unusable(e)}") for e in passed + between
+    ]
+    absent = [
+        Caveat("setting_unused", f"run_folders in bench.toml names {name}, which does not exist")
+        for name in missing_folders(catalog.root, catalog.config)
+    ]
     # A failed run further back does not make the newest one stale.
-    return Resolved(
-        usable[back], caveats, tuple(f"an alias {message}" for message in messages[: len(passed)])
-    )
+    blockers = tuple(Caveat(each.code, f"an alias {each.message}") for each in skipped[: len(passed)])
+    return Resolved(usable[back], (*skipped, *absent, *about_order(usable[back:])), blockers, is_alias=True)
 
 
 def _too_few(
@@ -124,10 +132,12 @@ def _too_few(
             f"{reference}: no completed runs in the suite {suite}. "
             f"The suites are {listed(sorted(suites))}.{skipped}"
         )
+    places = listed(
+        f"{each}/" for each in (*discovery.HOMES, *discovery.DEFAULT_OUTPUTS, *catalog.config.run_folders)
+    )
     return (
-        f"{reference}: no completed runs with scores are stored, "
-        f"or in results/ or {discovery.ARC_FOLDER}/runs/ "
-        f"under {catalog.root}.{skipped} Give a path, or run `bench ingest PATH`"
+        f"{reference}: no completed runs with scores are stored, or in {places} under {catalog.root}."
+        f"{skipped} Give a path, or run `bench ingest PATH`"
     )
 
 
@@ -164,23 +174,23 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Ent
 
 def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, value: str) -> Resolved:
     labelled = _labelled(catalog, kind, value, entry.info.suite) if kind != "merge-base" else ()
-    newer = takewhile(lambda other: other.order > entry.order, labelled)
+    newer = takewhile(lambda other: other.identity != entry.identity, labelled)
     messages = [f"{kind}:{value} passed over the newer run {_unusable(other)}" for other in newer]
-    return Resolved(entry, tuple(Caveat("newer_run_skipped", each) for each in messages), tuple(messages))
+    skipped = tuple(Caveat("newer_run_skipped", each) for each in messages)
+    return Resolved(entry, skipped, skipped)
 
 
 def _labelled(catalog: Catalog, kind: str, value: str, suite: str | None) -> Iterator[Entry]:
-    tag, commit, branch = (value if kind == each else None for each in ("tag", "commit", "branch"))
-    return catalog.stored(suite=suite, tag=tag, commit=commit, branch=branch)
+    return in_order(catalog.stored(until=None, suite=suite, **{kind: value}))
 
 
 def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Entry:
     base = git.merge_base(catalog.root, revision)
-    by_start: dict[str, list[str]] = {}
-    for commit in stored_runs.distinct_labels(catalog.connection, "commit") if catalog.connection else []:
-        by_start.setdefault(commit[:4].lower(), []).append(commit)
+    measured = git.CommitSet(
+        stored_runs.distinct_labels(catalog.connection, "commit") if catalog.connection else []
+    )
     for ancestor in git.ancestry(catalog.root, base):
-        if any(git.same_commit(ancestor, commit) for commit in by_start.get(ancestor[:4], [])):
+        if ancestor in measured:
             for entry in catalog.stored(suite=suite, commit=ancestor):
                 if entry.info.status == COMPLETED:
                     return entry
@@ -203,10 +213,14 @@ def _by_name(catalog: Catalog, typed: str) -> Entry:
         if connection and each
         for run in stored_runs.runs_starting_with(connection, each)
     ]
-    for folder in catalog.new_folders():
-        # A folder with all_results.json is named after itself, so it need not be read to be ruled out.
-        if not discovery.is_named_after_itself(folder) or os.path.basename(folder).startswith(spellings):
-            candidates += catalog.entries_in(folder)
+    # A folder with all_results.json is named after itself, so it need not be read to be ruled out.
+    candidates += catalog.entries_in(
+        [
+            folder
+            for folder in catalog.new_folders()
+            if not discovery.is_named_after_itself(folder) or os.path.basename(folder).startswith(spellings)
+        ]
+    )
     by_identity = {entry.identity: entry for entry in candidates}.values()
     tests = [
         *(lambda name, exact=exact: name == exact for exact in spellings),
@@ -226,12 +240,10 @@ def _by_name(catalog: Catalog, typed: str) -> Entry:
 
 def _by_folder(catalog: Catalog, typed: str) -> Entry:
     """A folder whose run was stored under another name still answers to its own."""
-    folders = [
-        f for f in discovery.run_folders(catalog.root) if os.path.basename(f) in (typed, f"run_{typed}")
-    ]
+    folders = [f for f in catalog.folders() if os.path.basename(f) in (typed, f"run_{typed}")]
     if len(folders) == 1:
         return catalog.at_path(Path(folders[0]))
-    available = _candidates(islice(catalog.newest_first(cross_harness=True), _MOST_CANDIDATES + 1))
+    available = _candidates(islice(catalog.newest_first(side_homes=True), _MOST_CANDIDATES + 1))
     advice = (
         f"The newest runs are {available}"
         if available
@@ -251,7 +263,7 @@ def _candidates(entries: Iterable[Entry]) -> str:
     names = [entry.info.name for entry in every]
     described = [
         f"{entry.location if names.count(entry.info.name) > 1 else entry.info.name} "
-        f"({entry.order[0]:%Y-%m-%d %H:%M})"
+        f"({entry.started_at:%Y-%m-%d %H:%M})"
         for entry in every[:_MOST_CANDIDATES]
     ]
     return ", ".join(described) + (" and more" if len(every) > _MOST_CANDIDATES else "")
@@ -262,12 +274,11 @@ def _check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Re
     if not path:
         return resolved
     message = (
-        f"{short_path(Path(path))} or a file that belongs to it has changed since it was "
-        f"stored as {resolved.entry.info.name}; the stored "
+        f"{short_path(Path(path))} or a file that belongs to it is new or has changed since "
+        f"{resolved.entry.info.name} was stored; the stored "
         "rows are used. `bench ingest --replace` stores the new ones"
     )
+    changed = Caveat("source_changed", message)
     # Comparing a stored run with what its file holds now is deliberate.
-    doubts = () if path in on_disk else (message,)
-    return Resolved(
-        resolved.entry, (*resolved.caveats, Caveat("source_changed", message)), resolved.doubts + doubts
-    )
+    blockers = resolved.blockers if path in on_disk else (*resolved.blockers, changed)
+    return resolved._replace(caveats=(*resolved.caveats, changed), blockers=blockers)

@@ -1,0 +1,1 @@
+"""The runs that a project can see, stored or not, and their scores ready to compare."""

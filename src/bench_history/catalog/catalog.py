@@ -1,0 +1,299 @@
+"""Every run that a project can see, stored or only on disk."""
+
+import heapq
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace as with_options
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bench_history.catalog.entries import Entry, entry_for, in_order, short_path
+from bench_history.catalog.folders import project_folders
+from bench_history.catalog.identity import Identity, identify
+from bench_history.catalog.parsed import ParsedFiles
+from bench_history.config import Config
+from bench_history.errors import BenchError, InputError, NotResultsError, listed
+from bench_history.readers import discovery, fingerprints
+from bench_history.readers.base import ROW_FLAGS, ReadOptions
+from bench_history.readers.discovery import Found
+from bench_history.readers.formats import BY_NAME, all_results
+from bench_history.readers.merging import merge_runs
+from bench_history.readers.reading import guess_start
+from bench_history.readers.times import time_in_name
+from bench_history.records import DEFAULT_SUITE, Run, RunInfo, Source, SourceRecord
+from bench_history.store import runs as stored_runs
+from bench_history.store.database import Connection, Database
+from bench_history.store.loading import load_run
+
+
+class HistoryChangedError(Exception):
+    """A run was stored or removed while files were being read, so the answer must be started again."""
+
+
+class Setting(NamedTuple):
+    """What stays the same when an answer is started again."""
+
+    root: Path
+    config: Config
+    database: Database
+    options: ReadOptions  # without the direction, which is applied to stored and unstored rows alike
+    lower_is_better: bool | None
+    files: ParsedFiles
+    suite: str | None
+
+
+class Catalog:
+    """Every answer is about one state of the store, which is not locked while files are read."""
+
+    def __init__(self, setting: Setting, connection: Connection | None) -> None:
+        (
+            self.root,
+            self.config,
+            self._database,
+            self.options,
+            self.lower_is_better,
+            self._files,
+            self.suite,
+        ) = setting
+        self.connection = connection
+        # Naming a format's own suite selects runs; it does not pull other formats' folders into it.
+        selects = not self.suite or self.suite.partition(":")[0] in (DEFAULT_SUITE, *BY_NAME)
+        self._unstored_suite = self.config.suite if selects else self.suite
+        self._entries_in: dict[str, list[Entry]] = {}
+        self._later_files: dict[str, str] = {}  # by stored run: a log of its own that it lacks
+        self.used: dict[tuple[object, ...], Entry] = {}  # the runs that the answer rests on
+
+    def newest_first(
+        self, suite: str | None = None, *, side_homes: bool = False, until: datetime | None = None
+    ) -> Iterator[Entry]:
+        """Unreadable folders are included whatever the suite, since theirs is unknown."""
+        found = self.entries_in(self.new_folders(side_homes=side_homes))
+        own = [entry for entry in found if entry.problem or suite in (None, entry.info.suite)]
+        own = [entry for entry in own if not until or entry.started_at <= until]
+        # A run that was copied to the archive, not moved, is still one run.
+        distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
+        stored = self.stored(suite=suite, until=until)
+        if not side_homes:
+            stored = (entry for entry in stored if not discovery.is_in_side_home(entry.paths[0]))
+        on_disk = sorted(distinct, key=_start, reverse=True)
+        return in_order(heapq.merge(on_disk, stored, key=_start, reverse=True))
+
+    def stored(self, *, until: datetime | None = None, **labels: str | None) -> Iterator[Entry]:
+        """Newest first. The labels are `suite`, `branch`, `tag` and `commit`."""
+        if not self.connection:
+            return iter(())
+        return map(entry_for, stored_runs.runs_in(self.connection, until=until, **labels))
+
+    def folders(self, *, side_homes: bool = True) -> list[str]:
+        return project_folders(self.root, self.config, self._known_paths, side_homes=side_homes)
+
+    def new_folders(self, *, side_homes: bool = True) -> list[str]:
+        """The project's run folders, less those that a name or path shows to be stored."""
+        homes = tuple(f"{self.root / home.partition('/')[0]}{os.sep}" for home in discovery.HOMES)
+        return [
+            folder
+            for folder in self.folders(side_homes=side_homes)
+            if not (folder.startswith(homes) and folder.rpartition(os.sep)[2] in self._known_names)
+            and f"{folder}{os.sep}{all_results.FILE_NAME}" not in self._known_paths
+        ]
+
+    def entries_in(self, folders: Sequence[str]) -> list[Entry]:
+        """The runs in project folders that are not stored."""
+        found = {each: discovery.find_sources(Path(each)) for each in folders if each not in self._entries_in}
+        every = discovery.without_links(each for sources in found.values() for each in sources)
+        stored = self.stored_unchanged([each.path for each in every])
+        unstored = {each.path for each in every} - stored.keys()
+        self._parse([str(each.path) for each in every if each.path in unstored], self.options)
+        for folder, sources in found.items():
+            own = [each for each in sources if each.path in unstored]
+            runs = self._runs_from(own)
+            if not runs and len(own) == len(sources) and _is_meant_as_run(Path(folder)):
+                problem = f"{short_path(Path(folder))} holds no file in a known format"
+                runs = [(_unreadable(Path(folder), problem), [])]
+            self._entries_in[folder] = [entry for entry, files in runs if not self._is_stored(files)]
+        return [entry for folder in folders for entry in self._entries_in[folder]]
+
+    def at_path(self, path: Path) -> Entry:
+        """What is on disk there now; the stored run, if that is the same."""
+        found = discovery.find_sources(path)
+        found = [each for each in found if discovery.run_location(each.path) == path] or found
+        stored = self.stored_unchanged([each.path for each in found])
+        if len(stored) == len(found) and (entry := self._whole(list(stored.values()))):
+            return entry
+        self._parse([str(each.path) for each in found], self.options)
+        runs = self._runs_from(found, strict=len(found) == 1)
+        if not runs:
+            raise InputError(f"{path}: holds no results file")
+        if len(runs) > 1:
+            choices = listed(entry.location for entry, _ in runs)
+            raise BenchError(f"{path} holds {len(runs)} runs; choose one of {choices}")
+        entry, sources = runs[0]
+        if entry.problem:
+            raise InputError(entry.problem)
+        identity = self._identify(sources)
+        records = [each for each in identity.counterparts if each and identity.kind in ("same", "moved")]
+        return self._whole(records) or entry
+
+    def stored_unchanged(self, paths: Sequence[Path]) -> dict[Path, SourceRecord]:
+        """Those of the files that are stored just as they are now. None of them is parsed."""
+        if not self.connection:
+            return {}
+        spellings = {path: (os.path.abspath(path), os.path.realpath(path)) for path in paths}
+        wanted = {each for both in spellings.values() for each in both}
+        by_path = {each.path: each for each in stored_runs.source_records(self.connection, "path", wanted)}
+        records = {path: by_path.get(own) or by_path.get(real) for path, (own, real) in spellings.items()}
+        return self._unchanged({path: record for path, record in records.items() if record})
+
+    def changed_source(self, entry: Entry) -> str | None:
+        """The file that a stored run came from, if it now holds something else, or a log that it lacks."""
+        if not entry.stored or not self.connection:
+            return None
+        for record in self.records_of(entry):
+            paths = [Path(record.path)]
+            if record.run == record.name or not paths[0].exists():
+                # The project's folder of that name is taken for this run, wherever it was stored from.
+                paths += [self.root / home / record.name / paths[0].name for home in discovery.HOMES]
+            for path in filter(Path.exists, dict.fromkeys(paths)):
+                # If a later run was ingested from this path, the file now belongs to that run.
+                latest = stored_runs.source_records(self.connection, "path", [str(path)])[-1:] or [record]
+                if latest[0].run_id == record.run_id and not self._unchanged({path: record}):
+                    return str(path)
+        return self._later_files.get(entry.info.name)
+
+    def records_of(self, entry: Entry) -> list[SourceRecord]:
+        if not entry.stored or not self.connection:
+            return []
+        return stored_runs.source_records(self.connection, "run_id", [entry.stored.id])
+
+    def load(self, entry: Entry, *, scores_only: bool = False) -> Run:
+        if entry.stored and self.connection:
+            return load_run(self.connection, entry.stored, scores_only=scores_only)
+        return merge_runs(self._read(entry.paths, self.options), entry.info.name)
+
+    def read_again(self, entry: Entry) -> Run | None:
+        """A stored run under the reading flags that it was stored without, if its files still allow that."""
+        stored_with = entry.info.read_with
+        added = self.options.flags().keys() - stored_with.keys()
+        records = {Path(each.path): each for each in self.records_of(entry)} if added else {}
+        if not records or len(self._unchanged(records)) < len(records):
+            return None
+        own = {ROW_FLAGS[flag]: value for flag, value in stored_with.items()}
+        options = with_options(self.options, from_format=entry.info.format, **own)
+        try:
+            run = merge_runs(self._read(list(map(str, records)), options), entry.info.name)
+        except InputError:
+            return None  # the flags were meant for another run
+        labels = {name: getattr(entry.info, name) for name in ("suite", "started_at", "commit", "branch")}
+        return Run(replace(run.info, **labels), run.results, run.sources)
+
+    @cached_property
+    def _known_names(self) -> set[str]:
+        return stored_runs.known_names(self.connection) if self.connection else set()
+
+    @cached_property
+    def _known_paths(self) -> set[str]:
+        return stored_runs.known_paths(self.connection) if self.connection else set()
+
+    @contextmanager
+    def _unlocked(self) -> Iterator[None]:
+        if not self.connection:
+            yield
+            return
+        before = stored_runs.state(self.connection)
+        with self._database.unlocked(self.connection):
+            yield
+        if stored_runs.state(self.connection) != before:
+            raise HistoryChangedError
+
+    def _parse(self, paths: Iterable[str], options: ReadOptions) -> None:
+        if unread := [path for path in paths if not self._files.has(path, options)]:
+            with self._unlocked():
+                for path in unread:
+                    self._files.read(path, options)
+
+    def _read(self, paths: Sequence[str], options: ReadOptions) -> list[Run]:
+        self._parse(paths, options)
+        runs = [self._files.read(path, options) for path in paths]
+        for each in runs:
+            if isinstance(each, InputError):
+                raise each
+        return [each for each in runs if isinstance(each, Run)]
+
+    def _unchanged(self, records: dict[Path, SourceRecord]) -> dict[Path, SourceRecord]:
+        touched = {
+            str(path): each for path, each in records.items() if not fingerprints.is_untouched(path, each)
+        }
+        if unhashed := [each for each in touched.items() if not self._files.has_hashed(*each)]:
+            with self._unlocked():
+                for each in unhashed:
+                    self._files.has_same_bytes(*each)
+        return {
+            path: record
+            for path, record in records.items()
+            if str(path) not in touched or self._files.has_same_bytes(str(path), record)
+        }
+
+    def _runs_from(self, found: Sequence[Found], *, strict: bool = False) -> list[tuple[Entry, list[Source]]]:
+        """From files that have been parsed. Logs that share a run ID make one run."""
+        runs: list[tuple[Entry, list[Source]]] = []
+        logs: dict[str, list[str]] = {}
+        for path, expected in found:
+            run = self._files.read(str(path), self.options)
+            if isinstance(run, Run) and run.part:
+                logs.setdefault(run.info.name, []).append(str(path))
+            elif isinstance(run, Run):
+                runs.append(self._describe(run, [str(path)]))
+            elif expected or strict or not isinstance(run, NotResultsError):
+                runs.append((_unreadable(path, str(run)), []))
+        for name, paths in logs.items():
+            runs.append(self._describe(merge_runs(self._read(paths, self.options), name), paths))
+        return runs
+
+    def _describe(self, run: Run, paths: list[str]) -> tuple[Entry, list[Source]]:
+        info = replace(run.info, suite=self._unstored_suite or run.info.default_suite)
+        return Entry(info, paths, run.has_scores, content_hash=run.content_hash), run.sources
+
+    def _identify(self, sources: Sequence[Source]) -> Identity:
+        return identify(
+            sources, stored_runs.records_for(self.connection, sources, None) if self.connection else []
+        )
+
+    def _is_stored(self, sources: Sequence[Source]) -> bool:
+        """Sharing a stored run's name is not enough: another folder's results.csv is another run."""
+        if not sources:
+            return False
+        identity = self._identify(sources)
+        if identity.kind == "extends":
+            self._later_files[identity.run] = sources[identity.counterparts.index(None)].path
+        return identity.is_own_file if identity.kind == "changed" else identity.kind != "new"
+
+    def _whole(self, records: Sequence[SourceRecord]) -> Entry | None:
+        """The stored run, if these are all its files and it was read as they would be now."""
+        if not self.connection or len({each.run_id for each in records}) != 1:
+            return None
+        entry = entry_for(stored_runs.runs_with_ids(self.connection, [records[0].run_id])[records[0].run_id])
+        lost_threshold = entry.info.pass_threshold is not None and self.options.pass_threshold is None
+        is_alike = self.options.were_used_for(entry.info) and not lost_threshold
+        return entry if is_alike and len(self.records_of(entry)) == len(records) else None
+
+
+def _start(entry: Entry) -> datetime:
+    return entry.started_at
+
+
+def _is_meant_as_run(folder: Path) -> bool:
+    return bool(
+        folder.name.startswith("run_") or time_in_name(folder.name) or discovery.holds_only_runs(folder)
+    )
+
+
+def _unreadable(path: Path, problem: str) -> Entry:
+    info = RunInfo(
+        format="", name=discovery.run_location(path).name, started_at=guess_start(path), status="unreadable"
+    )
+    return Entry(info, [str(path)], problem=problem)

@@ -1,0 +1,40 @@
+"""Where a project keeps its runs."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from bench_history.config import CONFIG_NAME, Config
+from bench_history.errors import BenchError
+from bench_history.readers import discovery
+
+
+def project_folders(
+    root: Path, config: Config, stored_paths: Collection[str], *, side_homes: bool = True
+) -> list[str]:
+    """Each is a run, or a folder in which a harness leaves many."""
+    folders = discovery.run_folders(root, side_homes=side_homes)
+    for name in config.run_folders:
+        folder = root / Path(name).expanduser()
+        if folder.exists() and not folder.is_dir():
+            raise BenchError(f"{root / CONFIG_NAME}: run_folders names {name}, which is not a folder")
+        folders += [os.path.abspath(folder)] if folder.is_dir() else []
+    # Many programs write to logs/ or jobs/, so these count only where there is a sign that they hold runs.
+    has_no_other_runs = not folders and not stored_paths
+    outputs = [root / name for name in discovery.DEFAULT_OUTPUTS if (root / name).is_dir()]
+    folders += [str(each) for each in outputs if has_no_other_runs or _gave_a_run(each, stored_paths)]
+    return list(dict.fromkeys(folders))
+
+
+def missing_folders(root: Path, config: Config) -> list[str]:
+    return [name for name in config.run_folders if not (root / Path(name).expanduser()).exists()]
+
+
+def _gave_a_run(folder: Path, stored_paths: Collection[str]) -> bool:
+    """The project may have been elsewhere when the run was stored, as on another CI machine."""
+    within = f"{os.sep}{folder.name}{os.sep}"
+    return any(
+        path.startswith(f"{folder}{os.sep}") or (folder / path.rpartition(within)[2]).exists()
+        for path in stored_paths
+        if within in path
+    )

@@ -1,0 +1,246 @@
+"""Each command's options, declared once. The command line and `History` are both built from these.
+
+Only the standard library is imported here, so that `bench --help` stays instant.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+from bench_history.errors import UsageError
+
+Condition = Literal["regressed", "worse", "broke", "errors"]
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
+
+RECENT_RUNS = 20
+
+
+class Flag(NamedTuple):
+    """How an option is spelled and explained on the command line."""
+
+    name: str
+    value: str | None  # what help calls its value; None for a switch
+    help: str
+
+
+Suite = Annotated[str | None, Flag("--suite", "NAME", "The benchmark whose line of runs is meant.")]
+Models = Annotated[Sequence[str], Flag("--model", "NAME", "Only this model. Repeatable.")]
+Metric = Annotated[
+    str | None,
+    Flag("--metric", "NAME", "Use this sub-score or column, or cost, duration or tokens, as the score."),
+]
+Branch = Annotated[str | None, Flag("--branch", "NAME", "Only runs of this branch.")]
+Last = Annotated[int | None, Flag("--last", "N", "Only the newest N runs; 0 for all.")]
+Limit = Annotated[
+    int | None,
+    Flag("--limit", "N", "At most N lines a list; 0 for all. Default: 20 in text and Markdown, else all."),
+]
+
+
+@dataclass(kw_only=True)
+class Options:
+    """None leaves a setting to bench.toml."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            kind, flag = get_args(each.type) or (None, None)
+            value = getattr(self, each.name)
+            if isinstance(value, str) and Sequence[str] in (kind, *get_args(kind)):
+                setattr(self, each.name, [value])
+            elif kind == Mapping[str, str]:
+                setattr(self, each.name, dict(value or {}))
+            elif isinstance(flag, Flag) and type(value) in (int, float) and not 0 <= value < math.inf:
+                raise UsageError(f"{flag.name} must be a number, 0 or more")
+
+
+@dataclass(kw_only=True)
+class ReadFlags(Options):
+    from_format: Annotated[
+        str | None, Flag("--from", "FORMAT", "Read files as this format, instead of recognising it.")
+    ] = None
+    columns: Annotated[
+        Mapping[str, str],
+        Flag("--map", "FIELD=COLUMN", "Read a table's column as a field, as in score=accuracy. Repeatable."),
+    ] = field(default_factory=dict)
+    model_name: Annotated[
+        str | None, Flag("--model-name", "NAME", "The model of a file that names none.")
+    ] = None
+    score: Annotated[
+        str | None, Flag("--score", "NAME", "Which of a file's metrics to read as the score.")
+    ] = None
+    lower_is_better: Annotated[
+        bool | None, Flag("--lower-is-better", None, "A lower score is the better one.")
+    ] = None
+    encoding: Annotated[
+        str | None, Flag("--encoding", "NAME", "For files that are not UTF-8 or UTF-16, as in cp1252.")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class ShowOptions(ReadFlags):
+    suite: Suite = None
+
+
+@dataclass(kw_only=True)
+class IngestOptions(ShowOptions):
+    name: Annotated[
+        str | None, Flag("--name", "NAME", "The run ID. Several files under one name make one run.")
+    ] = None
+    replace: Annotated[bool, Flag("--replace", None, "Overwrite a stored run of the same name.")] = False
+    tags: Annotated[Sequence[str], Flag("--tag", "TAG", "Tag the runs. Repeatable.")] = ()
+    commit: Annotated[str | None, Flag("--commit", "SHA", "The commit that was measured.")] = None
+    branch: Annotated[str | None, Flag("--branch", "NAME", "The branch that was measured.")] = None
+    git: Annotated[bool, Flag("--git", None, "Take the commit and branch from the checkout.")] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = {"--name": self.name, "--suite": self.suite, "--commit": self.commit, "--branch": self.branch}
+        for flag, value in (*given.items(), *(("--tag", tag) for tag in self.tags)):
+            if value is not None and not value.strip():
+                raise UsageError(f"{flag} is empty. Is a variable unset?")
+
+
+@dataclass(kw_only=True)
+class Selection(ShowOptions):
+    """What every comparison takes."""
+
+    models: Models = ()
+    metric: Metric = None
+
+
+@dataclass(kw_only=True)
+class DiffOptions(Selection):
+    base_model: Annotated[
+        str | None, Flag("--base-model", "NAME", "Compare this model of BASE with --new-model.")
+    ] = None
+    new_model: Annotated[
+        str | None, Flag("--new-model", "NAME", "Compare this model of NEW with --base-model.")
+    ] = None
+    by: Annotated[
+        Sequence[str], Flag("--by", "WHAT", "Break the delta down by category or metric. Repeatable.")
+    ] = ()
+    shared: Annotated[
+        bool | None, Flag("--shared/--no-shared", None, "Count only scenarios that both runs scored.")
+    ] = None
+    min_delta: Annotated[
+        float | None, Flag("--min-delta", "X", "Ignore changes up to X, in the measure's units. Default: 0.")
+    ] = None
+    alpha: Annotated[float | None, Flag("--alpha", "P", "The significance level. Default: 0.05.")] = None
+    fail_on: Annotated[
+        Sequence[str] | None,
+        Flag(
+            "--fail-on",
+            "WHAT",
+            f"Exit 3 on any of {', '.join(CONDITIONS)}; separate several with commas. "
+            "none lifts bench.toml's gate.",
+        ),
+    ] = None
+    allow_missing: Annotated[
+        bool | None,
+        Flag(
+            "--allow-missing/--no-allow-missing",
+            None,
+            "Let a gate pass with models or over 20% of scenarios missing, or with scores lost to errors.",
+        ),
+    ] = None
+    ignore_flaky: Annotated[
+        bool | None,
+        Flag(
+            "--ignore-flaky/--no-ignore-flaky",
+            None,
+            "Let --fail-on broke pass over scenarios known to be flaky.",
+        ),
+    ] = None
+    limit: Limit = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.base_model is None) != (self.new_model is None):
+            raise UsageError("--base-model and --new-model go together")
+        if self.base_model and self.models:
+            raise UsageError(
+                "--model filters models of one name; leave it out with --base-model and --new-model"
+            )
+        if self.alpha is not None and not 0 < self.alpha < 1:
+            raise UsageError("--alpha must lie between 0 and 1")
+        self.by = _words(self.by)
+        if not set(self.by) <= {"category", "metric"}:
+            raise UsageError("--by takes category or metric")
+        if self.fail_on is not None:
+            self.fail_on = conditions(self.fail_on)
+
+
+@dataclass(kw_only=True)
+class CompareOptions(Selection):
+    tolerance: Annotated[
+        float | None,
+        Flag(
+            "--tolerance",
+            "POINTS",
+            "A scenario within this is Unchanged: points from 0 to 100, or the measure's own units. "
+            "Default: 1, or 1% of the base where lower is better.",
+        ),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class RunsOptions(Options):
+    suite: Suite = None
+    branch: Branch = None
+    tag: Annotated[str | None, Flag("--tag", "TAG", "Only runs with this tag.")] = None
+    last: Last = None
+
+
+@dataclass(kw_only=True)
+class Period(Options):
+    """A stretch of one suite's history."""
+
+    models: Models = ()
+    suite: Suite = None
+    branch: Branch = None
+    since: Annotated[
+        str | None, Flag("--since", "DATE", "Only runs from this date on (2026-03-01), or of this age (30d).")
+    ] = None
+    last: Last = None
+
+
+@dataclass(kw_only=True)
+class TrendOptions(Period):
+    scenarios: Annotated[Sequence[str], Flag("--scenario", "KEY", "Only this scenario. Repeatable.")] = ()
+    metric: Metric = None
+    min_delta: Annotated[
+        float | None,
+        Flag(
+            "--min-delta", "X", "Leave out steps under X, in the measure's units. Default for scores: 0.01."
+        ),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class FlakyOptions(Period):
+    last: Last = RECENT_RUNS
+    limit: Limit = None
+
+
+@dataclass(kw_only=True)
+class ReportOptions(Selection, Period):
+    last: Last = 50
+
+
+def conditions(given: Sequence[str] | str) -> list[str]:
+    words = _words([given] if isinstance(given, str) else given)
+    if words == ["none"]:
+        return []
+    if unknown := [word for word in words if word not in CONDITIONS]:
+        raise UsageError(f"--fail-on {unknown[0]!r}: choose from {', '.join(CONDITIONS)}, or none")
+    return words
+
+
+def values_for(kind: type[Options], options: Options) -> dict[str, Any]:
+    """The values in `options` that `kind` also has."""
+    return {each.name: getattr(options, each.name) for each in fields(kind) if hasattr(options, each.name)}
+
+
+def _words(given: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(word.strip().lower() for each in given for word in each.split(",")))

@@ -1,0 +1,95 @@
+"""Compare two runs model by model: the one path under `diff`, `compare` and `report`."""
+
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from bench_history.analysis import comparability
+from bench_history.analysis.comparison import compare_models, list_changes
+from bench_history.catalog.run_set import RunSet
+from bench_history.config import Config
+from bench_history.measures import USAGE
+from bench_history.records import Caveat
+from bench_history.reports.diff import Change, ModelDiff
+from bench_history.reports.figures import ModelFigures
+from bench_history.workflows.selecting import choose_models
+
+# A base model's name and a new model's; None where that run lacks it.
+ModelPair = tuple[str | None, str | None]
+
+
+class Compared(NamedTuple):
+    models: list[ModelDiff]
+    changes: list[Change]
+    same_measure: bool
+    same_verdicts: bool
+
+
+def pair_by_name(runs: RunSet, only: Collection[str]) -> list[ModelPair]:
+    base, new = runs.models
+    return [
+        (name if name in base else None, name if name in new else None)
+        for name in choose_models(only, base | new)
+    ]
+
+
+def compare_runs(
+    runs: RunSet,
+    pairs: Sequence[ModelPair],
+    alpha: float,
+    *,
+    shared_only: bool = False,
+    by: Collection[str] = (),
+) -> Compared:
+    same_measure = (
+        runs.measure.kind != "score" or not all(runs.has_scores) or comparability.same_measure(*runs.infos)
+    )
+    same_verdicts = comparability.same_verdicts(*runs.infos)
+    pairing = runs.pairing()
+    names = (
+        dict.fromkeys([*sorted({*runs.sub_scores[0], *runs.sub_scores[1]}), *USAGE]) if "metric" in by else ()
+    )
+    others = [(runs.pairing(each), each.lower_is_better) for each in map(runs.resolve, names)]
+
+    def figures(base: str | None, new: str | None) -> ModelFigures:
+        both = (base, new) if base and new else None
+        comparable = both if same_measure else None
+        averages = [(other.shared_averages(both), lower) for other, lower in others if both]
+        return ModelFigures(
+            model=new or base or "",
+            base_model=base,
+            base=pairing.totals[0][base] if base else None,
+            new=pairing.totals[1][new] if new else None,
+            paired=comparable
+            and pairing.values(comparable, shared_only=shared_only, with_verdicts=same_verdicts),
+            categories=pairing.by_category(comparable) if comparable and "category" in by else None,
+            measures=[each for each in averages if (each[0].base, each[0].new) != (None, None)],
+        )
+
+    every = [figures(*pair) for pair in pairs]
+    models = compare_models(every, runs.measure, alpha, same_verdicts=same_verdicts)
+    return Compared(models, list_changes(every), same_measure, same_verdicts)
+
+
+def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str], config: Config) -> Iterator[Caveat]:
+    (base, new), measure, conventions = runs.infos, runs.measure, runs.entries[1].conventions
+    if not compared.same_measure:
+        yield comparability.score_changed(base, new)
+    if runs.key_map:
+        yield Caveat(
+            "matched_by_title",
+            f"{labels[base.has_ids]} has no scenario IDs, so scenarios are paired by title",
+        )
+    if measure.name not in config.metrics:
+        unused = config.metrics.keys() - {*runs.sub_scores[0], *runs.sub_scores[1]}
+        for name in get_close_matches(measure.name, unused, n=1, cutoff=0.85):
+            yield Caveat(
+                "setting_unused",
+                f"bench.toml has [metrics.{name}], which neither run has. Is {measure.name} meant?",
+            )
+    yield from comparability.about_direction(measure)
+    yield from comparability.about_models(compared.models)
+    if not all(entry.conventions.has_levels for entry in runs.entries):
+        yield from comparability.about_metrics(*runs.sub_scores)
+    yield from comparability.about_content(runs.changed_content(), conventions)
+    yield from comparability.about_runs(base, new, labels)
