@@ -194,7 +194,9 @@ def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):
     assert "setting_unused" in codes(bench.json("diff", "previous", "latest", "--metric", "latency"))
 
 
-@pytest.mark.parametrize("lost", [{"status": "error"}, {"status": None}, {"status": "fail"}])
+@pytest.mark.parametrize(
+    "lost", [{"status": "error"}, {"status": None}, {"status": "fail"}, {"status": "pass"}]
+)
 @pytest.mark.parametrize(("score", "flags"), [(1, []), (0.8, []), (200, ["--lower-is-better"])])
 def test_lost_scores_that_could_hide_a_drop(bench, db, lost, score, flags):
     def losing(count):
@@ -222,7 +224,7 @@ def test_lost_scores_that_could_hide_a_drop(bench, db, lost, score, flags):
 
 def test_lost_trials_count_by_their_share(bench):
     write_runs(rows([1] * 10) * 3, rows([1] * 10) + rows([None] * 10, status="error") * 2)
-    assert "lost scores to errors in 10 scenarios" in bench.error(*GATE, "worse")
+    assert "lost scores in 10 scenarios" in bench.error(*GATE, "worse")
 
 
 def test_a_row_with_nothing_in_it_is_an_error_and_cannot_be_fixed(bench):

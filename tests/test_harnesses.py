@@ -172,7 +172,8 @@ def test_lm_eval_documents_filters_and_groups(bench):
         ("lm-eval:all", "acme/a", "gen"),
         ("lm-eval:all", "acme/a", "gen_hard"),
     ]
-    assert b"a transcript" not in stored_bytes()
+    assert bench.query("SELECT DISTINCT output FROM text_rows") == [("a transcript",)]
+    assert "a transcript" not in str(bench.query("SELECT fields FROM result_rows"))
 
 
 def test_lm_eval_older_samples_come_in_blocks_by_filter(bench):
@@ -280,7 +281,7 @@ def test_promptfoo_secrets_stay_out_and_one_output_file_serves_many_runs(bench):
                 promptfoo_output([promptfoo_row("Peru", vars={"apiKey": "hunter2"})], eval_id, **config),
             ),
         )
-    assert b"hunter2" not in stored_bytes() and b"a transcript" not in stored_bytes()
+    assert b"hunter2" not in stored_bytes() and stored_bytes().count(b"a transcript") == 1
     assert codes(bench.json("diff", "previous", "latest", "--fail-on", "broke")) == set()
 
 

@@ -146,3 +146,25 @@ def test_the_report_follows_the_direction_flag_in_its_trends(bench):
     bench("report", "--lower-is-better")
     with open("report.html", encoding="utf-8") as page:
         assert f"Step at {day(4)}: worse" in page.read()
+
+
+@pytest.mark.parametrize(("column", "metric"), [("cost", "cost"), ("cost", "Cost"), ("wait_ms", "Wait-MS")])
+def test_a_setting_or_a_spelling_does_not_turn_a_measure_around(bench, column, metric):
+    files = [table(f"{n}.csv", f"score,{column}", *[f"0.8,{n}"] * 10) for n in (1, 5)]
+    write(
+        "bench.toml",
+        "[diff]\nmin_delta = 9\n[metrics.cost]\nmin_delta = 0.1\n[metrics.wait_ms]\nlower_is_better = true",
+    )
+    assert not codes(bench.json("diff", *files, "--metric", metric, "--fail-on", "worse", code=3))
+
+
+def test_a_unit_belongs_to_the_column_before_it(bench):
+    files = (
+        table("a.csv", "score,duration,unit", "0.9,900,ms"),
+        table("b.csv", "score,duration,unit", "0.4,2,s"),
+    )
+    deltas = [
+        bench.json("diff", *files, *flags)["models"][0]["delta"] for flags in ([], ["--metric", "duration"])
+    ]
+    assert deltas == pytest.approx([-0.5, 1.1])
+    assert "unit_assumed" in codes(bench.json("diff", table("c.csv", "score,unit", "1,ms"), files[0]))

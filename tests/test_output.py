@@ -65,6 +65,7 @@ def test_markdown_renders_names_as_they_are(bench):
     text = bench(*DIFF, "--format", "markdown").out
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
     assert set(re.findall(r"<(\w+)", page)) <= {
+        *("h3", "pre", "code"),  # the `bench why` command at the end
         "p",
         "strong",
         "table",

@@ -1,6 +1,8 @@
 """A history that a release wrote opens whole, and gives the answers that the release gave."""
 
 import json
+import re
+import shlex
 import shutil
 import sqlite3
 from contextlib import closing
@@ -166,6 +168,15 @@ def test_an_upgrade_alone_never_fails_a_gate(bench, released):
     # A run that the mend does not touch compares as ever.
     twin = shutil.copy("tables/a.csv", "twin.csv")
     assert "reader_changed" not in codes(bench.json("diff", "a", twin, *gate[3:]))
+
+
+def test_why_says_how_to_get_the_texts_of_a_released_run(bench, released):
+    project.write_files()
+    bench("ingest", "results")
+    runs = (project.day(5), project.day(6))
+    for command in re.findall("`bench (.*?)`", message(bench.json("why", *runs), "no_texts")):
+        bench(*shlex.split(command))
+    assert bench.json("why", *runs)["scenarios"][0]["new"][0]["output"].startswith("answer")
 
 
 def test_released_runs_follow_a_threshold_that_is_set_later(bench, released):

@@ -98,6 +98,7 @@ def test_a_score_flag_that_cannot_apply_is_an_error(bench):
     bench("ingest", *write_runs(*[rows([0.5], dimensions={"tone": 1})] * 2))
     shutil.rmtree(f"results/{day(1)}")
     assert "--metric tone" in bench.error("diff", "previous", "latest", "--score", "tone")
+    assert codes(bench.json("diff", "previous", "latest", "--map", "score=nope")) == {"map_unused"}
 
 
 @pytest.fixture

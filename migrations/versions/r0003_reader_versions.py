@@ -17,10 +17,8 @@ Run = sa.Row[*tuple[Any, ...]]
 
 TABLES = ("all-results", "table")
 WITHOUT_OWN_VERDICTS = ("inspect", "lm-eval", "harbor")
-QUANTITY = re.compile(
-    r"score|value|result|mean|median|average|avg|p\d\d|time|latency|duration|elapsed|memory|size|bytes"
-    r"|throughput|speed"
-)
+AMOUNT = re.compile(r"time(?!stamp)|latency|duration|elapsed|memory|size|bytes|throughput|speed")
+ANY_NUMBER = re.compile(r"score|value|result|mean|median|average|avg|p\d\d")
 OWN_VERDICT = re.compile(r"(hard.?fail|success)=(?!None)|status=(pass|fail|ok|succe|(in)?correct)", re.I)
 JUDGED = "run_id = :run AND status IN ('pass', 'fail')"
 
@@ -43,11 +41,7 @@ def upgrade() -> None:
                 sa.text(f"UPDATE results SET verdict_from = :origin WHERE {JUDGED}"),
                 {"origin": 2 if is_binary else 1, "run": run.id},
             )
-        if (
-            run.format in TABLES
-            and QUANTITY.search(run.score_name.lower())
-            and (unit := _unit(connection, run))
-        ):
+        if run.format in TABLES and (unit := _unit(connection, run)):
             connection.execute(
                 sa.text("UPDATE runs SET details = :details WHERE id = :run"),
                 {"details": json.dumps(details | {"unit": unit}), "run": run.id},
@@ -78,14 +72,24 @@ def _unit(connection: sa.Connection, run: Run) -> str | None:
 
     def units(most: int) -> set[str]:
         return {
-            value.strip()
-            for row in _source_rows(connection, run, most)
-            for key, value in row.items()
-            if key.strip().lower() in ("unit", "units") and isinstance(value, str) and value.strip()
+            unit for row in _source_rows(connection, run, most) if (unit := _score_unit(row, run.score_name))
         }
 
     found = units(100) and units(2**31 - 1)
     return found.pop() if len(found) == 1 else None
+
+
+def _score_unit(row: dict[str, object], score: str) -> str | None:
+    """The row's unit, unless it belongs to another column."""
+    cells = {re.sub(r"[\W_]", "", key.lower()): value for key, value in row.items()}
+    names, own = list(cells), re.sub(r"[\W_]", "", score.lower())
+    own = own if own in cells else "score"
+    unit = next((name for name in names if name in ("unit", "units")), None)
+    if unit is None or not isinstance(cells[unit], str) or not (AMOUNT.search(own) or ANY_NUMBER.search(own)):
+        return None
+    before = names[names.index(unit) - 1]
+    has_rival = AMOUNT.search(before) or (not AMOUNT.search(own) and any(map(AMOUNT.search, names)))
+    return str(cells[unit]).strip() if before == own or not has_rival else None
 
 
 def _source_rows(connection: sa.Connection, run: Run, most: int) -> Iterator[dict[str, object]]:

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from bench_history.errors import BenchError
-from bench_history.options import DiffOptions, IngestOptions, Options, RunsOptions
+from bench_history.options import DiffOptions, IngestOptions, Options, RunsOptions, WhyOptions
 from bench_history.records import to_json
 from bench_history.workflows.diff import diff, limited
 from bench_history.workflows.ingest import ingest
 from bench_history.workflows.project import Project
 from bench_history.workflows.runs import list_runs
 from bench_history.workflows.sql import DEFAULT_TIMEOUT, sql
+from bench_history.workflows.why import why
 
 StrPath = str | os.PathLike[str]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -61,6 +62,13 @@ class History:
         chosen = DiffOptions(**options)
         return dict(
             _plain(limited(diff(self._project, _reference(base), _reference(new), chosen), chosen.limit))
+        )
+
+    @_takes(WhyOptions)
+    def why(self, base: StrPath, new: StrPath, *scenarios: str, **options: Any) -> dict[str, Any]:
+        """As `bench why`."""
+        return dict(
+            _plain(why(self._project, _reference(base), _reference(new), scenarios, WhyOptions(**options)))
         )
 
     def sql(

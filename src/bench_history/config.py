@@ -82,6 +82,7 @@ class Config(Section):
     db: str | None = None
     suite: str | None = None
     pass_threshold: float | None = None
+    keep_text: bool = True
     run_folders: list[str] = field(default_factory=list)
     lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
     diff: DiffSettings = field(default_factory=DiffSettings)

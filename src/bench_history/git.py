@@ -72,3 +72,11 @@ class CommitSet:
 
     def __contains__(self, commit: str) -> bool:
         return any(same_commit(commit, each) for each in self._by_start.get(commit[:4].lower(), ()))
+
+
+def commits_between(root: Path, base: str, new: str) -> list[tuple[str, str, list[str]]]:
+    """Short hash, subject and changed files of each commit that `new` has and `base` lacks, oldest first."""
+    options = ("--reverse", "--name-only", "--no-show-signature", "--format=%x00%h %s", "--end-of-options")
+    log = _git(root, "-c", "core.quotePath=false", "log", *options, f"{base}..{new}", "--")
+    entries = (entry.strip().split("\n") for entry in log.split("\0")[1:])
+    return [(head.split()[0], head.partition(" ")[2], list(filter(None, files))) for head, *files in entries]

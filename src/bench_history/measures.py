@@ -14,6 +14,7 @@ USAGE: dict[str, str | None] = {"cost": "USD", "duration": "s", "tokens": None}
 
 Kind = Literal["score", "sub_score", "usage"]
 
+_AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([^a-z]|$)")
 _USUALLY_LOWER = re.compile(
     r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
     r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft)([^a-z]|$)"
@@ -76,7 +77,9 @@ def resolve_measure(
     lower = told if told is not None else recorded_lower or kind == "usage"
     min_delta = min_delta_flag if min_delta_flag is not None else own.min_delta if own else None
     # The general settings are in score units, which mean nothing for dollars or seconds.
-    takes_general = min_delta is None and name not in USAGE
+    takes_general = (
+        min_delta is None and name not in USAGE and (kind == "score" or not _AMOUNT.search(_words(name)))
+    )
     by_model = {model: each.min_delta for model, each in config.models.items() if each.min_delta is not None}
     return Measure(
         name=name,
@@ -91,7 +94,11 @@ def resolve_measure(
 
 def _is_usually_lower(name: str, unit: str | None) -> bool:
     base = parse_unit(unit).base if unit else ""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    words = _words(name)
     if base.endswith("/s") or re.search(r"(per_|/)s(ec(ond)?)?$", words):
         return False  # a rate
     return base.partition("/")[0] in ("s", "B") or bool(_USUALLY_LOWER.search(words))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()

@@ -49,6 +49,8 @@ class Options:
             if isinstance(value, str) and Sequence[str] in (kind, *get_args(kind)):
                 setattr(self, each.name, [value])
             elif kind == Mapping[str, str]:
+                if not isinstance(value or {}, Mapping):
+                    raise UsageError(f"{each.name} takes a dict, as in {{'score': 'accuracy'}}")
                 setattr(self, each.name, dict(value or {}))
             elif isinstance(flag, Flag) and type(value) in (int, float) and not 0 <= value < math.inf:
                 raise UsageError(f"{flag.name} must be a number, 0 or more")
@@ -110,13 +112,34 @@ class Selection(ShowOptions):
 
 
 @dataclass(kw_only=True)
-class DiffOptions(Selection):
+class PairOptions(Selection):
     base_model: Annotated[
         str | None, Flag("--base-model", "NAME", "Compare this model of BASE with --new-model.")
     ] = None
     new_model: Annotated[
         str | None, Flag("--new-model", "NAME", "Compare this model of NEW with --base-model.")
     ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.base_model is None) != (self.new_model is None):
+            raise UsageError("--base-model and --new-model go together")
+        if self.base_model and self.models:
+            raise UsageError(
+                "--model filters models of one name; leave it out with --base-model and --new-model"
+            )
+
+
+@dataclass(kw_only=True)
+class WhyOptions(PairOptions):
+    limit: Annotated[
+        int | None,
+        Flag("--limit", "N", "At most N scenarios; 0 for all. Default: 3 in text and Markdown, else all."),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class DiffOptions(PairOptions):
     by: Annotated[
         Sequence[str], Flag("--by", "WHAT", "Break the delta down by category or metric. Repeatable.")
     ] = ()
@@ -141,7 +164,7 @@ class DiffOptions(Selection):
         Flag(
             "--allow-missing/--no-allow-missing",
             None,
-            "Let a gate pass with models or over 20% of scenarios missing, or with scores lost to errors.",
+            "Let a gate pass with models or over 20% of scenarios missing, or with lost scores.",
         ),
     ] = None
     ignore_flaky: Annotated[
@@ -153,15 +176,12 @@ class DiffOptions(Selection):
         ),
     ] = None
     limit: Limit = None
+    outputs: Annotated[
+        bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
+    ] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.base_model is None) != (self.new_model is None):
-            raise UsageError("--base-model and --new-model go together")
-        if self.base_model and self.models:
-            raise UsageError(
-                "--model filters models of one name; leave it out with --base-model and --new-model"
-            )
         if self.alpha is not None and not 0 < self.alpha < 1:
             raise UsageError("--alpha must lie between 0 and 1")
         self.by = _words(self.by)
@@ -240,6 +260,21 @@ def conditions(given: Sequence[str] | str) -> list[str]:
 def values_for(kind: type[Options], options: Options) -> dict[str, Any]:
     """The values in `options` that `kind` also has."""
     return {each.name: getattr(options, each.name) for each in fields(kind) if hasattr(options, each.name)}
+
+
+def flag_words(values: Mapping[str, Any]) -> list[str]:
+    """Flags with their values, as they are typed."""
+    words = []
+    for flag, value in values.items():
+        items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else value
+        for item in items if isinstance(items, list | tuple) else [items]:
+            words += [flag] if item is True else [flag, str(item)] if item else []
+    return words
+
+
+def flags_of(kind: type[Options], options: Options) -> dict[str, Any]:
+    """The values in `options` that `kind` also has, by flag."""
+    return {get_args(each.type)[1].name: getattr(options, each.name) for each in fields(kind)}
 
 
 def _words(given: Sequence[str]) -> list[str]:

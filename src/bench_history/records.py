@@ -3,12 +3,14 @@
 import hashlib
 from datetime import datetime
 from enum import IntEnum
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, Generic, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct, field
 
 Status = Literal["pass", "fail", "error", "skipped"]
+
+T = TypeVar("T")
 
 COMPLETED: Final = "completed"
 NATIVE_FORMAT: Final = "all-results"
@@ -50,6 +52,15 @@ class Headline(Struct, frozen=True):
     value: float | None
 
 
+class Texts(NamedTuple, Generic[T]):
+    """What a result may keep beside its score."""
+
+    input: T | None = None
+    expected: T | None = None
+    output: T | None = None
+    explanation: T | None = None  # the grader's
+
+
 class Result(Struct, gc=False):
     """One trial of one scenario by one model."""
 
@@ -68,6 +79,9 @@ class Result(Struct, gc=False):
     fields: str = "{}"  # the source row, as JSON
     content_hash: str | None = None
     verdict_from: int = VerdictFrom.FILE.value
+    cut_off: bool = False  # the answer is empty, or it hit a limit
+    raw_texts: Texts[Any] | None = None  # as a reader found them, until they are in `Run.texts`
+    text_ids: Texts[int] | None = None
 
 
 class RunInfo(Struct, kw_only=True):
@@ -96,6 +110,11 @@ class RunInfo(Struct, kw_only=True):
     verdicts_inferred: bool = False  # true when they rest on every score being 0 or 1
     dated_by_file: bool = False  # true when `started_at` is only the modification time
     is_export: bool = False  # true for a copy that `bench export` wrote
+    texts: list[str] = field(default_factory=list)  # which of the four any row has
+    texts_left_out: bool = False  # by keep_text
+    has_cut_offs: bool = False
+    # True where the rows' categories are their metadata's, which give way to the task in a run of several.
+    categories_by_default: bool = False
     reader_version: int = 1
     # For each aspect, the reader version before which these same files were read differently.
     mended_in: dict[Aspect, int] = field(default_factory=dict)
@@ -148,6 +167,8 @@ class Conventions(Struct, frozen=True, kw_only=True):
     has_levels: bool = False
     has_own_overall: bool = False  # `compare` shows the harness's figure, not the average
     in_points: bool = False  # shown on 0-100 even where a score exceeds 1
+    # False where an agent's work is graded, so that equal last words and equal prompts prove nothing.
+    answers_are_graded: bool = True
     unnamed_harness: str | None = None  # what to call the harness when the run does not say
     content_warning: tuple[str, str, str] = (  # code, message, and what a scenario is called
         "content_changed",
@@ -164,6 +185,8 @@ class Run(Struct):
     results: list[Result]
     sources: list[Source] = field(default_factory=list)
     part: str | None = None  # how a reader hands over `Source.part`
+    texts: dict[int, str] = field(default_factory=dict)  # by `text_id`
+    mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
 
     @property
     def content_hash(self) -> str:
@@ -177,7 +200,9 @@ class Run(Struct):
         """The run that each source would be by itself."""
         parts, start = [], 0
         for source in self.sources:
-            parts.append(Run(source.info, self.results[start : start + source.rows], [source]))
+            parts.append(
+                Run(source.info, self.results[start : start + source.rows], [source], texts=self.texts)
+            )
             start += source.rows
         return parts
 
@@ -230,6 +255,11 @@ def to_json(value: Any) -> str:
         return _encode(value).decode()
     except UnicodeEncodeError:
         return _encode(storable_value(msgspec.to_builtins(value))).decode()
+
+
+def text_id(text: str) -> int:
+    """A text's hash is its ID, so that equal texts are known as equal in any database, unread."""
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
 
 
 def combined_hash(hashes: list[str]) -> str:

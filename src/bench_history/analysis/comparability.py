@@ -6,13 +6,14 @@ from typing import Any
 from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
 from bench_history.measures import Measure
-from bench_history.records import COMPLETED, Aspect, Caveat, Conventions, RunInfo, setting_text
+from bench_history.records import COMPLETED, Aspect, Caveat, Conventions, RunInfo
 from bench_history.reports.compare import SettingChange
 from bench_history.reports.diff import ModelDiff
 from bench_history.units import conversion
+from bench_history.word_diff import describe_change
 
 # These are about one run alone, and `bench show` gives them.
-_NOT_ABOUT_COMPARING = ("headline_differs", "secrets_redacted")
+_NOT_ABOUT_COMPARING = ("headline_differs", "secrets_redacted", "map_unused")
 # A setting under one of these belongs to a task, which the other run may simply not have.
 _PER_TASK = ("tasks", "versions", "n-shot")
 
@@ -71,10 +72,14 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
             "`bench ingest --replace` reads its files again"
         )
         yield Caveat("reader_changed", message)
+    if (base.unit is None) != (new.unit is None):
+        unit = base.unit or new.unit
+        message = f"{labels[new.unit is None]} names no unit, so its scores are taken to be in {unit}"
+        yield Caveat("unit_assumed", message)
     if base.suite != new.suite:
         yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
     if changes := setting_changes(base, new):
-        described = (f"{each.key} from {_shown(each.base)} to {_shown(each.new)}" for each in changes)
+        described = (describe_change(each.key, each.base, each.new) for each in changes)
         yield Caveat("config_changed", f"the set-up changed: {listed(described, 12)}")
     for note in dict.fromkeys(base.notes + new.notes):
         if note.code not in _NOT_ABOUT_COMPARING:
@@ -184,8 +189,3 @@ def _comparable(value: Any) -> Any:
     if isinstance(value, int | float):
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return value
-
-
-def _shown(value: Any) -> str:
-    text = setting_text(value)
-    return text if len(text) <= 70 else f"{text[:67]}..."

@@ -116,7 +116,7 @@ def _enough_to_judge(diff: Diff, policy: Policy, runs: Circumstances) -> Iterato
             yield undecided("scenarios_missing", f"{model.label} has {paired}; {_ALLOW_MISSING}", model)
         elif shared and shared.lost_could_be_worse and "worse" in policy.fail_on:
             message = (
-                f"{model.label} lost scores to errors in {counted(shared.lost, 'scenario')}, and would be "
+                f"{model.label} lost scores in {counted(shared.lost, 'scenario')}, and would be "
                 f"worse beyond noise if those counted as the worst score; run them again, or {_ALLOW_MISSING}"
             )
             yield undecided("scores_lost", message, model)

@@ -189,7 +189,7 @@ class Catalog:
         except InputError:
             return None  # the flags were meant for another run
         labels = {name: getattr(entry.info, name) for name in ("suite", "started_at", "commit", "branch")}
-        return Run(replace(run.info, **labels), run.results, run.sources)
+        return replace(run, info=replace(run.info, **labels))
 
     @cached_property
     def _known_names(self) -> set[str]:

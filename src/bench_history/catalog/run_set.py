@@ -1,6 +1,6 @@
 """Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from bench_history.measures import USAGE, Kind, Measure, resolve_measure
 from bench_history.records import RunInfo
 from bench_history.reports.figures import Totals, Trials
 from bench_history.store import descriptions, series
+from bench_history.store.clues import CluePairing
 from bench_history.store.database import Connection
-from bench_history.store.pairs import Pairing
 from bench_history.store.runs import tags_of
 from bench_history.store.scores import PassRule, Side
 from bench_history.store.totals import stored_totals, totals_of
@@ -42,16 +42,17 @@ class RunSet:
         min_delta: float | None = None,
     ) -> None:
         """Oldest first. Without a `measure`, it is `metric` or else the score."""
-        self._workspace, self._catalog = workspace, workspace.catalog
+        self._workspace, self.catalog = workspace, workspace.catalog
         self.entries = list(entries)
-        self._pairings: dict[tuple[str, Kind], Pairing] = {}
+        self._pairings: dict[tuple[str, Kind], CluePairing] = {}
         if measure and measure.kind != "score":
             metric = measure.name
+        metric = metric and workspace.spelling_of(metric, entries)
         self._placed = workspace.place(entries, metric)
         # The flag is about the measure that is compared, so with --metric it leaves the score alone.
-        flag = None if metric else self._catalog.lower_is_better
+        flag = None if metric else self.catalog.lower_is_better
         thresholds = [
-            self._catalog.config.pass_threshold,
+            self.catalog.config.pass_threshold,
             *(each.run.info.pass_threshold for each in self._placed[::-1]),
         ]
         threshold = next((each for each in thresholds if each is not None), None)
@@ -62,11 +63,11 @@ class RunSet:
     def resolve(self, metric: str) -> Measure:
         """Another measure of the same runs, to which the flags do not apply."""
         return resolve_measure(
-            metric, self._kind(metric), self._catalog.config, recorded_lower=self._is_lower(metric)
+            metric, self._kind(metric), self.catalog.config, recorded_lower=self._is_lower(metric)
         )
 
     def tags(self, index: int) -> list[str]:
-        stored, connection = self.entries[index].stored, self._catalog.connection
+        stored, connection = self.entries[index].stored, self.catalog.connection
         return tags_of(connection, [stored.id]).get(stored.id, []) if stored and connection else []
 
     @property
@@ -79,7 +80,7 @@ class RunSet:
             return {}
         return match_keys(
             [
-                Described(descriptions.titles(connection, run.id), run.info.has_ids, run.has_trials)
+                Described(descriptions.labels(connection, run.id, "title"), run.info.has_ids, run.has_trials)
                 for connection, run, *_ in self._placed
             ]
         )
@@ -94,14 +95,18 @@ class RunSet:
     def totals(self, index: int) -> dict[str, Totals]:
         return totals_of(self._placed[index].connection, self._side(index, self._placed[index], self.measure))
 
-    def pairing(self, measure: Measure | None = None) -> Pairing:
+    def pairing(self, measure: Measure | None = None) -> CluePairing:
         """Of a set of two runs."""
         measure = measure or self.measure
         if (key := (measure.name, measure.kind)) not in self._pairings:
             base, new = (self._side(index, each, measure) for index, each in enumerate(self._together))
-            self._pairings[key] = Pairing(self._together[0].connection, base, new, measure)
+            self._pairings[key] = CluePairing(self._together[0].connection, base, new, measure)
         return self._pairings[key]
 
+    def texts(self, ids: Iterable[int | None]) -> dict[int, str]:
+        return self._workspace.texts(self.entries, ids)
+
+    @cached_property
     def changed_content(self) -> list[str]:
         base, new = self._together
         return descriptions.changed_content(base.connection, base.run.id, new.run.id)
@@ -114,9 +119,14 @@ class RunSet:
             averages.setdefault(self.key_map.get(key, key), {})[name] = value
         return averages
 
+    def categories(self) -> dict[str, str]:
+        """By key. The newest run that gives a scenario one decides."""
+        described = (descriptions.labels(each.connection, each.run.id, "category") for each in self._placed)
+        return {self.key_map.get(key, key): name for each in described for key, name in each.items() if name}
+
     def titles(self) -> dict[str, str]:
         """From title to key. Of two scenarios with one title, the newer has it."""
-        described = (descriptions.titles(each.connection, each.run.id) for each in self._placed)
+        described = (descriptions.labels(each.connection, each.run.id, "title") for each in self._placed)
         return {
             title: self.key_map.get(key, key) for each in described for key, title in each.items() if title
         }
@@ -155,7 +165,7 @@ class RunSet:
 
     def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
         """A run's description as if it had been read now. One run's threshold holds for them all."""
-        own = self._catalog.config.metrics.get(info.score_name)
+        own = self.catalog.config.metrics.get(info.score_name)
         choices = (lower_flag, own.lower_is_better if own else None, info.lower_is_better)
         info = replace(info, lower_is_better=next(each for each in choices if each is not None))
         if threshold is None or threshold == info.pass_threshold:
@@ -170,10 +180,10 @@ class RunSet:
         return resolve_measure(
             metric or newest.score_name,
             self._kind(metric) if metric else "score",
-            self._catalog.config,
+            self.catalog.config,
             unit=next(filter(None, units), None),
             recorded_lower=self._is_lower(metric) if metric else newest.lower_is_better,
-            lower_flag=self._catalog.lower_is_better,
+            lower_flag=self.catalog.lower_is_better,
             min_delta_flag=min_delta,
         )
 

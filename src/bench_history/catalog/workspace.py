@@ -1,6 +1,6 @@
 """Put runs where SQL can reach them. Only this module knows that there is a scratch database."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from bench_history.catalog.entries import Entry
 from bench_history.measures import USAGE
 from bench_history.readers.formats import BY_NAME
 from bench_history.readers.tables import other_columns
+from bench_history.readers.tables.columns import normal
 from bench_history.records import Run
 from bench_history.store import descriptions
 from bench_history.store.database import Connection
@@ -20,6 +21,7 @@ from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
 from bench_history.store.scores import SubScore, has_values, sub_scores_of
 from bench_history.store.sqlite import scratch_database
+from bench_history.store.texts import load_texts
 from bench_history.store.writing import write_run
 
 # How many source rows are looked at to tell which columns a table has.
@@ -57,11 +59,35 @@ class Workspace:
                 self._placed[entry.identity] = Placed(connection, entry.stored, sub_scores[entry.stored.id])
         return [self._with_column(entry, metric) for entry in entries]
 
+    def spelling_of(self, metric: str, entries: Sequence[Entry]) -> str:
+        """The name under which the runs or bench.toml know a measure, however it was typed."""
+        known = [
+            *(name for each in self.place(entries) for name in each.sub_scores),
+            *USAGE,
+            *self.catalog.config.metrics,
+        ]
+        return (
+            metric
+            if metric in known
+            else next((name for name in known if normal(name) == normal(metric)), metric)
+        )
+
     def together(self, runs: Sequence[Placed], key_map: KeyMap) -> list[Placed]:
         """In one database, and under their shared keys."""
         if len({each.connection for each in runs}) == 1 and not key_map:
             return list(runs)
         return [self._in_scratch(each, key_map) for each in runs]
+
+    def texts(self, entries: Sequence[Entry], ids: Iterable[int | None]) -> dict[int, str]:
+        """By ID, from the store or from the entries' files."""
+        wanted = {id for id in ids if id is not None}
+        found = load_texts(self.catalog.connection, wanted) if self.catalog.connection else {}
+        for entry in entries:
+            if wanted <= found.keys():
+                break
+            run = self.catalog.read_again(entry) if entry.stored else self.catalog.load(entry)
+            found |= {id: text for id, text in run.texts.items() if id in wanted} if run else {}
+        return found
 
     def measures_in(self, entries: Sequence[Entry]) -> list[str]:
         """All that --metric could take."""
@@ -93,7 +119,9 @@ class Workspace:
         return [row.fields for row in self.catalog.load(entry).results[:_ROWS_SAMPLED]]
 
     def _in_scratch(self, placed: Placed, key_map: KeyMap) -> Placed:
-        renames = key_map and key_map.keys() & descriptions.titles(placed.connection, placed.run.id).keys()
+        renames = (
+            key_map and key_map.keys() & descriptions.labels(placed.connection, placed.run.id, "title").keys()
+        )
         if placed.connection is self._scratch and not renames:
             return placed
         key = (placed.connection, placed.run.id, frozenset(key_map.items()))

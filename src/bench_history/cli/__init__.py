@@ -24,6 +24,7 @@ from bench_history.cli import (
     sql,
     tag,
     trend,
+    why,
 )
 from bench_history.cli.options import DbOption, command_group, with_flags
 from bench_history.cli.output import notice, write_stdout
@@ -33,6 +34,7 @@ app = command_group()
 for command in (
     ingest.ingest,
     diff.diff,
+    why.why,
     compare.compare,
     trend.trend,
     flaky.flaky,

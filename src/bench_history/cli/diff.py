@@ -1,3 +1,5 @@
+import shlex
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -5,7 +7,7 @@ from typer import Argument, Option
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
-from bench_history.options import DiffOptions
+from bench_history.options import DiffOptions, PairOptions, flag_words, flags_of
 
 
 def diff(
@@ -31,19 +33,27 @@ def diff(
     """
     output = Output(format, output_path, (*TABLE_FORMATS, "junit"))
     from bench_history.render import diff as render
-    from bench_history.render import junit, markdown, why
+    from bench_history.render import junit, markdown, sentences
     from bench_history.workflows import diff as workflow
 
     project = shared.open_project(context, db, output_path)
     result = workflow.diff(project, base, new, options)
     data = workflow.limited(result, options.limit)
     lines = project.config.diff.limit if options.limit is None else options.limit
+    document = partial(render.document, result, lines, _why_command(base, new, options, db or context.obj))
     others = {
-        "markdown": lambda: markdown.markdown(render.document(result, lines), markdown.GITHUB_COMMENT_LIMIT),
+        "markdown": lambda: markdown.markdown(document(), markdown.GITHUB_COMMENT_LIMIT),
         "csv": lambda: render.csv(data),
         "junit": lambda: junit.junit(data),
     }
-    output.emit(data, lambda: render.document(result, lines), others, result.warnings)
+    output.emit(data, document, others, result.warnings)
     if result.gate and result.gate.outcome != "passed":
-        notice(why.gate_line(result.gate))
+        notice(sentences.gate_line(result.gate))
         raise typer.Exit(REGRESSION_FOUND if result.gate.outcome == "failed" else 1)
+
+
+def _why_command(base: str, new: str, options: DiffOptions, db: str | None) -> str:
+    # A URL may hold a password, so it is never repeated.
+    flags = flag_words(flags_of(PairOptions, options) | {"--db": "URL" if db and "://" in db else db})
+    has_dash = base.startswith("-") or new.startswith("-")
+    return shlex.join(["bench", "why", *([*flags, "--", base, new] if has_dash else [base, new, *flags])])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bench_history.errors import InputError
 from bench_history.readers.files import InputFile
 
 if sys.version_info >= (3, 14):
@@ -17,6 +18,7 @@ else:
 
 MAX_MEMBER_BYTES = 512 * 1024**2
 _ZSTANDARD = 93
+_DAMAGE = (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, RuntimeError, ValueError)
 
 
 class Archive:
@@ -37,6 +39,13 @@ class Archive:
             )
         text = self._file.decode(self._unpack(member)).lstrip()
         return self._file.parse(text, 0, name)[0]
+
+    def json_if_sound(self, name: str) -> Any:
+        """For a member that the scores do not depend on."""
+        try:
+            return self.json(name)
+        except (InputError, *_DAMAGE):
+            return None
 
     def _unpack(self, member: zipfile.ZipInfo) -> bytes:
         # Reading only the stated size bounds the memory even when the archive lies about it.
@@ -61,5 +70,5 @@ def open_archive(file: InputFile) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(file.path) as archive:
             yield Archive(file, archive)
-    except (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, RuntimeError, ValueError) as error:
+    except _DAMAGE as error:
         raise file.error(f"the archive is cut off or damaged ({error})") from error

@@ -31,6 +31,7 @@ class ReadOptions(ReadFlags):
 
     default_columns: Mapping[str, str] = field(default_factory=dict)  # unlike --map, used only where present
     pass_threshold: float | None = None
+    keep_text: bool = True
     directions: Mapping[str, bool | None] = field(default_factory=dict)  # lower_is_better, by metric
 
     def flags(self) -> dict[str, Any]:
@@ -72,6 +73,8 @@ class Format(NamedTuple):
     # The other files that `read` opens. Found by name, so that a stored run is recognised unread.
     companions: Callable[[Path], list[Path]] = lambda path: []
     keeps_whole_rows: bool = False  # so that any of a row's columns can be compared later
+    maps: tuple[str, ...] = ()  # the fields that --map can take from a harness's metadata
+    texts_since: int | None = None  # the first version that kept texts; None where the files have none
     folders: Folders = Folders()
     conventions: Conventions = Conventions()
 
@@ -79,7 +82,10 @@ class Format(NamedTuple):
 def give_verdicts(
     results: list[Result], options: ReadOptions, info: RunInfo, *, keeps_unscored: bool = False
 ) -> bool:
-    """Settle the rows that have no status yet. Returns whether any row could have failed."""
+    """Settle the rows that have no status yet. Returns whether any row could have failed.
+
+    `keeps_unscored` is for a harness that writes NaN for what it ran but cannot score.
+    """
     recorded = any(row.status in ("pass", "fail") for row in results)
     if not keeps_unscored:
         mark_missing_scores(results, info)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from bench_history.errors import InputError, listed
-from bench_history.records import COMPLETED, Caveat, Result, Run
+from bench_history.records import COMPLETED, Caveat, Result, Run, Texts
 from bench_history.units import conversion
 
 
@@ -16,8 +16,12 @@ def merge_runs(parts: list[Run], name: str) -> Run:
     parts = _one_per_part(parts)
     if len(parts) == 1:
         only = parts[0]
-        return Run(msgspec.structs.replace(only.info, name=name), only.results, only.sources)
+        return Run(
+            msgspec.structs.replace(only.info, name=name), only.results, only.sources, texts=only.texts
+        )
     parts = sorted(parts, key=lambda part: (part.sources[0].part or "", part.sources[0].path))
+    if len({task for part in parts for task in part.info.task_scores}) > 1:
+        parts = list(map(_by_task, parts))
     infos = [part.info for part in parts]
     scored = [part.info for part in parts if part.has_scores] or infos[:1]
     _require_one_measure(parts, name)
@@ -40,6 +44,8 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         verdicts_inferred=any(info.verdicts_inferred for info in infos),
         has_verdicts=any(info.has_verdicts for info in infos),
         unit=next((info.unit for info in scored if info.unit), None),
+        texts=[kind for kind in Texts._fields if any(kind in info.texts for info in infos)],
+        has_cut_offs=any(info.has_cut_offs for info in infos),
         reader_version=min(info.reader_version for info in infos),
         mended_in={aspect: version for info in infos for aspect, version in info.mended_in.items()},
     )
@@ -57,7 +63,16 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         msgspec.structs.replace(source, info=msgspec.structs.replace(source.info, unit=merged.unit))
         for source in (part.sources[0] for part in parts)
     ]
-    return Run(merged, results, sources)
+    return Run(
+        merged, results, sources, texts={id: text for part in parts for id, text in part.texts.items()}
+    )
+
+
+def _by_task(part: Run) -> Run:
+    if not part.info.categories_by_default:
+        return part
+    rows = [msgspec.structs.replace(row, category=part.info.datasets[0]) for row in part.results]
+    return msgspec.structs.replace(part, results=rows)
 
 
 def _in_unit(part: Run, unit: str | None, name: str) -> list[Result]:
@@ -95,8 +110,9 @@ def _mixed_scales(parts: list[Run]) -> str | None:
     largest: dict[str, float] = {}
     for part in parts:
         for row in part.results if part.info.task_scores else ():
-            if row.score is not None and row.category:
-                largest[row.category] = max(largest.get(row.category, 0), abs(row.score))
+            task = row.category if len(part.info.task_scores) > 1 else min(part.info.task_scores)
+            if row.score is not None and task:
+                largest[task] = max(largest.get(task, 0), abs(row.score))
     measures = {task: score for part in parts for task, score in part.info.task_scores.items()}
     beyond = [task for task, score in largest.items() if score > 1]
     within = [task for task in largest if measures.get(task) not in map(measures.get, beyond)]

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from bench_history.errors import InputError, NotResultsError, UsageError
+from bench_history.errors import InputError, NotResultsError, UsageError, listed
 from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile, Progress
 from bench_history.readers.formats import FORMATS
 from bench_history.readers.secrets import redact, redact_settings
+from bench_history.readers.tables.columns import role_named
+from bench_history.readers.texts import keep_texts
 from bench_history.readers.times import time_in_name
 from bench_history.readers.values import flatten
 from bench_history.records import Caveat, Run, RunInfo, Source, storable_name, to_json
@@ -59,9 +61,13 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
     info.config, info.metadata = redact_settings(flatten(redact(info.config))), redact(info.metadata)
-    lower = dict.fromkeys(info.lower_is_better_metrics, True) | dict(options.directions)
+    lower = dict.fromkeys(info.lower_is_better_metrics, True) | {
+        name: each for name, each in options.directions.items() if each is not None
+    }
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
+    keep_texts(run, wanted=options.keep_text)
     _note_gaps(run)
+    _note_unused_map(run, format, options)
     # Through JSON, so that a run read now equals the same run read back from the store.
     run.info = msgspec.json.decode(to_json(info), type=RunInfo)
     source = Source(
@@ -118,6 +124,21 @@ def _note_gaps(run: Run) -> None:
     if skipped := Counter(row.status for row in run.results)["skipped"]:
         message = f"{skipped:,} of {len(run.results):,} rows were skipped, and are in no average"
         run.info.notes.append(Caveat("skipped_rows", message))
+
+
+def _note_unused_map(run: Run, format: Format, options: ReadOptions) -> None:
+    """A table refuses a --map that it cannot follow, so this is about the harnesses' formats."""
+    for name, column in () if format.keeps_whole_rows else options.columns.items():
+        if role_named(name) not in run.mapped:
+            takes = (
+                f"only {listed(f'{each}=metadata.NAME' for each in format.maps)}" if format.maps else "none"
+            )
+            why = (
+                f"no row has {column}"
+                if role_named(name) in format.maps
+                else f"{format.name} files take {takes}"
+            )
+            run.info.notes.append(Caveat("map_unused", f"--map {name}={column} does nothing: {why}"))
 
 
 def _time_of_run_folder(path: Path) -> datetime | None:

@@ -21,6 +21,7 @@ _SECRET_IN_TEXT = re.compile(
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
     r"|\b(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
 )
+_QUOTED_PAIR = re.compile(r'("([\w-]{3,40})"\s{0,9}:\s{0,9}")([^"\n]{1,2000})"')
 
 
 def redact(value: Any) -> Any:
@@ -67,7 +68,22 @@ def _redact_items(items: list[Any]) -> None:
 
 
 def redact_text(text: str) -> str:
-    return _SECRET_IN_TEXT.sub(lambda m: (m["lead"] or m["scheme"] or m["name"] or "") + REDACTED, text)
+    return _SECRET_IN_TEXT.sub(_hidden, text)
+
+
+def _hidden(found: re.Match[str]) -> str:
+    return (found["lead"] or found["scheme"] or found["name"] or "") + REDACTED
+
+
+def redact_prose(text: str) -> str:
+    """For questions and answers, which may quote JSON, and in which "Basic arithmetic." is no credential."""
+
+    def hide(found: re.Match[str]) -> str:
+        is_words = found["scheme"] and re.fullmatch(r"\w+\s+[A-Z]?[a-z]+([-/][a-z]+)*\.*", found[0])
+        return found[0] if is_words else _hidden(found)
+
+    quoted = _QUOTED_PAIR.sub(lambda m: f'{m[1]}{REDACTED}"' if _is_secret(m[2], m[3]) else m[0], text)
+    return _SECRET_IN_TEXT.sub(hide, quoted)
 
 
 def reason(message: Any) -> tuple[str, ...]:

@@ -5,9 +5,20 @@ from statistics import fmean
 from typing import Any
 
 from bench_history.errors import counted, listed
-from bench_history.render import why, words
+from bench_history.render import answers, sentences, words
 from bench_history.render.data import as_csv
-from bench_history.render.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned, bounded
+from bench_history.render.document import (
+    Block,
+    Bullets,
+    Detail,
+    Fold,
+    Heading,
+    Paragraph,
+    Table,
+    Toned,
+    Verbatim,
+    bounded,
+)
 from bench_history.reports.diff import CHANGE_KINDS, LARGEST_FALLS, Change, ChangeKind, Diff, ModelDiff
 
 DEFAULT_LIMIT = 20
@@ -23,28 +34,65 @@ _MORE = "--limit 0 shows all"
 _MOST_NAMED = 3
 
 
-def document(diff: Diff, limit: int | None) -> list[Block]:
+def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
     most = DEFAULT_LIMIT if limit is None else limit or None
     scope = ", shared scenarios only" if diff.shared_only else ""
     blocks: list[Block] = [
-        *([Paragraph(why.gate_line(diff.gate))] if diff.gate else []),
-        Paragraph(why.headline(diff)),
+        *([Paragraph(sentences.gate_line(diff.gate))] if diff.gate else []),
+        Paragraph(sentences.headline(diff)),
         Paragraph(
-            f"Base {diff.base.run}, new {diff.new.run} "
-            f"({words.measure(diff.measure, diff.lower_is_better, diff.unit)}{scope})"
+            words.two_runs(
+                diff.base, diff.new, words.measure(diff.measure, diff.lower_is_better, diff.unit) + scope
+            )
         ),
         _model_table(diff),
     ]
     blocks += words.warnings(diff.warnings)
-    explanations = [why.explanation(model, diff) for model in diff.models if why.needs_attention(model)]
+    explanations = [
+        sentences.explanation(model, diff) for model in diff.models if sentences.needs_attention(model)
+    ]
     if explanations:
         blocks.append(Bullets([line for what, *rest in explanations for line in (what, *map(Detail, rest))]))
     blocks += _breakdowns(diff)
+    within_noise = [m for m in diff.models if m.evidence != "worse" and limit is None]
+    folded = {model.model for model in within_noise}
+    shown = [each for each in diff.changes if each.change != "fell" or each.model not in folded]
     for kind in CHANGE_KINDS:
-        changes = [change for change in diff.changes if change.change == kind]
-        if changes:
+        if changes := [change for change in shown if change.change == kind]:
             blocks.append(_changes(diff, kind, changes, most))
-    return blocks
+    if len(shown) < len(diff.changes):
+        blocks.append(_folded_falls(diff, within_noise))
+    blocks += _outputs(shown, most)
+    return [*blocks, Heading("To see why", 3), Verbatim([why_command])]
+
+
+def _folded_falls(diff: Diff, models: Sequence[ModelDiff]) -> Block:
+    fell, rose = (sum(getattr(each.shared, way, 0) for each in models) for way in ("fell", "rose"))
+    whose = (
+        ""
+        if len(models) == len(diff.models)
+        else f" of {listed((each.label for each in models), _MOST_NAMED)}"
+    )
+    text = (
+        f"Within noise, {counted(fell, 'score')}{whose} fell and {rose:,} rose; --limit 10 lists the worst."
+    )
+    return Paragraph(Toned(text, "quiet"))
+
+
+def _outputs(changes: Sequence[Change], most: int | None) -> Iterator[Block]:
+    """With --outputs, for the scenarios that are in both runs."""
+    paired = [(each, each.texts) for each in changes if each.texts and each.texts.base and each.texts.new]
+    lines = [
+        line
+        for change, texts in paired[:most]
+        for line in (
+            f"{change.scenario}, {change.model}: {change.change}",
+            *map(Detail, answers.brief(texts)),
+        )
+    ]
+    if lines:
+        more = [f"... and {len(paired) - most:,} more; {_MORE}"] if most and len(paired) > most else []
+        yield Fold("Answers", [Bullets([*lines, *more]), Paragraph(Toned(answers.LEGEND, "quiet"))])
 
 
 def csv(diff: Diff) -> str:
@@ -55,6 +103,8 @@ def csv(diff: Diff) -> str:
             [*_model_record(diff.models[0]), "scenario", "name", "contribution", "flaky", "reasons"]
         )
     )
+    if any(change.texts for change in diff.changes):
+        headers += ["input", "expected", "base_output", "new_output", "explanation"]
     return as_csv(headers, ([row.get(header) for header in headers] for row in rows))
 
 
@@ -203,4 +253,17 @@ def _detail_records(diff: Diff) -> Iterator[dict[str, Any]]:
                 yield {"kind": kind, "model": model.model, "shared_scenarios": part.scenarios} | figures
     for change in diff.changes:
         fields = {name: getattr(change, name) for name in ("model", "scenario", "base", "new", "flaky")}
-        yield {"kind": change.change, "reasons": "; ".join(change.reasons)} | fields
+        yield {"kind": change.change, "reasons": "; ".join(change.reasons)} | fields | _text_cells(change)
+
+
+def _text_cells(change: Change) -> dict[str, str | None]:
+    if not change.texts:
+        return {}
+    was, now = answers.most_telling_trials(change.texts)
+    return {
+        "input": change.texts.input,
+        "expected": change.texts.expected,
+        "base_output": was.output if was else None,
+        "new_output": now.output if now else None,
+        "explanation": now.explanation if now else None,
+    }

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from bench_history.errors import counted, listed
-from bench_history.records import setting_text
 from bench_history.render import words
 from bench_history.render.data import as_csv
 from bench_history.render.document import (
@@ -19,6 +18,7 @@ from bench_history.render.document import (
     bounded,
 )
 from bench_history.reports.history import ChangePoint, Flaky, FlakyReport, ModelTrend, Outcome, Trend
+from bench_history.word_diff import describe_change
 
 MARKS: dict[Outcome | None, str] = {"pass": "P", "fail": "F", "mixed": "M", "error": "E", None: "."}
 LEGEND = "P passed, F failed, M mixed trials, E error, . not run; oldest first"
@@ -84,10 +84,7 @@ def step_details(step: ChangePoint) -> Iterator[str]:
     moves = (f"{each.scenario} ({words.change(each.delta)})" for each in step.movers[:3])
     yield f"Moved most: {', '.join(moves)}"
     if step.config_changes:
-        changes = (
-            f"{each.key} from {setting_text(each.base)} to {setting_text(each.new)}"
-            for each in step.config_changes
-        )
+        changes = (describe_change(each.key, each.base, each.new) for each in step.config_changes)
         yield f"Set-up changed: {listed(changes)}"
     if parts := [
         f"{word} {listed(names)}"

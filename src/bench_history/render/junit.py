@@ -1,9 +1,10 @@
 """A diff as JUnit XML: a suite per model, with a case for its average and one per changed scenario."""
 
+from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from bench_history.render import why, words
+from bench_history.render import answers, sentences, words
 from bench_history.render.document import printable
 from bench_history.reports.diff import Change, Diff, ModelDiff
 
@@ -20,7 +21,7 @@ def junit(diff: Diff) -> str:
         if change.change in ("broke", "fixed"):
             _add_change(suites[change.model], change, diff)
     if diff.gate and diff.gate.outcome == "undecided":
-        _case(SubElement(root, "testsuite", name="gate"), "gate", "error", why.gate_line(diff.gate))
+        _case(SubElement(root, "testsuite", name="gate"), "gate", "error", sentences.gate_line(diff.gate))
     if diff.warnings:
         SubElement(root[0], "system-err").text = "\n".join(
             printable(words.warning(each)) for each in diff.warnings
@@ -48,7 +49,7 @@ def _add_model(suite: Element, model: ModelDiff, diff: Diff) -> None:
         )
     else:
         fails = model.regressed or model.evidence == "worse"
-    _case(suite, "average", "failure" if fails else None, " ".join(why.explanation(model, diff)))
+    _case(suite, "average", "failure" if fails else None, " ".join(sentences.explanation(model, diff)))
 
 
 def _add_change(suite: Element, change: Change, diff: Diff) -> None:
@@ -59,10 +60,18 @@ def _add_change(suite: Element, change: Change, diff: Diff) -> None:
         f"{words.number(change.base)} to {words.number(change.new)}"
     )
     outcome = None if change.change == "fixed" else "failure" if counts else "skipped"
-    _case(suite, change.scenario, outcome, "; ".join((scores, *change.reasons)))
+    _case(
+        suite,
+        change.scenario,
+        outcome,
+        "; ".join((scores, *change.reasons)),
+        answers.brief(change.texts) if change.texts else (),
+    )
 
 
-def _case(suite: Element, name: str, outcome: str | None, message: str) -> None:
+def _case(suite: Element, name: str, outcome: str | None, message: str, details: Iterable[str] = ()) -> None:
     case = SubElement(suite, "testcase", classname=suite.get("name", ""), name=printable(name))
     text = printable(message)
-    SubElement(case, outcome or "system-out", {"message": text} if outcome else {}).text = text
+    SubElement(case, outcome or "system-out", {"message": text} if outcome else {}).text = "\n".join(
+        [text, *map(printable, details)]
+    )

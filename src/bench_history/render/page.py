@@ -8,7 +8,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from bench_history.errors import counted
-from bench_history.render import history, why, words
+from bench_history.render import history, sentences, words
 from bench_history.render.document import printable
 from bench_history.reports.diff import CHANGE_KINDS, Change, Diff
 from bench_history.reports.history import ModelTrend, Page
@@ -28,7 +28,7 @@ def page(report: Page) -> str:
             printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
         ),
     )
-    environment.globals.update(words=words, why=why, history=history, counted=counted)
+    environment.globals.update(words=words, sentences=sentences, history=history, counted=counted)
     diff = report.diff
     trends = sorted(report.trend.models, key=lambda model: _worst_first(model, report.trend.runs[-1]))[
         :MOST_CHARTS
@@ -38,7 +38,9 @@ def page(report: Page) -> str:
     return environment.get_template("report.html").render(
         report=report,
         diff=diff,
-        explanations=[why.explanation(model, diff) for model in diff.models if why.needs_attention(model)]
+        explanations=[
+            sentences.explanation(model, diff) for model in diff.models if sentences.needs_attention(model)
+        ]
         if diff
         else [],
         trends=trends,

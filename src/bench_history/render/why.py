@@ -1,113 +1,100 @@
-"""A diff in plain sentences."""
+"""`bench why` as a document."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bench_history.errors import counted, listed
-from bench_history.render import words
-from bench_history.render.document import Toned
-from bench_history.reports.diff import Diff, Gate, ModelDiff, Shared
+from bench_history.render import answers, findings, words
+from bench_history.render.document import Block, Bullets, Detail, Heading, Paragraph, Table, Toned
+from bench_history.reports.why import ModelFindings, Scenario, SetupChange, Why
+
+DEFAULT_SCENARIOS = 3
+
+_MOST_LINES = 8
+_MOST_WORDS_SHOWN = 300
 
 
-def headline(diff: Diff) -> str:
-    judged = [model for model in diff.models if model.regressed is not None]
-    worse, regressed = [m for m in judged if m.evidence == "worse"], [m for m in judged if m.regressed]
-    better = [model for model in judged if model.evidence == "better"]
-
-    def who(models: list[ModelDiff]) -> str:
-        return models[0].label if len(models) == 1 else f"{len(models)} of {len(judged)} models"
-
-    if all(model.evidence == "not_comparable" for model in diff.models):
-        return Toned("Nothing could be compared scenario by scenario.", "warning")
-    if worse:
-        return Toned(f"{who(worse)} got worse, beyond noise.", "bad")
-    gains = f" {who(better)} got better, beyond noise." if better else ""
-    if regressed:
-        return Toned(
-            f"{who(regressed)} regressed by the plain rule, "
-            f"but no drop is shown to be more than noise.{gains}",
-            "strong",
+def document(why: Why, limit: int | None, *, named: bool) -> list[Block]:
+    """`named` scenarios are shown in full, and by themselves."""
+    blocks: list[Block] = [
+        Paragraph(
+            words.two_runs(why.base, why.new, words.measure(why.measure, why.lower_is_better, why.unit))
         )
-    if all(model.evidence == "unchanged" for model in judged):
-        return Toned("No regression: every shared scenario scored the same.", "good")
-    return Toned(f"No regression.{gains}", "good")
+    ]
+    if not named:
+        blocks += [Bullets(list(_findings(why.models))), *_what_changed(why)]
+    shown = why.scenarios if named or limit is not None else _distinct(why.scenarios)[:DEFAULT_SCENARIOS]
+    for each in shown:
+        blocks += [Heading(f"{each.scenario}, {each.model}: {each.change}", 3), *_scenario(each)]
+    blocks += words.warnings(why.warnings)
+    notes = []
+    if any("[-" in line or "{+" in line for each in shown for line in answers.brief(each)):
+        notes.append(answers.LEGEND)
+    if more := len(why.scenarios) - len(shown):
+        notes.append(f"--limit 0 shows {more:,} more; add a scenario's name to see it in full.")
+    return [*blocks, Paragraph(Toned(" ".join(notes), "quiet"))] if notes else blocks
 
 
-def gate_line(gate: Gate) -> str:
-    conditions = f"--fail-on {','.join(gate.fail_on)}"
-    if gate.outcome == "passed":
-        return Toned(f"Gate passed ({conditions}).", "good")
-    if gate.outcome == "failed":
-        return Toned(
-            f"Gate failed ({conditions}): {listed((each.message for each in gate.failures), 5)}.", "bad"
-        )
-    return Toned(f"The gate cannot pass ({conditions}): {'. Also, '.join(gate.obstacles)}.", "bad")
+def _findings(models: Sequence[ModelFindings]) -> Iterator[str]:
+    """The models about which there is nothing to say share one line."""
+    quiet = [each for each in models if not each.findings and each.evidence not in ("worse", "better")]
+    for model in (each for each in models if each not in quiet):
+        yield Toned(_verdict(model), "bad" if model.evidence == "worse" else "strong")
+        yield from (Detail(findings.sentence(each)) for each in model.findings)
+        if not any(each.ratio is None for each in model.findings) and model.evidence in ("worse", "better"):
+            yield Detail("No one cause stands out: the change is spread over the scenarios.")
+    if compared := [each.model for each in quiet if each.evidence != "not_comparable"]:
+        yield f"Nothing stands out for {listed(compared, 5)}, and no change is shown to be more than noise."
+    if others := [each.model for each in quiet if each.evidence == "not_comparable"]:
+        yield f"Nothing could be compared for {listed(others, 5)}."
 
 
-def needs_attention(model: ModelDiff) -> bool:
-    return bool(model.regressed or model.evidence == "worse" or (model.shared and model.shared.held_back_by))
+def _verdict(model: ModelFindings) -> str:
+    label = model.model if model.base_model in (None, model.model) else f"{model.base_model} vs {model.model}"
+    verdicts = {
+        "worse": "worse beyond noise",
+        "better": "better beyond noise",
+        "inconclusive": "within noise",
+    }
+    shared = model.shared
+    if not shared or not shared.scenarios:
+        return f"{label}: no scenario is scored in both runs."
+    change = f"{words.change(shared.delta)} on {counted(shared.scenarios, 'shared scenario')}"
+    averages = f"{words.number(model.base)} to {words.number(model.new)}"
+    return f"{label}: {averages}; {change}, {verdicts.get(model.evidence, model.evidence)}."
 
 
-def explanation(model: ModelDiff, diff: Diff) -> list[str]:
-    """What happened, then how sure that is."""
-    sentences = [f"{model.label}: {', and '.join(_what_happened(model, diff))}."]
-    if model.shared and model.shared.scenarios:
-        sentences.append(_evidence(model.shared, model, diff.alpha))
-    return sentences
+def _what_changed(why: Why) -> Iterator[Block]:
+    setup = [_setting(each) for each in why.setup_changes]
+    commits = [
+        f"{each.sha} {each.subject}" + (f" ({listed(each.files, 4)})" if each.files else "")
+        for each in why.commits[::-1]
+    ]
+    for title, lines in (("Set-up", setup), ("Commits", commits)):
+        if lines:
+            more = [f"... and {len(lines) - _MOST_LINES:,} more; --format json has all"] * (
+                len(lines) > _MOST_LINES
+            )
+            yield from (Heading(title, 3), Bullets(lines[:_MOST_LINES] + more))
 
 
-def _evidence(shared: Shared, model: ModelDiff, alpha: float) -> str:
-    scenarios = counted(shared.scenarios, "shared scenario")
-    if model.evidence == "unchanged":
-        return f"The {scenarios} scored the same."
-    found = f"On the {scenarios}: {words.change(shared.delta)} ({words.test_result(shared)})"
-    if model.evidence != "inconclusive":
-        return f"{found}, which is {model.evidence} beyond noise."
-    if shared.held_back_by == "too_few_pairs":
-        return f"{found}; that is too few for any outcome to be significant at {alpha:g}."
-    if shared.held_back_by == "correction":
-        return f"{found}; significant alone, and inconclusive only after the correction for several models."
-    if shared.held_back_by == "min_delta":
-        return f"{found}; more than noise, but within the minimum delta of {model.min_delta:g}."
-    unseen = (
-        f"; a change smaller than about {shared.detectable:.2g} could go unseen" if shared.detectable else ""
-    )
-    return f"{found}{unseen}."
+def _setting(change: SetupChange) -> str:
+    parts = (("[-", change.removed, "-]"), ("{+", change.added, "+}"))
+    marked = (start + answers.shortened(text, _MOST_WORDS_SHOWN) + end for start, text, end in parts if text)
+    return f"{change.key}: {' '.join(marked)}"
 
 
-def _what_happened(model: ModelDiff, diff: Diff) -> Iterator[str]:
-    if model.delta is None:
-        yield "one of the runs has no average"
-    elif not model.delta:
-        yield "the average is the same"
-    else:
-        was = model.base.avg_score if model.base else None
-        # A change in seconds or dollars means little without the size of the whole.
-        share = f" {diff.unit} ({abs(model.delta / was):.0%})" if diff.unit and was else ""
-        yield (
-            f"the average {'rose' if model.delta > 0 else 'fell'} by "
-            f"{words.number(abs(model.delta))}{share}{_because(model)}"
-        )
-    if "hard_failures" in model.regressed_by and model.base and model.new:
-        was, now = model.base.hard_failures, model.new.hard_failures
-        yield (
-            f"hard failures rose from {was:,} to {now:,}" if now > was else "a larger share of trials failed"
-        )
+def _scenario(scenario: Scenario) -> Iterator[Block]:
+    if scenario.history is None:
+        yield Bullets(list(answers.brief(scenario)))
+        return
+    yield Bullets(list(answers.in_full(scenario)))
+    rows = [[each.run, each.outcome or "not run", words.number(each.score)] for each in scenario.history]
+    yield Table(["Run", "Outcome", "Score"], rows, "twn")
 
 
-def _because(model: ModelDiff) -> str:
-    causes, counts = model.causes, model.scenarios
-    if not causes or not counts:
-        return ""
-    if model.main_cause == "scenario_set":
-        sizes = f"{counts.removed:,} removed, {counts.added:,} added"
-        return f" because the scenario set changed ({words.change(causes.scenario_set)}; {sizes})"
-    if model.main_cause == "errors":
-        return (
-            f" because of errors or lost scores ({words.change(causes.errors)}; "
-            f"the scores alone gave {words.change(causes.scores)})"
-        )
-    others = {"errors or lost scores": causes.errors, "the scenario set": causes.scenario_set}
-    rest = "".join(f"; {name} {words.change(part)}" for name, part in others.items() if part)
-    flips = f"{counts.broke:,} broke, {counts.fixed:,} fixed" if counts.broke or counts.fixed else ""
-    detail = "; ".join(filter(None, (f"{words.change(causes.scores)}{rest}" if rest else "", flips)))
-    return f" because scores {'rose' if causes.scores > 0 else 'fell'}" + (f" ({detail})" if detail else "")
+def _distinct(scenarios: Sequence[Scenario]) -> list[Scenario]:
+    """A scenario that changed for several models is shown for the first."""
+    first: dict[str, Scenario] = {}
+    for each in scenarios:
+        first.setdefault(each.scenario, each)
+    return list(first.values())

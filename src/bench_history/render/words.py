@@ -7,6 +7,7 @@ from bench_history.records import Caveat
 from bench_history.render.document import Block, Bullets, Toned
 from bench_history.reports.diff import Shared
 from bench_history.reports.figures import Totals
+from bench_history.reports.runs import RunSummary
 
 MISSING = "N/A"
 
@@ -54,6 +55,14 @@ def when(time: datetime | None) -> str:
 
 def measure(name: str, lower_is_better: bool, unit: str | None = None) -> str:
     return name + (f" in {unit}" if unit else "") + ", lower is better" * lower_is_better
+
+
+def run_name(run: RunSummary) -> str:
+    return f"{run.run} ({when(run.started_at)}{f', {run.commit[:7]}' if run.commit else ''})"
+
+
+def two_runs(base: RunSummary, new: RunSummary, measure: str) -> str:
+    return f"Base {run_name(base)}, new {run_name(new)}, on {measure}"
 
 
 def verdict(word: str) -> str:

@@ -2,15 +2,27 @@
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
-from bench_history.records import Caveat
+from bench_history.records import Caveat, Status
 from bench_history.reports import FORMAT_VERSION
 from bench_history.reports.figures import Totals
 from bench_history.reports.runs import RunSummary
 
 Evidence = Literal["worse", "better", "unchanged", "inconclusive", "not_comparable"]
 ChangeKind = Literal["broke", "fixed", "fell", "added", "removed"]
+FindingKind = Literal[
+    "scoring",
+    "inputs",
+    "errors",
+    "cut_off",
+    "category",
+    "phrase",
+    "scenario_set",
+    "cost",
+    "duration",
+    "tokens",
+]
 GateOutcome = Literal["passed", "failed", "undecided"]
 Cause = Literal["scores", "errors", "scenario_set"]
 
@@ -35,7 +47,7 @@ class Shared(Struct, frozen=True, kw_only=True):
     fell: int = 0
     # Why the evidence is inconclusive, where it is not simply noise.
     held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
-    lost: int = 0  # scenarios that lost scores to errors since the base run
+    lost: int = 0  # scenarios that lost scores since the base run
     lost_could_be_worse: bool = False  # with the worst score in their place, the evidence would be `worse`
 
 
@@ -64,6 +76,44 @@ class Slice(Struct, frozen=True):
     lower_is_better: bool = False
 
 
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Something that stands out as a reason for a change. Each kind has only the keys that it needs."""
+
+    kind: FindingKind
+    delta: float | None = None  # its part of the change in score
+    scenarios: int | None = None  # how many it is about
+    category: str | None = None
+    phrase: str | None = None
+    message: str | None = None  # the commonest error
+    ratio: float | None = None  # new over base
+    base: float | None = None  # totals for usage, and numbers of rows for errors
+    new: float | None = None
+    added: int | None = None
+    removed: int | None = None
+    examples: tuple[str, ...] = ()  # the scenarios that show it best
+
+
+class Answer(Struct, frozen=True):
+    """One trial."""
+
+    score: float | None
+    status: Status
+    output: str | None
+    explanation: str | None
+    cut_off: bool
+
+
+class Exchange(Struct, frozen=True, kw_only=True):
+    """What one model was asked in one scenario, and what it said in each run."""
+
+    input: str | None  # as the new run has it
+    expected: str | None
+    base_input: str | None  # null unless it differs
+    base_expected: str | None
+    base: list[Answer]
+    new: list[Answer]
+
+
 class ModelDiff(Struct, frozen=True, kw_only=True):
     model: str
     base_model: str | None  # differs from `model` when two names are compared
@@ -81,6 +131,7 @@ class ModelDiff(Struct, frozen=True, kw_only=True):
     by_category: list[Slice] | None = None
     by_metric: list[Slice] | None = None
     unrestricted: tuple[Totals, Totals] | None = None  # with --shared: base and new over all their scenarios
+    findings: list[Finding] = field(default_factory=list)  # the most telling first
 
     @property
     def whole(self) -> tuple[Totals | None, Totals | None]:
@@ -100,6 +151,7 @@ class Change(Struct, frozen=True, gc=False):
     new: float | None
     flaky: bool = False
     reasons: tuple[str, ...] = ()
+    texts: Exchange | UnsetType = UNSET  # with --outputs
 
 
 class Check(Struct, frozen=True):

@@ -1,9 +1,11 @@
 """The sums that the store hands to the analysis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
+
+from bench_history.records import Status, Texts
 
 MOST_FOR_SIGN_FLIP = 20
 SAME_SIZE = 1e-9
@@ -119,3 +121,49 @@ class ModelFigures(Struct, frozen=True, kw_only=True):
     paired: PairedValues | None = None  # None where there is nothing to compare
     categories: Sequence[Group] | None = None
     measures: Sequence[tuple[Group, bool]] = ()  # each with whether lower is better
+
+
+class Trial(NamedTuple):
+    scenario: str
+    score: float | None
+    status: Status
+    cut_off: bool
+    texts: Texts[int]
+
+
+class CategoryChange(NamedTuple):
+    """One category's pairs, as new minus base."""
+
+    name: str | None
+    pairs: int
+    total_of_cubes: float  # of absolute differences
+    differences: Differences
+
+
+class UsageChange(NamedTuple):
+    """Cost, duration or tokens, over the scenarios that have it in both runs."""
+
+    name: str
+    pairs: int
+    base: float  # totals, as if the base had as many trials as the new run
+    new: float
+    total: float  # of the differences between the scenarios' means
+    total_of_squares: float
+
+
+class ErrorChange(NamedTuple):
+    gained: int  # scenarios in which a larger share of trials has an error
+    shed: int
+    commonest: tuple[str | None, str | None]  # message, in the base and in the new run
+
+
+class Clues(Struct, frozen=True, kw_only=True):
+    """What may explain one model's change."""
+
+    categories: Sequence[CategoryChange]
+    usage: Sequence[UsageChange]
+    errors: ErrorChange | None
+    # Each side's trials, where there are texts or cut-off answers to look at, or a question changed.
+    trials: tuple[Sequence[Trial], Sequence[Trial]]
+    changed_content: Collection[str]
+    answers_are_graded: bool

@@ -16,9 +16,9 @@ def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]
     return found
 
 
-def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
-    """By key."""
-    query = select(scenarios.c.key, run_scenarios.c.title).join(run_scenarios)
+def labels(connection: Connection, run_id: int, column: str) -> dict[str, str | None]:
+    """Each scenario's title or category, by key."""
+    query = select(scenarios.c.key, run_scenarios.c[column]).join(run_scenarios)
     return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import Connection, and_, exists, func, select
 
 from bench_history.errors import counted
-from bench_history.store import schema
+from bench_history.store import schema, texts
 from bench_history.store.runs import StoredRun, runs_in
 from bench_history.store.scores import Side, models_of
 from bench_history.store.totals import stored_totals, summed_totals
@@ -18,7 +18,8 @@ def find_problems(connection: Connection) -> list[str]:
         if damage != ["ok"]:
             return damage
     runs = list(runs_in(connection))
-    return [*_broken_references(connection), *(p for run in runs for p in _gaps(connection, run))]
+    gaps = (problem for run in runs for problem in _gaps(connection, run))
+    return [*_broken_references(connection), *gaps, *texts.find_problems(connection)]
 
 
 def _broken_references(connection: Connection) -> Iterator[str]:
@@ -43,6 +44,8 @@ def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:
         if found != expected:
             yield f"{run.info.name} is not whole: {found} rows in {table.name}, and its files had {expected}"
             return
+    if run.info.texts and not texts.ids_in(connection, run.id):
+        yield f"{run.info.name} has lost its texts. Ingest it again with --replace"
     summed, ids = summed_totals(connection, Side(run)), models_of(connection, run.id)
     stored = {ids[name]: total for name, total in stored_totals(connection, [run.id]).get(run.id, {}).items()}
     if stored.keys() != summed.keys() or not all(

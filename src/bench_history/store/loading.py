@@ -4,22 +4,24 @@ from typing import Any
 
 from sqlalchemy import Connection, literal_column, select
 
-from bench_history.records import Result, Run
+from bench_history.records import Result, Run, Texts
 from bench_history.store.runs import StoredRun, sources_of
 from bench_history.store.schema import (
     failure_reasons,
     metrics,
     models,
+    result_texts,
     results,
     run_scenarios,
     scenarios,
     source_rows,
     sub_scores,
 )
+from bench_history.store.texts import ids_in, load_texts
 
 
 def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = False) -> Run:
-    """`scores_only` leaves out the source rows, which are most of a run's size, and so the files' order."""
+    """`scores_only` leaves out most of a run's size: its texts, and its source rows with their order."""
     described = {
         row.scenario_id: row
         for row in connection.execute(
@@ -43,6 +45,7 @@ def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = Fals
         duration,
         tokens,
         verdict_from,
+        cut_off,
         model,
         fields,
     ) in connection.execute(query):
@@ -61,6 +64,7 @@ def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = Fals
             fields=fields,
             content_hash=content_hash,
             verdict_from=verdict_from,
+            cut_off=bool(cut_off),
         )
     names = {
         row.number: row.name for row in connection.execute(select(metrics).where(metrics.c.run_id == run.id))
@@ -72,4 +76,7 @@ def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = Fals
     )
     for _, *key, _, reason in connection.execute(reasons):
         rows[tuple(key)].reasons += (reason,)
-    return Run(run.info, list(rows.values()), sources_of(connection, run.id))
+    for row in connection.execute(select(result_texts).where(result_texts.c.run_id == run.id)):
+        rows[row[1:4]].text_ids = Texts(*row[4:])
+    texts = {} if scores_only else load_texts(connection, ids_in(connection, run.id))
+    return Run(run.info, list(rows.values()), sources_of(connection, run.id), texts=texts)

@@ -189,16 +189,8 @@ class Pairing:
             pairs = pairs.add_columns(has_error.label("has_error"))
         # The OFFSET keeps the subquery from being merged, which would subtract again for each aggregate.
         columns = pairs.offset(0).subquery().c
-        difference = columns.difference
-        return select(
-            func.count(),
-            func.count().filter(difference > ZERO),
-            func.sum(difference),
-            func.sum(difference * difference),
-            func.min(func.abs(difference)),
-            func.max(func.abs(difference)),
-            func.sum(difference).filter(columns.has_error) if with_errors else ZERO,
-        )
+        in_errors = func.sum(columns.difference).filter(columns.has_error) if with_errors else ZERO
+        return select(*difference_sums(columns.difference), in_errors)
 
     def _each_difference(self, worst: float | None) -> Query:
         difference = self._difference_at(worst)
@@ -257,21 +249,31 @@ class Pairing:
         return (query.order_by("key") if by_key else query).limit(LARGEST_FALLS + 1)
 
     def _by_category(self) -> Query:
-        source: FromClause = self._joined
-        categories = []
-        for side in reversed(self._sides):
-            described = run_scenarios.alias()
-            same = and_(described.c.run_id == side.run.id, described.c.scenario_id == self._new.c.scenario_id)
-            source = source.outerjoin(described, same)
-            categories.append(described.c.category)
-        category = func.coalesce(*categories)
-        figures = (func.count(), func.avg(self._base.c.score), func.avg(self._new.c.score))
-        return (
-            select(category, *figures)
-            .select_from(source)
-            .where(self._difference.is_not(None))
-            .group_by(category)
+        scores = (self._base.c.score.label("base"), self._new.c.score.label("new"))
+        pairs = self._scored_pairs(self._category().label("category"), *scores).subquery().c
+        return select(pairs.category, func.count(), func.avg(pairs.base), func.avg(pairs.new)).group_by(
+            pairs.category
         )
+
+    def _category(self) -> ColumnElement[Any]:
+        """A pair's, as the new run has it, else as the base has."""
+        described = run_scenarios.c
+        own = select(described.category).where(described.scenario_id == self._new.c.scenario_id)
+        return func.coalesce(
+            *(own.where(described.run_id == side.run.id).scalar_subquery() for side in self._sides[::-1])
+        )
+
+
+def difference_sums(difference: ColumnElement[Any]) -> list[ColumnElement[Any]]:
+    """The first fields of `Differences`. A null stands for a pair that does not differ."""
+    return [
+        func.count(difference),
+        func.count().filter(difference > ZERO),
+        func.sum(difference),
+        func.sum(difference * difference),
+        func.min(func.abs(difference)),
+        func.max(func.abs(difference)),
+    ]
 
 
 def _key_of(rows: FromClause) -> ColumnElement[Any]:

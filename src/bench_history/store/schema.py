@@ -22,10 +22,10 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from bench_history.records import storable
+from bench_history.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 
 
 class Words(TypeDecorator[str]):
@@ -217,6 +217,7 @@ results = _table(
     _optional("duration", Double, "in seconds"),
     _optional("tokens", BigInteger, "input and output tokens together"),
     _added("verdict_from", SmallInteger, "0", "0 the file, 1 pass_threshold, 2 the score being 0 or 1"),
+    _added("cut_off", SmallInteger, "0", "1 if the answer is empty or hit a limit"),
     CheckConstraint("status = 'pass' OR status = 'fail' OR status = 'error' OR status = 'skipped'", "status"),
 )
 
@@ -252,6 +253,25 @@ source_rows = _table(
     *_result_key(),
     _required("position", Integer, "its place in the run's files, from 0"),
     _required("fields", Words, "the row, as JSON"),
+)
+
+# On SQLite only a plain INTEGER key is the row's own number, and that has 64 bits too.
+_TEXT_ID = BigInteger().with_variant(Integer, "sqlite")
+
+texts = _table(
+    "texts",
+    "a distinct question, answer or explanation, however many results have it",
+    _key("id", _TEXT_ID, "the first 64 bits of the text's SHA-256"),
+    _required("text", Words, "the text"),
+    clustered=False,
+)
+
+# These IDs are no foreign keys: removing a text would scan this table, unless each had an index.
+result_texts = _table(
+    "result_texts",
+    "the texts of one result",
+    *_result_key(),
+    *(_optional(f"{kind}_id", _TEXT_ID, f"texts.id of the {kind}") for kind in Texts._fields),
 )
 
 measurements = _table(

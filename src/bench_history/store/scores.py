@@ -89,8 +89,8 @@ def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bo
     errored, hard_fail = is_error(rows), is_hard_failure(rows, side.pass_rule)
     # Without a score or a verdict from its file, a row passes only for want of a reason to fail.
     ungraded = _is(and_(rows.c.score.is_(None), rows.c.verdict_from != VerdictFrom.FILE.value))
-    # A failed row may well have no cost or sub-score, but one without its score has lost it.
-    lost = case((value.is_(None), hard_fail + ungraded if side.value == "score" else errored), else_=ZERO)
+    # A sound row may well have no cost or sub-score, but one without its score has lost it.
+    lost = case((value.is_(None), ONE if side.value == "score" else errored), else_=ZERO)
     averaged = {"score": value, "failing": hard_fail, "erroring": errored, "ungraded": ungraded, "lost": lost}
     failed = _is(rows.c.status == literal_column("'fail'"))
     if side.pass_rule:

@@ -41,6 +41,18 @@ VIEWS = {
         | _as_in("sub_scores", "value")
         | _as_in("metrics", "lower_is_better"),
     ),
+    "text_rows": (
+        "the texts of one trial, where it has any",
+        {name: _ROW[name] for name in ("run", "model")}
+        | _SCENARIO
+        | _as_in("results", "trial")
+        | {
+            "input": "the question or prompt",
+            "expected": "the expected answer",
+            "output": "what the model said",
+            "explanation": "the grader's explanation",
+        },
+    ),
 }
 
 

@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
 from bench_history.records import Result, Run, Source, SourceRecord, storable, storable_name, to_json
-from bench_history.store import schema
+from bench_history.store import schema, texts
 from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.runs import StoredRun
 from bench_history.store.totals import store_totals
@@ -37,7 +37,7 @@ def write_run(
     ingested_at: datetime | None = None,
     scores_only: bool = False,
 ) -> StoredRun:
-    """`scores_only` is for a copy that is only compared, and needs no source rows."""
+    """`scores_only` is for a copy that is only compared: it gets no source rows, and only the texts' IDs."""
     results = run.results
     model_ids = _ids(connection, schema.models.c.name, {row.model for row in results})
     scenario_ids = _ids(connection, schema.scenarios.c.key, {row.scenario for row in results})
@@ -58,6 +58,9 @@ def write_run(
     tables = _result_tables(ordered, _write_metrics(connection, stored.id, run))
     if scores_only:
         del tables[schema.source_rows]
+    elif run.texts:
+        used = {id for row in results if row.text_ids for id in row.text_ids if id is not None}
+        texts.add_texts(connection, {id: run.texts[id] for id in used})
     for done, (table, rows) in enumerate(tables.items(), 1):
         insert_rows(connection, table, rows, run_id=stored.id)
         if progress:
@@ -66,12 +69,15 @@ def write_run(
     return stored
 
 
-def delete_run(connection: Connection, run_id: int) -> None:
+def delete_run(connection: Connection, run_id: int) -> set[int]:
+    """Returns the IDs of its texts, for `texts.remove_unused` once all else is written."""
+    own_texts = texts.ids_in(connection, run_id)
     # Children first and a table at a time: a cascade would look up each row's children one by one.
     for table in reversed(schema.metadata.sorted_tables):
         if "run_id" in table.c:
             connection.execute(delete(table).where(table.c.run_id == run_id))
     connection.execute(delete(schema.runs).where(schema.runs.c.id == run_id))
+    return own_texts
 
 
 def relabel(
@@ -208,7 +214,7 @@ def _result_tables(
 
     return {
         schema.results: (
-            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens, 0)
+            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens, 0, 0)
             if row.status == "skipped"
             else (
                 model,
@@ -221,6 +227,7 @@ def _result_tables(
                 row.duration,
                 row.tokens,
                 row.verdict_from,
+                1 if row.cut_off else 0,
             )
             for model, scenario, trial, _, row in each()
         ),
@@ -235,6 +242,11 @@ def _result_tables(
             for model, scenario, trial, _, row in each()
             if row.reasons
             for number, reason in enumerate(row.reasons, 1)
+        ),
+        schema.result_texts: (
+            (model, scenario, trial, *row.text_ids)
+            for model, scenario, trial, _, row in each()
+            if row.text_ids
         ),
         schema.source_rows: (
             (model, scenario, trial, position, row.fields) for model, scenario, trial, position, row in each()

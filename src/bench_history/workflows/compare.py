@@ -44,7 +44,7 @@ def _compare(workspace: Workspace, references: Sequence[str], options: CompareOp
         comparable.append(compared.same_measure)
         own = [
             *comparability.about_settings(runs.infos[0], runs.infos[1], runs.entries[1].conventions),
-            *caveats(runs, compared, (summaries[0].run, summary.run), catalog.config),
+            *caveats(runs, compared, (summaries[0].run, summary.run)),
         ]
         warnings += [Caveat(c.code, f"{summary.run}: {c.message}") for c in own] if len(sets) > 1 else own
     measure = sets[0].measure

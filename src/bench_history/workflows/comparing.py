@@ -7,11 +7,12 @@ from typing import NamedTuple
 from bench_history.analysis import comparability
 from bench_history.analysis.comparison import compare_models, list_changes
 from bench_history.catalog.run_set import RunSet
-from bench_history.config import Config
 from bench_history.measures import USAGE
+from bench_history.options import PairOptions
 from bench_history.records import Caveat
 from bench_history.reports.diff import Change, ModelDiff
 from bench_history.reports.figures import ModelFigures
+from bench_history.workflows.explaining import with_findings
 from bench_history.workflows.selecting import choose_models
 
 # A base model's name and a new model's; None where that run lacks it.
@@ -33,6 +34,13 @@ def pair_by_name(runs: RunSet, only: Collection[str]) -> list[ModelPair]:
     ]
 
 
+def model_pairs(runs: RunSet, options: PairOptions) -> list[ModelPair]:
+    if options.base_model is None or options.new_model is None:
+        return pair_by_name(runs, options.models)
+    base = choose_models([options.base_model], runs.models[0], "--base-model")
+    return [(base[0], choose_models([options.new_model], runs.models[1], "--new-model")[0])]
+
+
 def compare_runs(
     runs: RunSet,
     pairs: Sequence[ModelPair],
@@ -40,6 +48,7 @@ def compare_runs(
     *,
     shared_only: bool = False,
     by: Collection[str] = (),
+    phrases: bool = False,
 ) -> Compared:
     same_measure = (
         runs.measure.kind != "score" or not all(runs.has_scores) or comparability.same_measure(*runs.infos)
@@ -68,11 +77,17 @@ def compare_runs(
 
     every = [figures(*pair) for pair in pairs]
     models = compare_models(every, runs.measure, alpha, same_verdicts=same_verdicts)
-    return Compared(models, list_changes(every), same_measure, same_verdicts)
+    tested = sum(bool(each.paired) for each in every)
+    explained = [
+        with_findings(runs, model, each.paired, tested, phrases)
+        for model, each in zip(models, every, strict=True)
+    ]
+    return Compared(explained, list_changes(every), same_measure, same_verdicts)
 
 
-def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str], config: Config) -> Iterator[Caveat]:
+def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str]) -> Iterator[Caveat]:
     (base, new), measure, conventions = runs.infos, runs.measure, runs.entries[1].conventions
+    config = runs.catalog.config
     if not compared.same_measure:
         yield comparability.score_changed(base, new)
     if runs.key_map:
@@ -91,5 +106,17 @@ def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str], config: C
     yield from comparability.about_models(compared.models)
     if not all(entry.conventions.has_levels for entry in runs.entries):
         yield from comparability.about_metrics(*runs.sub_scores)
-    yield from comparability.about_content(runs.changed_content(), conventions)
+    yield from comparability.about_content(runs.changed_content, conventions)
+    if runs.catalog.options.columns:
+        yield from _about_map(runs, labels)
     yield from comparability.about_runs(base, new, labels)
+
+
+def _about_map(runs: RunSet, labels: tuple[str, str]) -> Iterator[Caveat]:
+    for label, info in zip(labels, runs.infos, strict=True):
+        yield from (
+            Caveat(note.code, f"{label}: {note.message}") for note in info.notes if note.code == "map_unused"
+        )
+    if not any("--map" in info.read_with for info in runs.infos):
+        message = "--map does nothing: both runs are stored, and their files are gone or lack those columns"
+        yield Caveat("map_unused", message)

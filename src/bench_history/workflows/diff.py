@@ -1,23 +1,24 @@
 """The one-screen verdict on two runs, and the gate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from bench_history.analysis import comparability, gate
-from bench_history.catalog.entries import is_copy
+from bench_history.catalog.entries import Entry, is_copy
 from bench_history.catalog.references import Resolved, resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config, DiffSettings
 from bench_history.options import DiffOptions, conditions
 from bench_history.records import Caveat
-from bench_history.reports.diff import Diff
-from bench_history.workflows.comparing import Compared, ModelPair, caveats, compare_runs, pair_by_name
+from bench_history.reports.diff import Change, Diff, ModelDiff
+from bench_history.workflows.comparing import Compared, caveats, compare_runs, model_pairs
+from bench_history.workflows.explaining import exchanges, missing_texts
 from bench_history.workflows.flaky import with_flaky_marked
 from bench_history.workflows.project import Project
-from bench_history.workflows.selecting import choose_models, require_score, summarise
+from bench_history.workflows.selecting import require_score, summarise
 
 
 def diff(project: Project, base: str, new: str, options: DiffOptions) -> Diff:
@@ -33,8 +34,9 @@ def diff_resolved(workspace: Workspace, base: Resolved, new: Resolved, options: 
     settings = _settings(config, options)
     runs = RunSet(workspace, [base.entry, new.entry], metric=options.metric, min_delta=options.min_delta)
     require_score(runs, options.score)
-    pairs = _model_pairs(runs, options)
+    pairs = model_pairs(runs, options)
     compared = compare_runs(runs, pairs, settings.alpha, shared_only=settings.shared, by=options.by)
+    changes = with_flaky_marked(workspace, base.entry, new.entry, compared)
     was, now = summarise(runs.entries, runs.infos)
     result = Diff(
         base=was,
@@ -46,12 +48,17 @@ def diff_resolved(workspace: Workspace, base: Resolved, new: Resolved, options: 
         alpha=settings.alpha,
         regressed=any(model.regressed for model in compared.models),
         models=compared.models,
-        changes=with_flaky_marked(workspace, base.entry, new.entry, compared),
+        changes=_with_texts(runs, compared.models, changes) if options.outputs else changes,
         warnings=[
             *dict.fromkeys(base.caveats + new.caveats),
-            *caveats(runs, compared, (was.run, now.run), config),
+            *caveats(runs, compared, (was.run, now.run)),
         ],
     )
+    if (base.is_alias or new.is_alias) and _may_be_copy(base.entry, new.entry):
+        message = f"{was.run} and {now.run} have the same bytes, and one has no date. Is it a copy?"
+        result = replace(result, warnings=[*result.warnings, Caveat("possible_copy", message)])
+    if options.outputs:
+        result = replace(result, warnings=[*result.warnings, *missing_texts(runs, (was.run, now.run))])
     if not (fail_on := conditions(settings.fail_on)):
         return result
     circumstances = gate.Circumstances(
@@ -74,16 +81,24 @@ def limited(result: Diff, limit: int | None) -> Diff:
     return replace(result, changes=kept, changes_left_out=len(result.changes) - len(kept))
 
 
+def _may_be_copy(one: Entry, other: Entry) -> bool:
+    is_undated = one.info.dated_by_file or other.info.dated_by_file
+    return is_undated and one.content_hash == other.content_hash and one.identity != other.identity
+
+
+def _with_texts(runs: RunSet, models: Sequence[ModelDiff], changes: Sequence[Change]) -> list[Change]:
+    keys: dict[str, set[str]] = {}
+    for each in changes:
+        keys.setdefault(each.model, set()).add(each.scenario)
+    texts = {
+        model.model: exchanges(runs, model, keys[model.model]) for model in models if model.model in keys
+    }
+    return [replace(each, texts=texts[each.model][each.scenario]) for each in changes]
+
+
 def _settings(config: Config, options: DiffOptions) -> DiffSettings:
     given = {name: getattr(options, name, None) for name in config.diff.__struct_fields__}
     return replace(config.diff, **{name: value for name, value in given.items() if value is not None})
-
-
-def _model_pairs(runs: RunSet, options: DiffOptions) -> list[ModelPair]:
-    if options.base_model is None or options.new_model is None:
-        return pair_by_name(runs, options.models)
-    base = choose_models([options.base_model], runs.models[0], "--base-model")
-    return [(base[0], choose_models([options.new_model], runs.models[1], "--new-model")[0])]
 
 
 def _blockers(runs: RunSet, compared: Compared, base: Resolved, new: Resolved) -> Iterator[Caveat]:

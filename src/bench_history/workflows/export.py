@@ -1,7 +1,7 @@
 """A run back as all_results.json."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -10,7 +10,17 @@ from bench_history.catalog.workspace import Workspace
 from bench_history.options import ShowOptions
 from bench_history.readers.formats.all_results import EXPORTED_FROM, FILE_NAME, MANIFEST, MANIFEST_SETUP
 from bench_history.readers.values import pick, without
-from bench_history.records import COMPLETED, NATIVE_FORMAT, NATIVE_SCORE, Caveat, Result, RunInfo, to_json
+from bench_history.records import (
+    COMPLETED,
+    NATIVE_FORMAT,
+    NATIVE_SCORE,
+    Caveat,
+    Result,
+    Run,
+    RunInfo,
+    Texts,
+    to_json,
+)
 from bench_history.workflows.project import Project
 
 __all__ = ["FILE_NAME", "MANIFEST", "export"]
@@ -24,25 +34,25 @@ class Export(NamedTuple):
 
 
 def export(project: Project, reference: str, suite: str | None) -> Export:
-    def load(workspace: Workspace) -> tuple[Resolved, list[Result]]:
+    def load(workspace: Workspace) -> tuple[Resolved, Run]:
         resolved = resolve(workspace.catalog, [reference])[0]
-        return resolved, workspace.catalog.load(resolved.entry).results
+        return resolved, workspace.catalog.load(resolved.entry)
 
-    resolved, results = project.answer(ShowOptions(suite=suite), load)
+    resolved, run = project.answer(ShowOptions(suite=suite), load)
     info, caveats = resolved.entry.info, resolved.caveats
     is_native = info.format == NATIVE_FORMAT and not info.read_with and info.score_name == NATIVE_SCORE
     if info.lower_is_better:
         message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
         caveats = (*caveats, Caveat("direction_lost", message))
     return Export(
-        [row.fields if is_native else _native_row(row, info) for row in results],
+        [row.fields if is_native else _native_row(row, info, run.texts) for row in run.results],
         _manifest(info),
         caveats,
         resolved.entry.started_at,
     )
 
 
-def _native_row(row: Result, info: RunInfo) -> str:
+def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
     has_verdict = info.has_verdicts or row.status != "pass"
     fields = {
         "model": row.model,
@@ -58,6 +68,10 @@ def _native_row(row: Result, info: RunInfo) -> str:
         "cost": row.cost,
         "duration": row.duration,
         "tokens": row.tokens,
+        **{
+            kind: texts[id] for kind, id in (row.text_ids or Texts[int]())._asdict().items() if id is not None
+        },
+        "stop_reason": "length" if row.cut_off else None,
         "source": json.loads(row.fields),
     }
     return to_json({key: value for key, value in fields.items() if value is not None or key == NATIVE_SCORE})

@@ -14,6 +14,7 @@ from bench_history.catalog.parsed import ParsedFiles
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import CONFIG_NAME, find_root, load_config
 from bench_history.errors import UsageError
+from bench_history.measures import USAGE
 from bench_history.options import Options, ReadFlags, values_for
 from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import ReadOptions
@@ -53,8 +54,14 @@ class Project:
         options = ReadOptions(
             **values_for(ReadFlags, flags),
             default_columns=self.config.map,
+            keep_text=self.config.keep_text,
             pass_threshold=self.config.pass_threshold,
-            directions={name: metric.lower_is_better for name, metric in self.config.metrics.items()},
+            directions={
+                name: metric.lower_is_better
+                for name, metric in self.config.metrics.items()
+                # Naming a column makes it a sub-score, which cost, duration and tokens need not become.
+                if metric.lower_is_better is not None or name not in USAGE
+            },
         )
         mapping(options)
         if options.from_format:

@@ -15,7 +15,7 @@ from bench_history.errors import BenchError, UsageError
 from bench_history.options import RunsOptions, ShowOptions
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
-from bench_history.store import writing
+from bench_history.store import texts, writing
 from bench_history.store.database import Connection
 from bench_history.store.runs import StoredRun
 from bench_history.store.totals import stored_totals
@@ -91,8 +91,8 @@ def tag(project: Project, run: StoredRun, tags: Sequence[str], *, remove: bool) 
 
 def remove(project: Project, runs: Sequence[StoredRun]) -> None:
     with project.database.writing() as connection:
-        for run in runs:
-            writing.delete_run(connection, _still_there(connection, run))
+        former = [writing.delete_run(connection, _still_there(connection, run)) for run in runs]
+        texts.remove_unused(connection, set().union(*former))
 
 
 def _require_stored(catalog: Catalog, reference: str) -> StoredRun:

@@ -16,7 +16,7 @@ from bench_history.readers.merging import merge_runs
 from bench_history.records import Caveat, Run, RunInfo, SourceRecord
 from bench_history.reports.runs import Ingested
 from bench_history.store import runs as stored_runs
-from bench_history.store import writing
+from bench_history.store import texts, writing
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
@@ -52,6 +52,7 @@ def store(
         )
         outcome, tags = Ingested(identity.run, "stored", source), list(request.labels.tags)
         notes: list[Caveat] = []
+        former_texts: set[int] = set()
         if existing := stored_runs.run_named(connection, identity.run):
             if not _must_write(identity, existing, request, source):
                 _confirm(connection, existing, _new_locations(run, identity), request)
@@ -63,10 +64,11 @@ def store(
             )
             tags += stored_runs.tags_of(connection, [existing.id]).get(existing.id, [])
             run, notes = _in_place_of(connection, existing, run, identity, request)
-            writing.delete_run(connection, existing.id)
+            former_texts = writing.delete_run(connection, existing.id)
         run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
         _label(run.info, request.labels, request.checkout)
         writing.write_run(connection, run, tags=tags, progress=progress)
+        texts.remove_unused(connection, former_texts)
     request.written.add(run.info.name)
     outcome.suite, outcome.score = run.info.suite, run.info.score_name if run.has_scores else None
     outcome.models, outcome.rows = len({row.model for row in run.results}), len(run.results)

@@ -18,6 +18,7 @@ from bench_history.readers.base import (
     score_from_metric,
 )
 from bench_history.readers.files import InputFile
+from bench_history.readers.formats.harbor_texts import texts_of
 from bench_history.readers.secrets import reason
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
@@ -32,7 +33,7 @@ from bench_history.readers.values import (
     shaped,
     total,
 )
-from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
+from bench_history.records import Caveat, Conventions, Headline, Result, Run, RunInfo, to_json
 
 RESULT, CONFIG = "result.json", "config.json"
 
@@ -119,6 +120,7 @@ def _trial(file: InputFile, options: ReadOptions) -> _Trial:
         reasons=reason(": ".join(map(str, exception.values())) or (None if rewards else "no reward")),
         fields=to_json(pick(trial, _KEPT)),
         content_hash=as_name(trial.get("task_checksum")),
+        raw_texts=texts_of(file.path.parent, trial) if options.keep_text else None,
     )
     return _Trial(agent, result.category, result)
 
@@ -211,7 +213,9 @@ FORMAT = Format(
     "Harbor job folder",
     recognises,
     read,
-    version=2,
+    version=3,
+    texts_since=3,
+    conventions=Conventions(answers_are_graded=False),
     companions=_companions,
     folders=Folders(markers=(RESULT,), find_marker=_find_marker, owns_subfolders=True, default_output="jobs"),
 )

@@ -1,6 +1,7 @@
 """Inspect AI: a log is one task run by one model, and logs that share a run ID are one run."""
 
 import hashlib
+from string import ascii_uppercase
 from typing import Any
 
 from bench_history.readers.base import (
@@ -13,8 +14,17 @@ from bench_history.readers.base import (
     unknown_score,
 )
 from bench_history.readers.files import InputFile
-from bench_history.readers.formats.inspect_log import Log, Sample, is_log_archive, open_log
+from bench_history.readers.formats.inspect_log import (
+    TEXT_FIELDS,
+    Log,
+    Sample,
+    is_log_archive,
+    open_log,
+    with_attachments,
+)
+from bench_history.readers.metadata import MAPS, label_from_metadata
 from bench_history.readers.secrets import reason, redact
+from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
     as_commit,
@@ -28,7 +38,17 @@ from bench_history.readers.values import (
     total,
     without,
 )
-from bench_history.records import COMPLETED, Caveat, Headline, Result, Run, RunInfo, VerdictFrom, to_json
+from bench_history.records import (
+    COMPLETED,
+    Caveat,
+    Headline,
+    Result,
+    Run,
+    RunInfo,
+    Texts,
+    VerdictFrom,
+    to_json,
+)
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -53,7 +73,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
-    log = open_log(file)
+    log = open_log(file, with_texts=options.keep_text)
     spec = as_dict(log.header.get("eval"))
     task, model = as_name(spec.get("task")), as_name(spec.get("model"))
     if not task or not model:
@@ -100,7 +120,35 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.notes.append(
             Caveat("no_trials", f"the log of {task} has no samples: each item's epochs are one row")
         )
-    return Run(info, results, part=f"{task} by {model} ({as_name(spec.get('task_id'))})")
+    for row, sample in zip(results, log.samples, strict=False):
+        _add_texts(row, sample, score or "")
+    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.get('task_id'))})")
+    label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)
+    return run
+
+
+def _add_texts(row: Result, sample: Sample, score: str) -> None:
+    own = with_attachments({name: getattr(sample, name) for name in TEXT_FIELDS}, sample.attachments)
+    found = own | (sample.whole or {})
+    grade = dig(found["scores"], score) or dig(found["scores"], score.partition(".")[0])
+    choice = next(iter(as_list(dig(found["output"], "choices"))), None)
+    output = dig(found["output"], "completion") or dig(choice, "message")
+    if not output and not sample.error:
+        output = "" if found["output"] else dig(grade, "answer")
+    options = {
+        letter: f"{letter}) {readable(each)}"
+        for letter, each in zip(ascii_uppercase, as_list(found["choices"]), strict=False)
+    }
+    targets = as_list(found["target"]) or [found["target"]]
+    explanation = dig(grade, "explanation")
+    row.raw_texts = Texts(
+        "\n".join(filter(None, [readable(found["input"]), *options.values()])),
+        [options.get(each, each) if isinstance(each, str) else readable(each) or "" for each in targets],
+        output,
+        # The scorers `match` and `includes` give the answer itself as their explanation.
+        None if readable(explanation) == readable(output) else explanation,
+    )
+    row.cut_off = bool(sample.limit) or hit_limit(dig(choice, "stop_reason"))
 
 
 def _judge_letters(results: list[Result]) -> None:
@@ -233,7 +281,7 @@ def _explanation(sample: Sample, score: str) -> tuple[str, ...]:
     scores = sample.scores or {}
     answer = as_name(dig(scores.get(score) or scores.get(score.partition(".")[0]), "answer"))
     target = as_name(sample.target)
-    # A long answer is the model's output, and transcripts are not stored.
+    # Reasons are shown everywhere, so a long answer stays among the texts.
     if answer and target and max(len(answer), len(target)) <= 40:
         return reason(f"answered {answer!r}, the target is {target!r}")
     return ()
@@ -250,5 +298,12 @@ def _content_hash(sample: Sample) -> str | None:
 
 
 FORMAT = Format(
-    "inspect", "Inspect AI .eval or .json", recognises, read, 2, folders=Folders(default_output="logs")
+    "inspect",
+    "Inspect AI .eval or .json",
+    recognises,
+    read,
+    3,
+    maps=MAPS,
+    texts_since=3,
+    folders=Folders(default_output="logs"),
 )

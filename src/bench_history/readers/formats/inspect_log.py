@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct, field
 
 from bench_history.readers.files import InputFile
-from bench_history.readers.values import as_dict, as_list, shaped, without
+from bench_history.readers.values import as_dict, as_list, pick, shaped, without
 
 if TYPE_CHECKING:
     from bench_history.readers.archive import Archive
 
 _HEADER, _START = "header.json", "_journal/start.json"
+_ATTACHMENT = "attachment://"
+
+TEXT_FIELDS = ("input", "target", "choices", "output", "scores")
 
 
 class Sample(Struct):
@@ -26,6 +29,10 @@ class Sample(Struct):
     model_usage: dict[str, Any] | None = None
     total_time: Any = None
     working_time: Any = None
+    choices: Any = None
+    output: Any = None
+    attachments: Any = None
+    whole: dict[str, Any] | None = None  # the texts, where this sample is only their summary
 
 
 class _Reduction(Struct):
@@ -47,7 +54,7 @@ def is_log_archive(file: InputFile) -> bool:
         return _HEADER in archive.names or _START in archive.names
 
 
-def open_log(file: InputFile) -> Log:
+def open_log(file: InputFile, *, with_texts: bool) -> Log:
     if not file.is_zip:
         document = file.require_document()
         header = without(document, ("samples", "reductions"))
@@ -59,7 +66,29 @@ def open_log(file: InputFile) -> Log:
         summaries = archive.json("summaries.json")
         if summaries is None:
             summaries = _journal(archive)
-        return _log(file, header, summaries, None if summaries else archive.json("reductions.json"))
+        log = _log(file, header, summaries, None if summaries else archive.json("reductions.json"))
+        for sample in log.samples if with_texts else ():
+            sample.whole = _texts_of(archive, sample)
+        return log
+
+
+def with_attachments(value: Any, attachments: Any) -> Any:
+    """Long texts are logged once, and referred to elsewhere."""
+    if isinstance(value, dict):
+        return {key: with_attachments(item, attachments) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_attachments(item, attachments) for item in value]
+    is_reference = isinstance(value, str) and value.startswith(_ATTACHMENT)
+    return as_dict(attachments).get(value.removeprefix(_ATTACHMENT), value) if is_reference else value
+
+
+def _texts_of(archive: "Archive", sample: Sample) -> dict[str, Any] | None:
+    """One sample is unpacked at a time, and its transcript is dropped."""
+    name = f"samples/{sample.id}_epoch_{sample.epoch}"
+    whole = as_dict(archive.json_if_sound(f"{name}.json") or archive.json_if_sound(f"{name}/sample.json"))
+    texts = with_attachments(pick(whole, TEXT_FIELDS), whole.get("attachments"))
+    # A sample that is stored in chunks keeps its attachments elsewhere, and its summary has the input.
+    return {key: value for key, value in texts.items() if key != "input" or _ATTACHMENT not in str(value)}
 
 
 def _journal(archive: "Archive") -> list[Any]:

@@ -17,6 +17,7 @@ from bench_history.readers.base import (
 )
 from bench_history.readers.files import InputFile
 from bench_history.readers.formats.lm_eval_tasks import TaskMetric, choose_scores, filter_names, task_metrics
+from bench_history.readers.formats.lm_eval_texts import texts_of
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_dict, as_list, as_name, as_number, dig, pick, without
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
@@ -75,11 +76,11 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     results, whole_tasks = [], []
     for task, metrics in tasks.items():
         score = scores.get(task)
-        rows = _documents(file, document, task, metrics, model)
+        rows = _documents(file, document, task, metrics, model, score)
         if rows and (not score or any(score.name in row.metrics for row in rows)):
             for row in rows:
                 row.score = row.metrics.get(score.name) if score else None
-            info.has_verdicts |= give_verdicts(rows, options, info) and bool(score)
+            info.has_verdicts |= give_verdicts(rows, options, info, keeps_unscored=True) and bool(score)
             if score:
                 headline = Headline(model, f"{task}: {score.name}", score.value)
                 note_difference(info, rows, headline, "it is not a plain mean of the scored documents")
@@ -167,7 +168,12 @@ def _whole_task(
 
 
 def _documents(
-    file: InputFile, document: dict[str, Any], task: str, metrics: list[TaskMetric], model: str
+    file: InputFile,
+    document: dict[str, Any],
+    task: str,
+    metrics: list[TaskMetric],
+    model: str,
+    score: TaskMetric | None,
 ) -> list[Result]:
     path = next((path for path in _companions(file.path) if _is_for(path, task, document)), None)
     if path is None:
@@ -189,6 +195,7 @@ def _documents(
             rows[doc_id] = Result(
                 model, f"{task}/{doc_id}", category=task, fields=fields, content_hash=doc_hash
             )
+            rows[doc_id].raw_texts = texts_of(line, score.metric if score else "")
         for metric in metrics:
             if metric.filter == filter and (value := _document_value(metric.metric, line)) is not None:
                 rows[doc_id].metrics[metric.name] = value
@@ -252,4 +259,4 @@ def _companions(path: Path) -> list[Path]:
     return []
 
 
-FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, 2, _companions)
+FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, 3, _companions, texts_since=3)

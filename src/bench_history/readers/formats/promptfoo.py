@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from typing import Any
 
@@ -9,7 +10,9 @@ from msgspec import Struct
 
 from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, note_difference, score_from_metric
 from bench_history.readers.files import InputFile
+from bench_history.readers.metadata import MAPS, label_from_metadata
 from bench_history.readers.secrets import REDACTED, reason, redact
+from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
     as_count,
@@ -22,7 +25,7 @@ from bench_history.readers.values import (
     pick,
     shaped,
 )
-from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
+from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
 
 _ERROR = 2
 _KEPT = ("success", "score", "namedScores", "failureReason", "promptId", "testIdx", "latencyMs", "cost")
@@ -73,7 +76,10 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.headlines.append(Headline(model, "pass rate", sum(row.status == "pass" for row in own) / count))
         if not options.score:
             note_difference(info, own, info.headlines[-1], "it counts a repeated test once for each row")
-    return Run(info, results)
+    run = Run(info, results)
+    metadata = [as_dict(row.get("metadata")) | as_dict(dig(row, "testCase", "metadata")) for _, row in rows]
+    label_from_metadata(run, metadata, options, has_one_task=len({row.category for row in results}) == 1)
+    return run
 
 
 def _body(file: InputFile) -> dict[str, Any]:
@@ -114,7 +120,44 @@ def _result(row: dict[str, Any], verdict: _Verdict, varying: set[str], options: 
         metrics=numbers_in(as_dict(row.get("namedScores")) | pick(row, ["score"])),
         reasons=() if verdict.success else tuple(dict.fromkeys(t for each in failures for t in reason(each))),
         fields=to_json(pick(row, _KEPT) | {"vars": variables, "cached": dig(row, "response", "cached")}),
+        cut_off=hit_limit(dig(row, "response", "finishReason")),
+        raw_texts=_texts(row, failures if checks else [dig(row, "gradingResult", "reason")]),
     )
+
+
+def _texts(row: dict[str, Any], explanations: list[Any]) -> Texts[Any]:
+    """There is no expected answer, so the assertions stand in for one."""
+    expected = [
+        f"{dig(each, 'type')}: {readable(dig(each, 'value'))}"
+        for each in as_list(dig(row, "testCase", "assert"))
+        if dig(each, "value") is not None
+    ]
+    found = (
+        _chat(dig(row, "prompt", "raw")),
+        expected,
+        dig(row, "response", "output"),
+        list(filter(None, explanations)),
+    )
+    texts = [None if _is_stripped(each) else readable(each) for each in found]
+    # A secret variable is filled into the prompt, where nothing else marks it as one.
+    for name, value in _variables(row).items():
+        if isinstance(value, str) and len(value) > 3 and redact({name: value})[name] == REDACTED:
+            texts = [text and text.replace(value, REDACTED) for text in texts]
+    return Texts(*texts)
+
+
+def _chat(prompt: Any) -> Any:
+    """A chat prompt is logged as a string of JSON."""
+    try:
+        return (
+            json.loads(prompt) if isinstance(prompt, str) and re.match(r'\s*\[\s*\{\s*"', prompt) else prompt
+        )
+    except (ValueError, RecursionError):
+        return prompt
+
+
+def _is_stripped(text: Any) -> bool:
+    return text in ("[prompt stripped]", "[output stripped]")
 
 
 def _variables(row: dict[str, Any]) -> dict[str, Any]:
@@ -175,4 +218,4 @@ def _note_merged_columns(info: RunInfo, results: list[Result], verdicts: list[_V
         info.notes.append(Caveat("rows_merged", message))
 
 
-FORMAT = Format("promptfoo", "promptfoo JSON or JSONL output", recognises, read)
+FORMAT = Format("promptfoo", "promptfoo JSON or JSONL output", recognises, read, 2, maps=MAPS, texts_since=2)

@@ -75,5 +75,12 @@ def _is_one_row(file: InputFile) -> bool:
 
 
 FORMAT = Format(
-    "table", "CSV, TSV, JSON Lines or a JSON list", recognises, read, 2, companions, keeps_whole_rows=True
+    "table",
+    "CSV, TSV, JSON Lines or a JSON list",
+    recognises,
+    read,
+    3,
+    companions,
+    keeps_whole_rows=True,
+    texts_since=3,
 )

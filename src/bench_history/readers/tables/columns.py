@@ -1,7 +1,7 @@
 """Which of a row's fields holds what: the native names in any letter case, or the user's mapping."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from bench_history.errors import UsageError, listed
@@ -25,9 +25,25 @@ ROLES: dict[str, tuple[str, ...]] = {
     "timestamp": ("timestamp", "started_at", "date"),
     "unit": ("unit", "units"),
 }
+# The same for texts. These are only ever a bonus, so no doubt about them stops a file from being read.
+TEXT_ROLES: dict[str, tuple[str, ...]] = {
+    "input": ("input", "question", "user_input", "query", "prompt", "instruction"),
+    "expected": (
+        *("expected", "expected_output", "expected_answer", "target", "reference", "reference_answer"),
+        *("ground_truth", "gold", "ideal", "correct_answer"),
+    ),
+    "output": (
+        *("output", "response", "completion", "prediction", "actual_output", "model_output", "model_answer"),
+        *("model_response", "generation", "answer"),
+    ),
+    "explanation": ("explanation", "rationale", "judge_explanation", "judge_reasoning", "feedback"),
+    "stop_reason": ("stop_reason", "finish_reason"),
+}
 SETUP_COLUMNS = ("judge_model", "judge_prompt_hash", "judge_temp", "contract_version", "seed")
 
-_ROLE_OF = {column: role for role, columns in ROLES.items() for column in columns} | {r: r for r in ROLES}
+_ROLE_OF = {column: role for role, columns in ROLES.items() for column in columns} | {
+    role: role for role in (*ROLES, *TEXT_ROLES)
+}
 
 KeyPath = tuple[str, ...]
 
@@ -40,7 +56,9 @@ class Layout(NamedTuple):
     metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
     setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
     others: tuple[str, ...]  # the keys that may hold anything, secrets included
+    texts: tuple[KeyPath | None, ...]  # for each of TEXT_ROLES; empty where there are none
     found: dict[str, str]  # role to column, for messages
+    text_roles: frozenset[str]
 
     def values(self, row: dict[Any, Any]) -> list[Any]:
         values = [*map(row.get, self.keys)]
@@ -68,7 +86,9 @@ def role_named(name: str) -> str:
     group, dot, metric = name.strip().partition(".")
     role = _ROLE_OF.get(group.lower())
     if role is None or (dot and role != "metrics"):
-        raise UsageError(f"cannot map {name!r}: choose from {listed([*ROLES, 'metrics.NAME'], 20)}")
+        raise UsageError(
+            f"cannot map {name!r}: choose from {listed([*ROLES, *TEXT_ROLES, 'metrics.NAME'], 30)}"
+        )
     return f"{role}{dot}{metric}"
 
 
@@ -88,7 +108,10 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
     }
     metrics |= {name: path for name in options.directions if (path := locate(keys, name))}
     asked = {role_named(name) for name in options.columns} | ({"score"} if options.score else set())
-    for role, column in mapping(options).items():
+    chosen = mapping(options)
+    for role, column in chosen.items():
+        if role in TEXT_ROLES:
+            continue
         path = locate(keys, column)
         if path and role in ROLES:
             located[role] = [path]
@@ -98,14 +121,33 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
             located[role] = []
     simple = {role: paths[0][0] for role, paths in located.items() if paths and len(paths[0]) == 1}
     setup = {name: key for name in SETUP_COLUMNS for key in _matching(keys, name)}
+    texts = _find_texts(keys, chosen, asked, located["score"])
     return Layout(
         keys=tuple(map(simple.get, ROLES)),
         searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
         others=tuple(key for key in keys if key not in simple.values() and (key,) not in located["model"]),
+        texts=tuple(map(texts.get, TEXT_ROLES)) if texts else (),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
+        text_roles=frozenset(texts),
     )
+
+
+def _find_texts(
+    keys: Collection[str], chosen: Mapping[str, str], asked: Collection[str], scores: Collection[KeyPath]
+) -> dict[str, KeyPath]:
+    found = {role: path for role in TEXT_ROLES if role in chosen and (path := locate(keys, chosen[role]))}
+    unused = [key for key in keys if (key,) not in (*scores, *found.values())]
+    free = {normal(key): key for key in reversed(unused)}
+    for role, names in TEXT_ROLES.items():
+        matches = (name if name in unused else free.get(normal(name)) for name in names)
+        if role not in found and role not in asked and (key := next(filter(None, matches), None)):
+            found[role] = (key,)
+    # Beside the model's own output, a column called `answer` holds the right one.
+    if "answer" in free and "expected" not in (*found, *asked) and (free["answer"],) not in found.values():
+        found["expected"] = (free["answer"],)
+    return found
 
 
 def missing_roles(layout: Layout, options: ReadOptions) -> list[str]:

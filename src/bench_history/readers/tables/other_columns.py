@@ -28,7 +28,7 @@ def read_column(source_rows: Sequence[str], column: str) -> tuple[list[float | N
     for row in map(json.loads, source_rows):
         values.append(_cell(row, column))
         unit = _cell(row, "unit") or _cell(row, "units")
-        units.append(unit if isinstance(unit, str) and unit_column.describes(column) else None)
+        units.append(unit if isinstance(unit, str) and unit_column.describes(column, row) else None)
     marks = {cells.decimal_mark_shown_by(value) for value in values if isinstance(value, str)} - {None}
     mark = marks.pop() if len(marks) == 1 else None
     unit, factors, _ = unit_column.one_unit(units)

@@ -18,10 +18,11 @@ from bench_history.readers.tables.columns import (
     normal,
     role_named,
 )
+from bench_history.readers.texts import hit_limit
 from bench_history.readers.times import earliest, time_in_name
 from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
-from bench_history.records import Caveat, Result, Run, RunInfo, Status, to_json
-from bench_history.units import parse_unit
+from bench_history.records import Caveat, Result, Run, RunInfo, Status, Texts, to_json
+from bench_history.units import conversion, parse_unit
 
 _ADVICE = {
     "model": "--map model=COLUMN or --model-name NAME",
@@ -75,6 +76,8 @@ class RowReader:
                 raise file.error(str(error), f"{word} {number}") from error
             if layout.others:
                 redact_fields(row, layout.others)
+            if layout.texts:
+                _add_texts(result, row, layout)
             result.fields = to_json(row)
             append(result)
 
@@ -91,8 +94,11 @@ class RowReader:
             raise file.error(f"no row has a number at {name}. Check the path")
         if normal(name) not in map(normal, ROLES["score"]):
             info.score_name = name.strip()
-        if self._units and ("unit" in map(role_named, options.columns) or unit_column.describes(name)):
-            self._convert_units(info)
+        for keys, layout in [each for each in self._layouts.items() if "unit" in each[1].found][:1]:
+            if "unit" in map(role_named, options.columns) or unit_column.describes(name, keys):
+                self._convert_units(info)
+            elif unit_column.describes(layout.found.get("duration", ""), keys):
+                self._convert_durations()
         info.lower_is_better = options.is_lower_better(info.score_name)
         info.has_ids = self._has_ids
         info.has_verdicts = give_verdicts(self._results, options, info)
@@ -170,6 +176,11 @@ class RowReader:
                 row.score *= factors[unit]
                 row.content_hash = parse_unit(unit).base if is_mixed else None
 
+    def _convert_durations(self) -> None:
+        for index, unit in self._units.items():
+            row = self._results[index]
+            row.duration = row.duration and row.duration * (conversion(unit, "s") or 1)
+
     def _metrics(self, group: Any, row: dict[str, Any], layout: Layout) -> dict[str, float]:
         if type(group) is not dict:
             group = _embedded(group, dict)
@@ -235,7 +246,9 @@ class RowReader:
         for name, column in self._options.columns.items():
             role = role_named(name)
             metric = role.partition(".")[2]
-            if not any(role in each.found or metric in dict(each.metrics) for each in layouts):
+            if not any(
+                role in (*each.found, *each.text_roles) or metric in dict(each.metrics) for each in layouts
+            ):
                 raise file.error(f"--map {name}={column}: there is no such column among {columns}")
         if missing:
             problem = (
@@ -244,6 +257,16 @@ class RowReader:
             )
             kind = NotResultsError if len(missing) > 1 else InputError
             raise kind(f"{file.path}: row 1: {problem}")
+
+
+def _add_texts(result: Result, row: dict[str, Any], layout: Layout) -> None:
+    question, expected, output, explanation, stop_reason = (
+        path and follow(row, path) for path in layout.texts
+    )
+    # A spreadsheet cannot tell an empty answer from none.
+    if output is None and "output" in layout.text_roles and result.status not in ("error", "skipped"):
+        output = ""
+    result.raw_texts, result.cut_off = Texts(question, expected, output, explanation), hit_limit(stop_reason)
 
 
 def _flag(value: Any, column: str) -> bool | None:

@@ -1,15 +1,15 @@
 """A table's `unit` column, which benchmark tools fill with whatever suits each row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
+from bench_history.readers.tables.columns import normal
 from bench_history.units import conversion, is_known, parse_unit
 
-_QUANTITY = re.compile(
-    r"score|value|result|mean|median|average|avg|p\d\d|time|latency|duration|elapsed|memory|size|bytes"
-    r"|throughput|speed"
-)
+_AMOUNT = re.compile(r"time(?!stamp)|latency|duration|elapsed|memory|size|bytes|throughput|speed")
+_ANY_NUMBER = re.compile(r"score|value|result|mean|median|average|avg|p\d\d")
 
 
 class OneUnit(NamedTuple):
@@ -18,9 +18,13 @@ class OneUnit(NamedTuple):
     is_mixed: bool  # the rows measure several things, such as time and memory
 
 
-def describes(column: str) -> bool:
-    """A unit beside `accuracy` and `latency` belongs to the latency."""
-    return bool(_QUANTITY.search(column.lower()))
+def describes(column: str, columns: Iterable[str]) -> bool:
+    """A unit beside `score` and `latency` belongs to the latency, unless it directly follows the score."""
+    name, names = normal(column), [normal(each) for each in columns]
+    before_unit = next((one for one, after in pairwise(names) if after in ("unit", "units")), "")
+    if _AMOUNT.search(before_unit) or (before_unit == name and _ANY_NUMBER.search(name)):
+        return before_unit == name
+    return bool(_AMOUNT.search(name) or (_ANY_NUMBER.search(name) and not any(map(_AMOUNT.search, names))))
 
 
 def one_unit(spellings: Sequence[str | None]) -> OneUnit:

@@ -1,0 +1,146 @@
+"""What else differs between two paired runs: categories, usage, errors, and each trial's texts by ID."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ColumnElement, Double, Integer, and_, bindparam, case, cast, func, select
+
+from bench_history.measures import USAGE
+from bench_history.records import Texts
+from bench_history.reports.figures import CategoryChange, Differences, ErrorChange, Trial, UsageChange
+from bench_history.store.bulk import batches
+from bench_history.store.pairs import Models, Pairing, difference_sums
+from bench_history.store.schema import failure_reasons, result_texts, results, run_scenarios, scenarios
+from bench_history.store.scores import ONE, ZERO, Query, is_hard_failure, was_run, with_value
+from bench_history.store.texts import ID_COLUMNS
+
+_RESULT_KEY = ("run_id", "model_id", "scenario_id", "trial")
+_MODEL = (bindparam("base_model", type_=Integer), bindparam("new_model", type_=Integer))
+# Where the plain means of the same scenarios are this close, no paired ratio reaches a tenth.
+_CLOSE = 0.05
+
+
+class CluePairing(Pairing):
+    def category_changes(self, models: Models) -> list[CategoryChange]:
+        """Empty unless there are several categories."""
+        rows = self._ask(models, self._category_sums) if self._has_categories else []
+        found = [
+            CategoryChange(name, pairs, cubes or 0, Differences(*(each or 0 for each in sums)))
+            for name, pairs, cubes, *sums in rows
+        ]
+        return sorted(found, key=lambda each: each.name or "") if len(found) > 1 else []
+
+    def usage_changes(self, models: Models, *, same_scenarios: bool) -> list[UsageChange]:
+        means = zip(USAGE, *(self._ask(models, self._usage_means, index)[0] for index in (0, 1)), strict=True)
+        names = tuple(
+            name
+            for name, base, new in means
+            if base and new is not None and not (same_scenarios and abs(new / base - 1) < _CLOSE)
+        )
+        sums = [each or 0 for each in self._ask(models, self._usage_sums, names)[0]] if names else []
+        return [UsageChange(name, *figures) for name, figures in zip(names, batches(sums, 5), strict=True)]
+
+    def error_change(self, models: Models) -> ErrorChange:
+        gained, shed = self._ask(models, self._error_counts)[0]
+        base, new = (
+            next(iter(self._ask(models, self._commonest_error, index)), [None])[0] for index in (0, 1)
+        )
+        return ErrorChange(gained, shed, (base, new))
+
+    def trials(self, index: int, model: str, keys: Collection[str] | None = None) -> list[Trial]:
+        """One side's, in the order of their numbers."""
+        query = self._built(self._trials, index)
+        queries = (
+            [query] if keys is None else [query.where(scenarios.c.key.in_(each)) for each in batches(keys)]
+        )
+        parameters = {_MODEL[index].key: self._ids[index][model]}
+        return [
+            Trial(
+                key,
+                score,
+                "error" if status == "error" else "fail" if failed else "pass",
+                bool(cut_off),
+                Texts(*ids),
+            )
+            for each in queries
+            for key, score, status, failed, cut_off, *ids in self._connection.execute(each, parameters)
+        ]
+
+    @cached_property
+    def _has_categories(self) -> bool:
+        described = run_scenarios.c
+        in_runs = described.run_id.in_([side.run.id for side in self._sides])
+        query = select(described.category).where(in_runs, described.category.is_not(None)).distinct()
+        return len(self._connection.execute(query.limit(2)).all()) > 1
+
+    def _category_sums(self) -> Query:
+        difference = case((self._is_real(self._difference), self._difference)).label("difference")
+        pairs = self._scored_pairs(self._category().label("category"), difference).offset(0).subquery().c
+        cubes = func.sum(func.abs(pairs.difference) * pairs.difference * pairs.difference)
+        return select(pairs.category, func.count(), cubes, *difference_sums(pairs.difference), ZERO).group_by(
+            pairs.category
+        )
+
+    def _rows_of(self, index: int, rows: Any) -> list[ColumnElement[bool]]:
+        return [rows.c.run_id == self._sides[index].run.id, rows.c.model_id == _MODEL[index], was_run(rows)]
+
+    def _usage_means(self, index: int) -> Query:
+        return select(*(func.avg(cast(results.c[name], Double)) for name in USAGE)).where(
+            *self._rows_of(index, results)
+        )
+
+    def _usage_sums(self, names: tuple[str, ...]) -> Query:
+        def per_scenario(index: int) -> Any:
+            rows = results.alias()
+            values = {name: cast(rows.c[name], Double) for name in names}
+            query = select(rows.c.scenario_id).where(*self._rows_of(index, rows))
+            if not self._grouped:
+                return query.add_columns(
+                    ONE.label("trials"), *(v.label(k) for k, v in values.items())
+                ).subquery()
+            means = (func.avg(value).label(name) for name, value in values.items())
+            return (
+                query.add_columns(func.count().label("trials"), *means)
+                .group_by(rows.c.scenario_id)
+                .subquery()
+            )
+
+        base, new = per_scenario(0), per_scenario(1)
+        sums: list[ColumnElement[Any]] = []
+        for name in names:
+            difference = new.c[name] - base.c[name]
+            totals = (
+                func.sum(side.c[name] * new.c.trials).filter(difference.is_not(None)) for side in (base, new)
+            )
+            sums += [func.count(difference), *totals, func.sum(difference), func.sum(difference * difference)]
+        return select(*sums).select_from(base.join(new, base.c.scenario_id == new.c.scenario_id))
+
+    def _error_counts(self) -> Query:
+        base, new = self._base.c.erroring, self._new.c.erroring
+        return select(func.count().filter(new > base), func.count().filter(new < base)).select_from(
+            self._joined
+        )
+
+    def _commonest_error(self, index: int) -> Query:
+        reason = failure_reasons.c.reason
+        query = (
+            select(reason).join(results).where(*self._rows_of(index, results), results.c.status == "error")
+        )
+        return query.group_by(reason).order_by(func.count().desc(), reason).limit(1)
+
+    def _trials(self, index: int) -> Query:
+        side = self._sides[index]
+        source, value = with_value(results, side)
+        same_result = and_(*(result_texts.c[name] == results.c[name] for name in _RESULT_KEY))
+        failed = is_hard_failure(results, side.pass_rule)
+        return (
+            select(scenarios.c.key, value, results.c.status, failed, results.c.cut_off, *ID_COLUMNS)
+            .select_from(
+                source.join(scenarios, scenarios.c.id == results.c.scenario_id).outerjoin(
+                    result_texts, same_result
+                )
+            )
+            .where(*self._rows_of(index, results))
+            .order_by(results.c.scenario_id, results.c.trial)
+        )

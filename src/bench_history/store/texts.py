@@ -1,0 +1,52 @@
+"""The texts that results share. Each is stored once, under its hash."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from sqlalchemy import CompoundSelect, Connection, delete, func, select, union
+
+from bench_history.errors import counted
+from bench_history.records import Texts, text_id
+from bench_history.store.bulk import batches, insert_rows
+from bench_history.store.schema import result_texts, texts
+
+ID_COLUMNS = [result_texts.c[f"{kind}_id"] for kind in Texts._fields]
+
+
+def add_texts(connection: Connection, by_id: Mapping[int, str]) -> None:
+    queries = (select(texts.c.id).where(texts.c.id.in_(batch)) for batch in batches(sorted(by_id)))
+    present = {id for query in queries for id in connection.scalars(query)}
+    insert_rows(connection, texts, ((id, by_id[id]) for id in sorted(by_id.keys() - present)))
+
+
+def load_texts(connection: Connection, ids: Iterable[int]) -> dict[int, str]:
+    queries = (select(texts).where(texts.c.id.in_(batch)) for batch in batches(ids))
+    return {id: text for query in queries for id, text in connection.execute(query)}
+
+
+def ids_in(connection: Connection, run_id: int) -> set[int]:
+    return set(connection.scalars(_used(run_id)))
+
+
+def remove_unused(connection: Connection, candidates: set[int]) -> None:
+    """One pass over the remaining results, which ends as soon as every candidate is found in use."""
+    unused = set(candidates)
+    newest_first = select(result_texts.c.run_id).distinct().order_by(result_texts.c.run_id.desc())
+    for run_id in connection.scalars(newest_first).all() if unused else ():
+        if not (unused := unused - ids_in(connection, run_id)):
+            return
+    for batch in batches(unused):
+        connection.execute(delete(texts).where(texts.c.id.in_(batch)))
+
+
+def find_problems(connection: Connection) -> Iterator[str]:
+    missing = _used().subquery().select().except_(select(texts.c.id)).subquery()
+    if count := connection.scalar(select(func.count()).select_from(missing)):
+        yield f"{counted(count, 'text')} that results refer to cannot be found"
+    rows = connection.execute(select(texts).execution_options(yield_per=1000))
+    if count := sum(text_id(text) != id for id, text in rows):
+        yield f"{counted(count, 'text')} changed after being stored"
+
+
+def _used(run_id: int | None = None) -> CompoundSelect[int]:
+    in_run = [] if run_id is None else [result_texts.c.run_id == run_id]
+    return union(*(select(column).where(*in_run, column.is_not(None)) for column in ID_COLUMNS))
