@@ -113,7 +113,7 @@ def test_lm_eval(bench, score, answer):
     }
     h.lm_eval_run("out", {"gen": {f"{score},none": 1}, "mc": {"acc,none": 0, "acc_norm,none": 1}}, samples)
     assert texts_of(bench, "out", "--score", score) == [
-        ("2+2?", "4", "4", None),
+        ("2+2?", "4", " 4", None),
         ("Q?", "certainly", answer, None),
     ]
 

@@ -207,3 +207,26 @@ def test_the_story(bench, story):
     assert all(next(iter(found)) == "scenario_set" for found in by_kind("d5e66f5"))
     for found in by_kind("1838af4") + by_kind("827fab0"):
         assert not found.keys() & {"scoring", "category", "phrase", "inputs"}
+
+
+def test_what_marking_words_cannot_show(bench):
+    long = "x " * 20_000
+    base = [answered(0, output="4"), answered(1, output=f"{long}a {long}"), answered(2)]
+    new = [
+        answered(0, output="4\n", overall_score=0),
+        answered(1, output=f"{long}b {long}", overall_score=0),
+        answered(2, status="error", error="HTTP 429", overall_score=0, output=None),
+    ]
+    write_runs(base, new)
+    screen = bench("why", *RUNS).out
+    assert "Only white space differs: '4' became '4\\n'" in screen and "Error: HTTP 429" in screen
+    assert "They differ in the part that was left out." in screen and "SHA-256" not in screen
+    assert "scored differently" not in screen
+
+
+def test_a_blank_column_is_no_answer(bench):
+    write_runs(
+        *([each | {"output": ""} for each in run(changed, overall_score=0)] for changed in ((), range(9)))
+    )
+    report = bench.json("why", *RUNS)
+    assert (report["models"][0]["findings"], report["warnings"][0]["code"]) == ([], "no_texts")

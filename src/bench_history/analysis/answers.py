@@ -39,11 +39,15 @@ class Answered:
             return
         for output in dict.fromkeys(each.texts.output for each in self.new):
             was, now = (
-                scores_of(each for each in side if each.texts.output == output and each.status != "error")
+                scores_of(each for each in side if each.texts.output == output and _is_whole(each))
                 for side in (self.base, self.new)
             )
             if output is not None and was and now:
                 yield was, now
+
+
+def _is_whole(trial: Trial) -> bool:
+    return trial.status != "error" and not trial.cut_off
 
 
 def answered_scenarios(base: Iterable[Trial], new: Iterable[Trial]) -> list[Answered]:

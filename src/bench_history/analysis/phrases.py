@@ -46,7 +46,7 @@ def sort_answers(scenarios: Sequence[Answered], *, lower_is_better: bool) -> Ans
     for scenario in scenarios:
         before, was_sound = fmean(scenario.base_scores), all(each.status == "pass" for each in scenario.base)
         answers.earlier.update(each.texts.output for each in scenario.base if each.texts.output is not None)
-        for _, score, status, cut_off, texts in scenario.new:
+        for _, score, status, cut_off, texts, _ in scenario.new:
             if texts.output is None or score is None or cut_off or status == "error":
                 continue
             fell = sign * (before - score) > 1e-9 + (0 if status == "fail" else noise)
@@ -136,7 +136,12 @@ def _widen(seed: Words, texts: Sequence[str]) -> str:
             places = [place for place, own in zip(places, words, strict=True) if own == word]
             start, end = min(start, offset), max(end, offset + 1)
     _, found, at = places[0]
-    return found[0].string[found[at + start].start() : found[at + end - 1].end()]
+    text, last = found[0].string, found[at + end - 1].end()
+    phrase = text[found[at + start].start() : last]
+    # A bracket that the phrase opens is closed too.
+    return phrase + text[last : last + 1] * any(
+        phrase.count(a) > phrase.count(b) and text.startswith(b, last) for a, b in ("[]", "()")
+    )
 
 
 def _first_place(seed: Words, text: str) -> tuple[Words, list[re.Match[str]], int] | None:

@@ -18,11 +18,15 @@ def keep_texts(run: Run, *, wanted: bool) -> None:
     """Move each row's raw texts into the run."""
     ids: dict[str, int] = {}
     kinds: set[int] = set()
+    # A column that is blank throughout was not filled in, which is not the same as empty answers.
+    has_answers = any(row.raw_texts and not _is_blank(row.raw_texts.output) for row in run.results)
 
     def keep(kind: int, value: Any) -> int | None:
+        # An answer is kept to the letter, since a grader may mind a stray space.
         text = readable(value)
-        # An empty answer is an answer, while an empty question is just missing.
-        if text is None or (not text and Texts._fields[kind] != "output"):
+        if Texts._fields[kind] != "output" or not has_answers:
+            text = (text or "").strip() or None
+        if text is None:
             return None
         kinds.add(kind)
         if text not in ids:
@@ -32,7 +36,7 @@ def keep_texts(run: Run, *, wanted: bool) -> None:
 
     for row in run.results:
         if row.raw_texts:
-            is_empty = row.raw_texts.output is not None and not readable(row.raw_texts.output)
+            is_empty = has_answers and row.raw_texts.output is not None and _is_blank(row.raw_texts.output)
             row.cut_off = (row.cut_off or is_empty) and row.status not in ("error", "skipped")
             found = Texts(*map(keep, range(len(Texts._fields)), row.raw_texts)) if wanted else Texts[int]()
             row.text_ids, row.raw_texts = found if found != Texts() else None, None
@@ -48,7 +52,7 @@ def hit_limit(stop_reason: Any) -> bool:
 def readable(value: Any) -> str | None:
     """A chat becomes a line for each turn, a list of words a line for each, and other structures JSON."""
     if value is None or isinstance(value, str):
-        return value and value.replace("\r\n", "\n").strip()
+        return value and value.replace("\r\n", "\n")
     items = value if isinstance(value, list) else [value]
     if all(
         isinstance(item, dict) and "role" in item and {"content", "tool_calls"} & item.keys()
@@ -59,6 +63,10 @@ def readable(value: Any) -> str | None:
     if isinstance(value, list) and all(isinstance(item, str) or _is_content_part(item) for item in items):
         return "\n".join(filter(None, map(_content_part, items)))
     return json.dumps(redact(value), ensure_ascii=False, sort_keys=True)
+
+
+def _is_blank(value: Any) -> bool:
+    return not (readable(value) or "").strip()
 
 
 def _turn(message: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product, repeat
+from itertools import product, repeat, zip_longest
 
 from bench_history.render import words
 from bench_history.reports.diff import Answer, Exchange
@@ -11,6 +11,7 @@ from bench_history.word_diff import pieces
 LEGEND = "[-words-] are only in the base, and {+words+} only in the new run."
 
 _MARKS = (("[-", "-]"), ("{+", "+}"))
+_DIGEST = re.compile(r"(?<=characters left out); SHA-256 \w+")
 _LONGEST = 240
 _CONTEXT_WORDS = 5
 
@@ -19,15 +20,15 @@ def brief(exchange: Exchange) -> Iterator[str]:
     """The question, and the two trials that show the change best."""
     yield from _question(exchange, whole=False)
     was, now = most_telling_trials(exchange)
-    if was and now and was.output is not None and was.output == now.output:
+    if was and now and was.output is not None and was.output == now.output and now.status != "error":
         yield f"Same answer: {shortened(was.output) or '(empty)'}"
         yield f"Scored {words.number(was.score)} before, and {words.number(now.score)} after"
     else:
         texts = marked(*(each.output if each else None for each in (was, now)), whole=False)
         for label, answer, text in zip(("Before", "After"), (was, now), texts, strict=True):
             yield from [_answer(label, answer, text)] if answer else ()
-    if now and now.explanation:
-        yield f"Grader: {shortened(now.explanation)}"
+        yield from _unseen_difference(was.output, now.output) if was and now else ()
+    yield from (shortened(line) for line in _grading(now)) if now else ()
 
 
 def in_full(exchange: Exchange) -> Iterator[str]:
@@ -39,17 +40,38 @@ def in_full(exchange: Exchange) -> Iterator[str]:
             pair = (was, answer.output) if side else (answer.output, now)
             trial = f", trial {number}" if len(answers) > 1 else ""
             yield from _answer(label + trial, answer, marked(*pair, whole=True)[side]).split("\n")
-            yield from f"  Grader: {answer.explanation}".split("\n") if answer.explanation else ()
+            yield from (line for each in _grading(answer) for line in f"  {each}".split("\n"))
+    yield from _unseen_difference(was, now)
+
+
+def _grading(answer: Answer) -> Iterator[str]:
+    if answer.explanation:
+        yield f"Grader: {answer.explanation}"
+    if answer.reasons and (answer.status == "error" or not answer.explanation):
+        yield f"{'Error' if answer.status == 'error' else 'Reason'}: {'; '.join(answer.reasons)}"
+
+
+def _unseen_difference(base: str | None, new: str | None) -> Iterator[str]:
+    """Where two answers differ in a way that marking words cannot show."""
+    if base is None or new is None or base == new:
+        return
+    if base.split() == new.split():
+        at = next(index for index, (a, b) in enumerate(zip_longest(base, new)) if a != b)
+        was, now = (repr(each[max(0, at - 15) : at + 15]) for each in (base, new))
+        yield f"Only white space differs: {was} became {now}"
+    elif _DIGEST.sub("", base) == _DIGEST.sub("", new):
+        yield "They differ in the part that was left out."
 
 
 def marked(base: str | None, new: str | None, *, whole: bool) -> tuple[str, str]:
+    base, new = (each and _DIGEST.sub("", each) for each in (base, new))
     if not base or not new or base.split() == new.split():
         return (base or "", new or "") if whole else (shortened(base or ""), shortened(new or ""))
     found = pieces(base, new)
 
     def side(index: int, text: str) -> str:
         # In full, the text keeps its own line breaks.
-        gaps = iter(re.findall(r"\s+|$", text) if whole else repeat(" "))
+        gaps = iter(re.findall(r"\s+|$", text.lstrip()) if whole else repeat(" "))
         parts = []
         for place, piece in enumerate(found):
             own = piece[index]
@@ -96,9 +118,12 @@ def most_telling_trials(exchange: Exchange) -> tuple[Answer | None, Answer | Non
     was, now = (sum(each.score or 0 for each in side) / len(side) for side in (exchange.base, exchange.new))
     sign = 1 if now > was else -1
 
-    def weight(pair: tuple[Answer, Answer]) -> tuple[float, bool, bool]:
+    had_errors = any(each.status == "error" for each in exchange.base)
+
+    def weight(pair: tuple[Answer, Answer]) -> tuple[bool, float, bool, bool]:
         base, new = pair
         return (
+            new.status == "error" and not had_errors,
             sign * ((new.score or 0) - (base.score or 0)),
             base.status != new.status,
             base.output == new.output,

@@ -62,7 +62,7 @@ def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
             blocks.append(_changes(diff, kind, changes, most))
     if len(shown) < len(diff.changes):
         blocks.append(_folded_falls(diff, within_noise))
-    blocks += _outputs(shown, most)
+    blocks += _outputs(shown, most, diff.lower_is_better)
     return [*blocks, Heading("To see why", 3), Verbatim([why_command])]
 
 
@@ -79,14 +79,14 @@ def _folded_falls(diff: Diff, models: Sequence[ModelDiff]) -> Block:
     return Paragraph(Toned(text, "quiet"))
 
 
-def _outputs(changes: Sequence[Change], most: int | None) -> Iterator[Block]:
+def _outputs(changes: Sequence[Change], most: int | None, lower_is_better: bool) -> Iterator[Block]:
     """With --outputs, for the scenarios that are in both runs."""
     paired = [(each, each.texts) for each in changes if each.texts and each.texts.base and each.texts.new]
     lines = [
         line
         for change, texts in paired[:most]
         for line in (
-            f"{change.scenario}, {change.model}: {change.change}",
+            f"{change.scenario}, {change.model}: {words.movement(change.change, lower_is_better)}",
             *map(Detail, answers.brief(texts)),
         )
     ]

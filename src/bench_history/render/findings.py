@@ -41,7 +41,8 @@ def sentence(finding: Finding) -> str:
         case "category":
             return f"The change sits in the category {finding.category}, with its {scenarios}{part}."
         case "phrase":
-            return f'Newly failing answers in {scenarios} say "{finding.phrase}", and other answers do not.'
+            rare = "passing and earlier ones rarely or never do"
+            return f'Newly failing answers in {scenarios} say "{finding.phrase}"; {rare}.'
         case "scenario_set":
             return f"The scenario set changed: {finding.removed:,} removed, {finding.added:,} added{part}."
     verb = "rose" if (finding.ratio or 0) > 1 else "fell"

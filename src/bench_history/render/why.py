@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from bench_history.errors import counted, listed
 from bench_history.render import answers, findings, words
-from bench_history.render.document import Block, Bullets, Detail, Heading, Paragraph, Table, Toned
+from bench_history.render.document import Block, Bullets, Detail, Heading, Paragraph, Table, Toned, Verbatim
 from bench_history.reports.why import ModelFindings, Scenario, SetupChange, Why
 
 DEFAULT_SCENARIOS = 3
 
+_MOST_QUIET = 2
 _MOST_LINES = 8
 _MOST_WORDS_SHOWN = 300
 
@@ -24,7 +25,10 @@ def document(why: Why, limit: int | None, *, named: bool) -> list[Block]:
         blocks += [Bullets(list(_findings(why.models))), *_what_changed(why)]
     shown = why.scenarios if named or limit is not None else _distinct(why.scenarios)[:DEFAULT_SCENARIOS]
     for each in shown:
-        blocks += [Heading(f"{each.scenario}, {each.model}: {each.change}", 3), *_scenario(each)]
+        blocks += [
+            Heading(f"{each.scenario}, {each.model}: {words.movement(each.change, why.lower_is_better)}", 3),
+            *_scenario(each),
+        ]
     blocks += words.warnings(why.warnings)
     notes = []
     if any("[-" in line or "{+" in line for each in shown for line in answers.brief(each)):
@@ -35,17 +39,17 @@ def document(why: Why, limit: int | None, *, named: bool) -> list[Block]:
 
 
 def _findings(models: Sequence[ModelFindings]) -> Iterator[str]:
-    """The models about which there is nothing to say share one line."""
-    quiet = [each for each in models if not each.findings and each.evidence not in ("worse", "better")]
-    for model in (each for each in models if each not in quiet):
+    """Among many models, those about which there is nothing to say share one line."""
+    quiet = [each for each in models if not each.findings and each.evidence in ("inconclusive", "unchanged")]
+    folded = quiet if len(quiet) > _MOST_QUIET else []
+    for model in (each for each in models if each not in folded):
         yield Toned(_verdict(model), "bad" if model.evidence == "worse" else "strong")
         yield from (Detail(findings.sentence(each)) for each in model.findings)
-        if not any(each.ratio is None for each in model.findings) and model.evidence in ("worse", "better"):
-            yield Detail("No one cause stands out: the change is spread over the scenarios.")
-    if compared := [each.model for each in quiet if each.evidence != "not_comparable"]:
-        yield f"Nothing stands out for {listed(compared, 5)}, and no change is shown to be more than noise."
-    if others := [each.model for each in quiet if each.evidence == "not_comparable"]:
-        yield f"Nothing could be compared for {listed(others, 5)}."
+        if not model.findings and model.evidence != "not_comparable":
+            yield Detail("No cause stands out.")
+    if folded:
+        names = listed((each.model for each in folded), 5)
+        yield f"No cause stands out for {names}, and no change is shown to be more than noise."
 
 
 def _verdict(model: ModelFindings) -> str:
@@ -58,6 +62,8 @@ def _verdict(model: ModelFindings) -> str:
     shared = model.shared
     if not shared or not shared.scenarios:
         return f"{label}: no scenario is scored in both runs."
+    if shared.held_back_by == "too_few_pairs":
+        verdicts["inconclusive"] = "which are too few to tell from noise"
     change = f"{words.change(shared.delta)} on {counted(shared.scenarios, 'shared scenario')}"
     averages = f"{words.number(model.base)} to {words.number(model.new)}"
     return f"{label}: {averages}; {change}, {verdicts.get(model.evidence, model.evidence)}."
@@ -87,9 +93,18 @@ def _scenario(scenario: Scenario) -> Iterator[Block]:
     if scenario.history is None:
         yield Bullets(list(answers.brief(scenario)))
         return
-    yield Bullets(list(answers.in_full(scenario)))
-    rows = [[each.run, each.outcome or "not run", words.number(each.score)] for each in scenario.history]
-    yield Table(["Run", "Outcome", "Score"], rows, "twn")
+    yield Verbatim(list(answers.in_full(scenario)))
+    rows = [
+        [
+            each.run,
+            words.when(each.started_at),
+            (each.commit or "")[:7],
+            each.outcome or "not run",
+            words.number(each.score),
+        ]
+        for each in scenario.history
+    ]
+    yield Table(["Run", "Started (UTC)", "Commit", "Outcome", "Score"], rows, "twwwn")
 
 
 def _distinct(scenarios: Sequence[Scenario]) -> list[Scenario]:

@@ -65,6 +65,11 @@ def two_runs(base: RunSummary, new: RunSummary, measure: str) -> str:
     return f"Base {run_name(base)}, new {run_name(new)}, on {measure}"
 
 
+def movement(change: str, lower_is_better: bool) -> str:
+    """In JSON, `fell` means worse whichever way the number went."""
+    return {"fell": "rose", "rose": "fell"}.get(change, change) if lower_is_better else change
+
+
 def verdict(word: str) -> str:
     if word in ("worse", "regressed"):
         return Toned(word, "bad")

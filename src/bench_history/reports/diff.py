@@ -101,6 +101,7 @@ class Answer(Struct, frozen=True):
     output: str | None
     explanation: str | None
     cut_off: bool
+    reasons: tuple[str, ...]
 
 
 class Exchange(Struct, frozen=True, kw_only=True):

@@ -129,6 +129,7 @@ class Trial(NamedTuple):
     status: Status
     cut_off: bool
     texts: Texts[int]
+    number: int
 
 
 class CategoryChange(NamedTuple):

@@ -1,5 +1,7 @@
 """What `bench why` answers."""
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from bench_history.records import Caveat
@@ -35,6 +37,8 @@ class Commit(Struct, frozen=True):
 
 class PastOutcome(Struct, frozen=True):
     run: str
+    started_at: datetime | None
+    commit: str | None
     outcome: Outcome | None
     score: float | None
 

@@ -62,10 +62,30 @@ class CluePairing(Pairing):
                 "error" if status == "error" else "fail" if failed else "pass",
                 bool(cut_off),
                 Texts(*ids),
+                number,
             )
             for each in queries
-            for key, score, status, failed, cut_off, *ids in self._connection.execute(each, parameters)
+            for key, score, status, failed, cut_off, number, *ids in self._connection.execute(
+                each, parameters
+            )
         ]
+
+    def reasons(
+        self, index: int, model: str, keys: Collection[str]
+    ) -> dict[tuple[str, int], tuple[str, ...]]:
+        """By key and trial."""
+        own = failure_reasons.c
+        query = select(scenarios.c.key, own.trial, own.reason).join_from(
+            failure_reasons, scenarios, scenarios.c.id == own.scenario_id
+        )
+        query = query.where(own.run_id == self._sides[index].run.id, own.model_id == self._ids[index][model])
+        found: dict[tuple[str, int], tuple[str, ...]] = {}
+        for batch in batches(keys):
+            for key, trial, reason in self._connection.execute(
+                query.where(scenarios.c.key.in_(batch)).order_by(own.number)
+            ):
+                found[key, trial] = (*found.get((key, trial), ()), reason)
+        return found
 
     @cached_property
     def _has_categories(self) -> bool:
@@ -135,7 +155,15 @@ class CluePairing(Pairing):
         same_result = and_(*(result_texts.c[name] == results.c[name] for name in _RESULT_KEY))
         failed = is_hard_failure(results, side.pass_rule)
         return (
-            select(scenarios.c.key, value, results.c.status, failed, results.c.cut_off, *ID_COLUMNS)
+            select(
+                scenarios.c.key,
+                value,
+                results.c.status,
+                failed,
+                results.c.cut_off,
+                results.c.trial,
+                *ID_COLUMNS,
+            )
             .select_from(
                 source.join(scenarios, scenarios.c.id == results.c.scenario_id).outerjoin(
                     result_texts, same_result

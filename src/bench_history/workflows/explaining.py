@@ -51,10 +51,19 @@ def exchanges(runs: RunSet, model: ModelDiff, keys: Collection[str]) -> dict[str
     def text(id: int | None) -> str | None:
         return None if id is None else texts.get(id)
 
-    def answers(trials: list[Trial]) -> list[Answer]:
+    reasons = [runs.pairing().reasons(side, name, keys) if name else {} for side, name in enumerate(names)]
+
+    def answers(side: int, trials: list[Trial]) -> list[Answer]:
         return [
-            Answer(t.score, t.status, text(t.texts.output), text(t.texts.explanation), t.cut_off)
-            for t in trials
+            Answer(
+                score,
+                status,
+                text(ids.output),
+                text(ids.explanation),
+                cut_off,
+                reasons[side].get((key, number), ()),
+            )
+            for key, score, status, cut_off, ids, number in trials
         ]
 
     def exchange(was: list[Trial], now: list[Trial]) -> Exchange:
@@ -64,7 +73,7 @@ def exchanges(runs: RunSet, model: ModelDiff, keys: Collection[str]) -> dict[str
                 next(filter(None, (text(getattr(t.texts, kind)) for t in side)), None) for side in (was, now)
             )
             fields |= {kind: young or old, f"base_{kind}": old if young and old != young else None}
-        return Exchange(**fields, base=answers(was), new=answers(now))
+        return Exchange(**fields, base=answers(0, was), new=answers(1, now))
 
     return {key: exchange(base.get(key, []), new.get(key, [])) for key in keys if key in base or key in new}
 
@@ -91,7 +100,7 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
     if info.reader_version < format.texts_since or info.texts_left_out:
         paths = [short_path(Path(each.path)) for each in runs.catalog.records_of(entry)]
         command = shlex.join(["bench", "ingest", "--replace", *paths, *flag_words(info.read_with)])
-        return f"it was stored without them. `{command}` adds those that its files have"
+        return f"it was stored without them. `{command}` adds those that its files have, and their categories"
     if format.keeps_whole_rows:
         return "no column has a usual name for them. `--map output=COLUMN` names one"
     return "the harness did not log them"

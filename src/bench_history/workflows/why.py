@@ -139,12 +139,21 @@ def _most_telling(runs: RunSet, model: ModelDiff, changes: Sequence[Change]) -> 
     shown = [
         [(key, each.kind) for key in _examples(runs, each, [*moved, *changes])]
         for each in model.findings
-        if each.kind != "scenario_set" or each is model.findings[0]
+        # Added scenarios are shown only where they are what moved the average.
+        if each.kind != "scenario_set" or (each is model.findings[0] and _set_explains_most(model))
     ]
-    picks: Picks = {}
+    # Without a finding about the shared scenarios, the one that broke worst still leads.
+    has_cause = any(each.kind != "scenario_set" and each.ratio is None for each in model.findings)
+    picks: Picks = {} if has_cause else {each.scenario: None for each in moved[:1] if each.change == "broke"}
     for key, kind in (each for turn in zip_longest(*shown) for each in turn if each):
         picks.setdefault(key, kind)
     return picks | {each.scenario: picks.get(each.scenario) for each in moved}
+
+
+def _set_explains_most(model: ModelDiff) -> bool:
+    causes = model.causes
+    is_noise = model.evidence not in ("worse", "better")
+    return bool(causes and is_noise and abs(causes.scenario_set) > abs(causes.scores))
 
 
 def _examples(runs: RunSet, finding: Finding, changes: Sequence[Change]) -> Sequence[str]:
@@ -202,7 +211,13 @@ def _history(workspace: Workspace, runs: RunSet) -> RunSet:
 def _past(history: RunSet, model: str, key: str) -> list[PastOutcome]:
     scores = history.scores(model).scores[:, history.keys.index(key)].tolist()
     return [
-        PastOutcome(info.name, trials and outcome_of(trials), None if math.isnan(score) else score)
+        PastOutcome(
+            info.name,
+            info.started_at,
+            info.commit,
+            trials and outcome_of(trials),
+            None if math.isnan(score) else score,
+        )
         for info, trials, score in zip(
             history.infos, history.outcomes(model, [key])[key], scores, strict=True
         )

@@ -23,7 +23,7 @@ def texts_of(line: dict[str, Any], metric: str) -> Texts[Any]:
         expected = (
             choices[int(str(target))] if is_index and not _is_own_text(line, target, choices) else target
         )
-        return Texts(prompt, expected, choices[best])
+        return Texts(prompt, expected, choices[best].strip())
     # A request that has no second argument asks for a likelihood, and its response is no answer.
     is_generated = (
         bool(responses) and isinstance(responses[0], str) and not (requests and len(requests[0]) < 2)
