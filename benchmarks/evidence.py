@@ -11,7 +11,6 @@ import numpy as np
 from scipy import stats
 
 from bench_history.analysis import paired
-from bench_history.reports.figures import Differences, Sample
 
 ALPHA = 0.05
 SIZES = (10, 50, 200, 1000)
@@ -52,14 +51,7 @@ WITH_TARGETS = ("pass/fail", "graded")
 
 
 def test(base, new):
-    """What `bench diff` does, with NumPy taking the sums that the store takes in SQL."""
-    each = (new - base)[np.abs(new - base) > 1e-13 + 1e-11 * np.abs(base)]
-    sizes = np.abs(each) if each.size else np.zeros(1)
-    sums = (each.sum(), each @ each, sizes.min(), sizes.max(), 0)
-    differences = Differences(each.size, int((each > 0).sum()), *map(float, sums))
-    binary = differences.could_be_binary and bool(((base % 1 == 0) & (new % 1 == 0)).all())
-    listed = each.tolist() if differences.needs_each else ()
-    sample = Sample(len(base), differences, listed, binary)
+    sample = paired.sample_of(base, new)
     return paired.paired_test(sample), sample
 
 

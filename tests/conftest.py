@@ -122,3 +122,12 @@ def git():
 
     run("init", "-b", "main")
     return run
+
+
+@pytest.fixture
+def story(bench, samples):
+    """The commits, oldest first."""
+    subprocess.run(["git", "clone", "-q", samples / "story/repo.bundle", "."], check=True)
+    shutil.copytree(samples / "story/logs", "logs", copy_function=shutil.copyfile)
+    bench("ingest")
+    return [each["commit"] for each in reversed(bench.json("runs"))]

@@ -29,7 +29,7 @@ def test_a_model_in_one_run_is_not_judged(bench, diff):
     line = next(
         line for line in bench("diff", "previous", "latest").out.splitlines() if line.startswith("gone")
     )
-    assert line.split() == ["gone", "0.900", "N/A", "N/A", "1/0/0", "N/A", "N/A", "not", "comparable"]
+    assert line.split() == ["gone", "0.900", "N/A", "N/A", "1/0/0", "N/A", "N/A", "not", "comparable", "N/A"]
 
 
 def test_hard_failures_regress_a_higher_average(diff):

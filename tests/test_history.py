@@ -1,3 +1,4 @@
+import csv
 import random
 
 import numpy as np
@@ -134,3 +135,74 @@ def test_diff_knows_flaky_only_from_before_the_break(bench, db):
     bench("diff", day(3), day(4), "--fail-on", "broke", "--ignore-flaky", code=3)
     bench("diff", "previous", "latest", "--fail-on", "broke", code=3)
     bench("diff", "previous", "latest", "--fail-on", "broke", "--ignore-flaky")
+
+
+def test_three_dips_give_six_steps():
+    rng = np.random.default_rng(5)
+    levels = np.full(50, 0.82)
+    for start in (5, 21, 37):
+        levels[start : start + 8] = 0.62
+    scores = rng.normal(levels[:, None] + rng.uniform(-0.1, 0.1, 40), 0.05)
+    assert [step.first_run for step in find_steps(scores, 0.01)] == [5, 13, 21, 29, 37, 45]
+
+
+def test_two_scenarios_have_steps_and_a_spike_is_none():
+    scores = np.random.default_rng(6).normal([300, 40_000], [3, 400], (60, 2))
+    for spike in (0, 20, 59):
+        assert find_steps(scores * (1 + (np.arange(60) == spike))[:, None], 0) == []
+    scores[40:] *= 0.8
+    assert [step.first_run for step in find_steps(scores, 0)] == [40]
+
+
+def test_the_last_fall_of_real_timings(samples):
+    with (samples / "repeats/runner-timings.csv").open() as file:
+        timings = list(csv.DictReader(file))
+    # Where each history's median over ten runs reaches its last level.
+    for model, (first, last) in {"go": (225, 235), "js": (225, 235), "rust": (243, 253)}.items():
+        own = sorted(
+            (int(each["run"]), each["scenario"], float(each["score"]))
+            for each in timings
+            if each["model"] == model
+        )
+        falls = [
+            step
+            for step in find_steps(np.array([each[2] for each in own]).reshape(-1, 2), 0.01)
+            if step.delta < 0
+        ]
+        assert first <= falls[-1].first_run <= last and falls[-1].delta < -0.1 * falls[-1].before.mean()
+
+
+def test_two_runs_have_a_step_exactly_when_their_diff_says_so(bench):
+    rng = random.Random(7)
+    seen = set()
+    for _ in range(10):
+        write_runs(
+            *(
+                [e for m in "abcd" for e in noisy(0.5 + n * rng.uniform(-0.015, 0.015), rng, m, 10)]
+                for n in (0, 1)
+            )
+        )
+        found = steps(bench, "--min-delta", "0")
+        for model in bench.json("diff", "previous", "latest")["models"]:
+            seen.add((model["evidence"], *(step["direction"] for step in found[model["model"]])))
+    assert seen == {("inconclusive",), ("worse", "worse"), ("better", "better")}
+
+
+def test_steps_on_the_story(bench, story):
+    found = [step for own in steps(bench).values() for step in own]
+    assert {(step["commit"], step["finding"]["kind"]) for step in found} == {
+        ("4c5a6d0", "scoring"),
+        ("a756489", "category"),
+    }
+    assert all(step["other_models_moved"] for step in found)
+    assert "between the means of 3 runs before and 2 after" in bench("trend").out
+
+
+def test_flaky_shows_the_noisiest_first(bench):
+    history(mild="PPMPMPM", loud="PPPPFPF", quiet="PPPPPPM")
+    assert [line.split()[1] for line in bench("flaky").out.splitlines() if line.startswith("m ")] == [
+        "loud",
+        "mild",
+        "quiet",
+    ]
+    assert [each["noise"] for each in bench.json("flaky", "--limit", "1")] == [3 * 0.5 / 6]

@@ -82,7 +82,7 @@ def test_markdown_renders_names_as_they_are(bench):
     cells = {html.unescape(cell).replace("\u2060", "") for cell in re.findall(r"<td>(.*?)</td>", page)}
     assert cells >= {*ODD, "two\\nlines"}
     assert not re.search(r"@team|#12|https://|:smile:", html.unescape(page))
-    assert text.startswith("**10 of 10 models regressed")
+    assert text.startswith("**No drop is shown to be more than noise. 10 of 10 models regressed")
 
 
 def test_markdown_fits_a_github_comment(bench):

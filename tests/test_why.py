@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import shutil
-import subprocess
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -173,15 +171,6 @@ def test_outputs_in_every_format_stay_text(bench):
         json.loads(bench(*flags, "json").out)["changes"][0]["texts"]["base"][0]["output"]
         == "Thanks. It is 0."
     )
-
-
-@pytest.fixture
-def story(bench, samples):
-    """The commits, oldest first."""
-    subprocess.run(["git", "clone", "-q", samples / "story/repo.bundle", "."], check=True)
-    shutil.copytree(samples / "story/logs", "logs", copy_function=shutil.copyfile)
-    bench("ingest")
-    return [each["commit"] for each in reversed(bench.json("runs"))]
 
 
 def test_the_story(bench, story):

@@ -7,7 +7,7 @@ import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -31,6 +31,7 @@ class DiffSettings(Section):
     shared: bool = False
     allow_missing: bool = False
     ignore_flaky: bool = False
+    baseline_runs: Annotated[int, Meta(ge=1)] | None = None
     limit: Annotated[int, Meta(ge=0)] | None = None
 
 
@@ -82,6 +83,7 @@ class Config(Section):
     db: str | None = None
     suite: str | None = None
     pass_threshold: float | None = None
+    cluster_by: Literal["category"] | None = None
     keep_text: bool = True
     run_folders: list[str] = field(default_factory=list)
     lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0

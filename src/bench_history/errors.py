@@ -28,3 +28,8 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def p_value(p: float) -> str:
+    """Near the usual level it gets a third digit, so that 0.0496 does not read as 0.05."""
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.3g}" if 0.045 < p < 0.07 else f"p = {p:.2g}"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from bench_history.errors import UsageError
 
-Condition = Literal["regressed", "worse", "broke", "errors"]
+Condition = Literal["regressed", "worse", "broke", "errors", "unusual"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 RECENT_RUNS = 20
@@ -31,6 +31,7 @@ Metric = Annotated[
     Flag("--metric", "NAME", "Use this sub-score or column, or cost, duration or tokens, as the score."),
 ]
 Branch = Annotated[str | None, Flag("--branch", "NAME", "Only runs of this branch.")]
+Alpha = Annotated[float | None, Flag("--alpha", "P", "The significance level. Default: 0.05.")]
 Last = Annotated[int | None, Flag("--last", "N", "Only the newest N runs; 0 for all.")]
 Limit = Annotated[
     int | None,
@@ -139,23 +140,22 @@ class WhyOptions(PairOptions):
 
 
 @dataclass(kw_only=True)
-class DiffOptions(PairOptions):
-    by: Annotated[
-        Sequence[str], Flag("--by", "WHAT", "Break the delta down by category or metric. Repeatable.")
-    ] = ()
+class GateOptions(Options):
+    """How two runs are judged."""
+
     shared: Annotated[
         bool | None, Flag("--shared/--no-shared", None, "Count only scenarios that both runs scored.")
     ] = None
     min_delta: Annotated[
         float | None, Flag("--min-delta", "X", "Ignore changes up to X, in the measure's units. Default: 0.")
     ] = None
-    alpha: Annotated[float | None, Flag("--alpha", "P", "The significance level. Default: 0.05.")] = None
+    alpha: Alpha = None
     fail_on: Annotated[
         Sequence[str] | None,
         Flag(
             "--fail-on",
             "WHAT",
-            f"Exit 3 on any of {', '.join(CONDITIONS)}; separate several with commas. "
+            f"Fail on any of {', '.join(CONDITIONS)}; separate several with commas. "
             "none lifts bench.toml's gate.",
         ),
     ] = None
@@ -175,6 +175,29 @@ class DiffOptions(PairOptions):
             "Let --fail-on broke pass over scenarios known to be flaky.",
         ),
     ] = None
+    baseline_runs: Annotated[
+        int | None,
+        Flag(
+            "--baseline-runs",
+            "N",
+            "Judge against up to N runs that end at the base. Default: 20, or fewer if large.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_alpha(self.alpha)
+        if self.baseline_runs == 0:
+            raise UsageError("--baseline-runs must be 1 or more: the base run is always one of them")
+        if self.fail_on is not None:
+            self.fail_on = conditions(self.fail_on)
+
+
+@dataclass(kw_only=True)
+class DiffOptions(GateOptions, PairOptions):
+    by: Annotated[
+        Sequence[str], Flag("--by", "WHAT", "Break the delta down by category or metric. Repeatable.")
+    ] = ()
     limit: Limit = None
     outputs: Annotated[
         bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
@@ -182,13 +205,9 @@ class DiffOptions(PairOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.alpha is not None and not 0 < self.alpha < 1:
-            raise UsageError("--alpha must lie between 0 and 1")
         self.by = _words(self.by)
         if not set(self.by) <= {"category", "metric"}:
             raise UsageError("--by takes category or metric")
-        if self.fail_on is not None:
-            self.fail_on = conditions(self.fail_on)
 
 
 @dataclass(kw_only=True)
@@ -248,6 +267,25 @@ class ReportOptions(Selection, Period):
     last: Last = 50
 
 
+@dataclass(kw_only=True)
+class ReplayOptions(GateOptions, Selection, Period):
+    pass
+
+
+@dataclass(kw_only=True)
+class PlanOptions(Selection):
+    detect: Annotated[
+        float | None, Flag("--detect", "X", "The change to show, in the measure's units. Required.")
+    ] = None
+    alpha: Alpha = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.detect:
+            raise UsageError("--detect takes the size of the change to show, above 0, as in --detect 0.02")
+        _check_alpha(self.alpha)
+
+
 def conditions(given: Sequence[str] | str) -> list[str]:
     words = _words([given] if isinstance(given, str) else given)
     if words == ["none"]:
@@ -275,6 +313,11 @@ def flag_words(values: Mapping[str, Any]) -> list[str]:
 def flags_of(kind: type[Options], options: Options) -> dict[str, Any]:
     """The values in `options` that `kind` also has, by flag."""
     return {get_args(each.type)[1].name: getattr(options, each.name) for each in fields(kind)}
+
+
+def _check_alpha(alpha: float | None) -> None:
+    if alpha is not None and not 0 < alpha < 1:
+        raise UsageError("--alpha must lie between 0 and 1")
 
 
 def _words(given: Sequence[str]) -> list[str]:

@@ -82,6 +82,7 @@ class Result(Struct, gc=False):
     cut_off: bool = False  # the answer is empty, or it hit a limit
     raw_texts: Texts[Any] | None = None  # as a reader found them, until they are in `Run.texts`
     text_ids: Texts[int] | None = None
+    cluster: str | None = None  # scenarios that share one are not independent
 
 
 class RunInfo(Struct, kw_only=True):

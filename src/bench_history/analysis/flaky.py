@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import fmean
 
 from bench_history.reports.figures import Trials
 from bench_history.reports.history import Flaky, Outcome
@@ -24,7 +25,27 @@ def assess(
     if max(flips, default=0) < 2 and not within_runs:
         return None
     passed, failed, errored = map(sum, zip(*filter(None, history), strict=True))
-    return Flaky(model, scenario, between_runs + within_runs, passed / (passed + failed), errored, outcomes)
+    return Flaky(
+        model,
+        scenario,
+        between_runs + within_runs,
+        passed / (passed + failed),
+        errored,
+        outcomes,
+        _noise(history, lines),
+    )
+
+
+def _noise(history: Sequence[Trials | None], lines: Sequence[object]) -> float:
+    """From neighbouring runs, so that one lasting change counts once; or from the trials, if more."""
+    rates: dict[object, list[float]] = {}
+    within = []
+    for line, trials in zip(lines, history, strict=True):
+        if trials and (count := trials.passed + trials.failed):
+            rates.setdefault(line, []).append(rate := trials.passed / count)
+            within.append(rate * (1 - rate) / max(count - 1, 1))
+    between = [(a - b) ** 2 / 2 for each in rates.values() for a, b in pairwise(each)]
+    return round(max(fmean(between or [0]), fmean(within)), 12)
 
 
 def outcome_of(trials: Trials) -> Outcome:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
 from bench_history.records import COMPLETED, Aspect, Caveat
+from bench_history.reports.baseline import NOT_JUDGED, describe
 from bench_history.reports.diff import Check, Diff, Failure, Gate, GateOutcome, ModelDiff
 
 LEAST_SHARE_PAIRED = 0.8
@@ -74,6 +75,7 @@ def _findings(model: ModelDiff, broke: int) -> dict[str, tuple[bool, str, Aspect
     what = {"average": "the average worsened", "hard_failures": "hard failures rose"}
     base, new = model.whole
     assert base and new
+    history = model.baseline or NOT_JUDGED
     return {
         "regressed": (
             bool(model.regressed),
@@ -81,6 +83,11 @@ def _findings(model: ModelDiff, broke: int) -> dict[str, tuple[bool, str, Aspect
             "scores" if "average" in model.regressed_by else "verdicts",
         ),
         "worse": (model.evidence == "worse", "worse beyond noise", "scores"),
+        "unusual": (
+            history.verdict == "unusual",
+            "; ".join(describe(each, history.runs) for each in history.findings[:2]),
+            "scores" if any(each.delta is not None for each in history.findings) else "verdicts",
+        ),
         "broke": (broke > 0, f"{counted(broke, 'scenario')} broke", "verdicts"),
         "errors": (
             rose(base.erroring, new.erroring),
@@ -114,7 +121,7 @@ def _enough_to_judge(diff: Diff, policy: Policy, runs: Circumstances) -> Iterato
         elif shared and shared.scenarios < LEAST_SHARE_PAIRED * shared.of_base - 1e-9:
             paired = f"only {shared.scenarios:,} of its {shared.of_base:,} scored scenarios paired"
             yield undecided("scenarios_missing", f"{model.label} has {paired}; {_ALLOW_MISSING}", model)
-        elif shared and shared.lost_could_be_worse and "worse" in policy.fail_on:
+        elif shared and shared.lost_could_be_worse and {"worse", "unusual"} & set(policy.fail_on):
             message = (
                 f"{model.label} lost scores in {counted(shared.lost, 'scenario')}, and would be "
                 f"worse beyond noise if those counted as the worst score; run them again, or {_ALLOW_MISSING}"
@@ -142,3 +149,10 @@ def _could_have_fired(diff: Diff, policy: Policy, runs: Circumstances) -> Iterat
             "so `worse` could not have fired; gate on regressed or broke instead, or add scenarios"
         )
         yield Check("worse", None, "undecided", "too_few_pairs", message)
+    blind = [m.label for m in diff.models if m.baseline and m.baseline.runs and m.baseline.verdict is None]
+    if blind and "unusual" in asked and "regressed" not in asked:
+        message = (
+            f"{listed(blind, 5)} changed, with too few scenarios and earlier runs for any outcome to be "
+            "significant, so `unusual` could not have fired; gate on regressed as well until there are more"
+        )
+        yield Check("unusual", None, "undecided", "too_few_pairs", message)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench_history.analysis.steps import Scores, Step
+from bench_history.analysis.matrix import Scores
+from bench_history.analysis.steps import Step
 from bench_history.records import RunInfo
-from bench_history.reports.history import HeatMap, ModelTrend, Mover, Point
+from bench_history.reports.history import HeatMap, Mover, Point
 
 MOVERS = 5
 
@@ -54,27 +55,3 @@ def heat_map(scores: Scores, keys: Sequence[str], most: int, *, lower_is_better:
         keys[column]: [None if np.isnan(v) else v for v in scores[:, column].tolist()] for column in order
     }
     return HeatMap(rows, scores.shape[1] - len(rows), float(np.nanmin(scores)), float(np.nanmax(scores)))
-
-
-def mark_shared_steps(trends: Sequence[ModelTrend], run_order: Sequence[str]) -> None:
-    """Note at each step which other models stepped the same way between the same runs."""
-    place = {run: index for index, run in enumerate(run_order)}
-    for trend in trends:
-        for step in trend.change_points:
-            start, end = place[step.previous_run], place[step.run]
-            others = [
-                t
-                for t in trends
-                if t is not trend and place[t.points[0].run] < end and place[t.points[-1].run] > start
-            ]
-            step.other_models = len(others)
-            step.other_models_moved = [
-                other.model
-                for other in others
-                if any(
-                    theirs.direction == step.direction
-                    and place[theirs.previous_run] < end
-                    and place[theirs.run] > start
-                    for theirs in other.change_points
-                )
-            ]

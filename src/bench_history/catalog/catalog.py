@@ -2,6 +2,7 @@
 
 import heapq
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as with_options
@@ -29,6 +30,7 @@ from bench_history.records import DEFAULT_SUITE, Run, RunInfo, Source, SourceRec
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import Connection, Database
 from bench_history.store.loading import load_run
+from bench_history.store.totals import stored_totals
 
 
 class HistoryChangedError(Exception):
@@ -64,6 +66,7 @@ class Catalog:
         # Naming a format's own suite selects runs; it does not pull other formats' folders into it.
         selects = not self.suite or self.suite.partition(":")[0] in (DEFAULT_SUITE, *BY_NAME)
         self._unstored_suite = self.config.suite if selects else self.suite
+        self._folders: dict[bool, list[str]] = {}
         self._entries_in: dict[str, list[Entry]] = {}
         self._later_files: dict[str, str] = {}  # by stored run: a log of its own that it lacks
         self.used: dict[tuple[object, ...], Entry] = {}  # the runs that the answer rests on
@@ -90,7 +93,11 @@ class Catalog:
         return map(entry_for, stored_runs.runs_in(self.connection, until=until, **labels))
 
     def folders(self, *, side_homes: bool = True) -> list[str]:
-        return project_folders(self.root, self.config, self._known_paths, side_homes=side_homes)
+        if side_homes not in self._folders:
+            self._folders[side_homes] = project_folders(
+                self.root, self.config, self._known_paths, side_homes=side_homes
+            )
+        return self._folders[side_homes]
 
     def new_folders(self, *, side_homes: bool = True) -> list[str]:
         """The project's run folders, less those that a name or path shows to be stored."""
@@ -164,6 +171,16 @@ class Catalog:
                 if latest[0].run_id == record.run_id and not self._unchanged({path: record}):
                     return str(path)
         return self._later_files.get(entry.info.name)
+
+    def rows_by_model(self, entries: Sequence[Entry]) -> list[dict[str, int]]:
+        ids = [entry.stored.id for entry in entries if entry.stored]
+        totals = stored_totals(self.connection, ids) if self.connection else {}
+        return [
+            {name: each.rows for name, each in totals[entry.stored.id].items()}
+            if entry.stored
+            else entry.rows_by_model or {}
+            for entry in entries
+        ]
 
     def records_of(self, entry: Entry) -> list[SourceRecord]:
         if not entry.stored or not self.connection:
@@ -256,7 +273,10 @@ class Catalog:
 
     def _describe(self, run: Run, paths: list[str]) -> tuple[Entry, list[Source]]:
         info = replace(run.info, suite=self._unstored_suite or run.info.default_suite)
-        return Entry(info, paths, run.has_scores, content_hash=run.content_hash), run.sources
+        rows = Counter(row.model for row in run.results)
+        return Entry(
+            info, paths, run.has_scores, content_hash=run.content_hash, rows_by_model=rows
+        ), run.sources
 
     def _identify(self, sources: Sequence[Source]) -> Identity:
         return identify(

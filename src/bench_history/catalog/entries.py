@@ -27,6 +27,7 @@ class Entry(Struct, frozen=True):
     stored: StoredRun | None = None
     problem: str | None = None  # why it cannot be read
     content_hash: str | None = None
+    rows_by_model: dict[str, int] | None = None  # for a run that is not stored
     is_ordered_by_name: bool = False  # its file's time does not tell it from a neighbour
 
     @property

@@ -1,14 +1,15 @@
 """Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bench_history.analysis.keys import Described, KeyMap, match_keys
+from bench_history.analysis.matrix import Matrix, Scenarios, Scores, numbered
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.workspace import Placed, Workspace
 from bench_history.errors import BenchError, listed
@@ -24,29 +25,22 @@ from bench_history.store.totals import stored_totals, totals_of
 from bench_history.units import conversion
 
 
-class Matrix(NamedTuple):
-    """A row for each run and a column for each key, with NaN where there is no score."""
-
-    scores: NDArray[np.float64]
-    keys: list[str]
-
-
 class RunSet:
     def __init__(
         self,
         workspace: Workspace,
         entries: Sequence[Entry],
-        measure: Measure | None = None,
+        like: "RunSet | None" = None,
         *,
         metric: str | None = None,
         min_delta: float | None = None,
     ) -> None:
-        """Oldest first. Without a `measure`, it is `metric` or else the score."""
+        """Oldest first. The measure is that of `like`, else `metric`, else the score."""
         self._workspace, self.catalog = workspace, workspace.catalog
         self.entries = list(entries)
         self._pairings: dict[tuple[str, Kind], CluePairing] = {}
-        if measure and measure.kind != "score":
-            metric = measure.name
+        if like and like.measure.kind != "score":
+            metric = like.measure.name
         metric = metric and workspace.spelling_of(metric, entries)
         self._placed = workspace.place(entries, metric)
         # The flag is about the measure that is compared, so with --metric it leaves the score alone.
@@ -55,10 +49,12 @@ class RunSet:
             self.catalog.config.pass_threshold,
             *(each.run.info.pass_threshold for each in self._placed[::-1]),
         ]
-        threshold = next((each for each in thresholds if each is not None), None)
-        self.infos = [self._as_asked(each.run.info, flag, threshold) for each in self._placed]
+        self._threshold: float | None = (
+            like._threshold if like else next((each for each in thresholds if each is not None), None)
+        )
+        self.infos = [self._as_asked(each.run.info, flag, self._threshold) for each in self._placed]
         self.sub_scores = [list(each.sub_scores) for each in self._placed]
-        self.measure = measure or self._resolve(metric, min_delta)
+        self.measure: Measure = like.measure if like else self._resolve(metric, min_delta)
 
     def resolve(self, metric: str) -> Measure:
         """Another measure of the same runs, to which the flags do not apply."""
@@ -119,9 +115,12 @@ class RunSet:
             averages.setdefault(self.key_map.get(key, key), {})[name] = value
         return averages
 
-    def categories(self) -> dict[str, str]:
-        """By key. The newest run that gives a scenario one decides."""
-        described = (descriptions.labels(each.connection, each.run.id, "category") for each in self._placed)
+    def labels(self, kind: str) -> dict[str, str]:
+        """Each scenario's category or cluster, by key. The newest run decides, else the one before."""
+        described = (
+            descriptions.labels(each.connection, each.run.id, kind, only_set=True)
+            for each in self._placed[-2:]
+        )
         return {self.key_map.get(key, key): name for each in described for key, name in each.items() if name}
 
     def titles(self) -> dict[str, str]:
@@ -137,15 +136,38 @@ class RunSet:
         own = {key for keys in self._keys_by_id.values() for key in keys.values()}
         return sorted({self.key_map.get(key, key) for key in own})
 
-    def scores(self, model: str) -> Matrix:
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        return {key: column for column, key in enumerate(self.keys)}
+
+    def scores(self, model: str) -> Scores:
+        """A row for each run and a column for each of `keys`, with NaN where there is no score."""
         scores = np.full((len(self._placed), len(self.keys)), np.nan)
-        for connection, places in self._by_database.items():
-            for rows in series.scores(connection, self._sides(connection), model):
-                if rows:
-                    run_ids, scenario_ids, values = zip(*rows, strict=True)
-                    columns = self._column_by_id[connection][list(scenario_ids)]
-                    scores[[places[id] for id in run_ids], columns] = values
-        return Matrix(scores, self.keys)
+        for cells, columns in self._cells(model, with_trials=False):
+            scores[cells] = columns[0]
+        return scores
+
+    def matrix(self, model: str) -> Matrix:
+        shape = (len(self._placed), len(self.keys))
+        matrix = Matrix(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape))
+        for cells, (score, failures, *several) in self._cells(model, with_trials=True):
+            matrix.scores[cells], matrix.failures[cells], matrix.trials[cells] = score, failures, 1
+            if several:
+                matrix.trials[cells], matrix.variances[cells] = (
+                    several[0],
+                    np.maximum(several[1] - score**2, 0),
+                )
+        return matrix
+
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        categories = self.labels("category")
+        clusters = (categories if self.catalog.config.cluster_by else {}) | self.labels("cluster")
+        return Scenarios(
+            self.keys,
+            np.array(list(map(categories.get, self.keys)), object),
+            numbered(list(map(clusters.get, self.keys))),
+        )
 
     def failing(self, model: str) -> set[str]:
         """The keys of the scenarios that failed in any of the runs, errors aside."""
@@ -162,6 +184,17 @@ class RunSet:
             ):
                 found[self.key_map.get(key, key)][places[run_id]] = Trials(*counts)
         return found
+
+    def _cells(self, model: str, *, with_trials: bool) -> Iterator[tuple[tuple[Any, Any], Scores]]:
+        """Batches of places in a matrix, each with its figures by column."""
+        for connection, places in self._by_database.items():
+            row_by_id = np.zeros(max(places) + 1, np.int64)
+            row_by_id[list(places)] = list(places.values())
+            for rows in series.scores(connection, self._sides(connection), model, with_trials=with_trials):
+                if rows:
+                    columns = np.array(rows, np.float64).T
+                    run_ids, scenario_ids = columns[:2].astype(np.int64)
+                    yield (row_by_id[run_ids], self._column_by_id[connection][scenario_ids]), columns[2:]
 
     def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
         """A run's description as if it had been read now. One run's threshold holds for them all."""
@@ -235,9 +268,8 @@ class RunSet:
 
     @cached_property
     def _column_by_id(self) -> dict[Connection, NDArray[np.int64]]:
-        column_of = {key: column for column, key in enumerate(self.keys)}
         found = {}
         for connection, keys in self._keys_by_id.items():
             found[connection] = columns = np.zeros(max(keys) + 1, np.int64)
-            columns[list(keys)] = [column_of[self.key_map.get(key, key)] for key in keys.values()]
+            columns[list(keys)] = [self.column_of[self.key_map.get(key, key)] for key in keys.values()]
         return found

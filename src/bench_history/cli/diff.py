@@ -24,12 +24,12 @@ def diff(
     """Say whether NEW is worse than BASE beyond noise, and why.
 
     Regressed is the plain rule: the average fell or hard failures rose. Evidence is a paired test on the
-    scenarios that both runs scored. Neither run has to be stored. Without --fail-on the exit code is 0
-    whatever is found.
+    scenarios that both runs scored. History judges NEW against the runs up to BASE. Neither run has to be
+    stored. Without --fail-on the exit code is 0 whatever is found.
 
     \b
     Example:
-      bench diff previous latest --fail-on worse
+      bench diff previous latest --fail-on unusual
     """
     output = Output(format, output_path, (*TABLE_FORMATS, "junit"))
     from bench_history.render import diff as render

@@ -8,7 +8,7 @@ from bench_history.readers.tables.columns import follow, mapping
 from bench_history.readers.values import as_name
 from bench_history.records import Run
 
-MAPS = ("category",)
+MAPS = ("category", "cluster")
 
 
 def label_from_metadata(
@@ -19,11 +19,11 @@ def label_from_metadata(
     def labels(path: str) -> list[str | None]:
         return [as_name(follow(each, tuple(path.removeprefix("metadata.").split(".")))) for each in metadata]
 
-    chosen = mapping(options).get("category")
-    categories = labels(chosen) if chosen else []
-    if any(categories):
-        run.mapped.add("category")
-    elif has_one_task:
+    categories, clusters = (labels(path) if (path := mapping(options).get(name)) else [] for name in MAPS)
+    run.mapped |= {name for name, found in zip(MAPS, (categories, clusters), strict=True) if any(found)}
+    for row, cluster in zip(run.results, clusters, strict=False):
+        row.cluster = cluster
+    if has_one_task and not any(categories):
         categories = labels("category")
         run.info.categories_by_default = any(categories)
     for row, category in zip(run.results, categories, strict=False):

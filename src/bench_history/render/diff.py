@@ -19,6 +19,7 @@ from bench_history.render.document import (
     Verbatim,
     bounded,
 )
+from bench_history.reports.baseline import NOT_JUDGED
 from bench_history.reports.diff import CHANGE_KINDS, LARGEST_FALLS, Change, ChangeKind, Diff, ModelDiff
 
 DEFAULT_LIMIT = 20
@@ -37,9 +38,11 @@ _MOST_NAMED = 3
 def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
     most = DEFAULT_LIMIT if limit is None else limit or None
     scope = ", shared scenarios only" if diff.shared_only else ""
+    lead = [sentences.headline(diff)]
+    if diff.gate:
+        lead.insert(diff.gate.outcome == "passed", sentences.gate_line(diff.gate))
     blocks: list[Block] = [
-        *([Paragraph(sentences.gate_line(diff.gate))] if diff.gate else []),
-        Paragraph(sentences.headline(diff)),
+        *map(Paragraph, lead),
         Paragraph(
             words.two_runs(
                 diff.base, diff.new, words.measure(diff.measure, diff.lower_is_better, diff.unit) + scope
@@ -47,6 +50,8 @@ def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
         ),
         _model_table(diff),
     ]
+    if windows := sentences.history_lines(diff):
+        blocks.append(Bullets([Toned(each, "quiet") for each in windows]))
     blocks += words.warnings(diff.warnings)
     explanations = [
         sentences.explanation(model, diff) for model in diff.models if sentences.needs_attention(model)
@@ -97,12 +102,18 @@ def _outputs(changes: Sequence[Change], most: int | None, lower_is_better: bool)
 
 def csv(diff: Diff) -> str:
     """One table: `kind` is `model` for a model's row, and otherwise says what the row lists."""
-    rows = [*map(_model_record, diff.models), *_detail_records(diff)]
+    histories = [each.baseline or NOT_JUDGED for each in diff.models]
+    models = [
+        _model_record(m) | {"baseline": b.verdict, "baseline_runs": b.runs}
+        for m, b in zip(diff.models, histories, strict=True)
+    ]
+    rows = [*models, *_detail_records(diff)]
     headers = list(
         dict.fromkeys(
             [*_model_record(diff.models[0]), "scenario", "name", "contribution", "flaky", "reasons"]
         )
     )
+    headers += ["baseline", "baseline_runs"]
     if any(change.texts for change in diff.changes):
         headers += ["input", "expected", "base_output", "new_output", "explanation"]
     return as_csv(headers, ([row.get(header) for header in headers] for row in rows))
@@ -119,13 +130,14 @@ def _model_table(diff: Diff) -> Table:
             words.counts(model.new),
             words.MISSING if model.regressed is None else Toned("YES", "bad") if model.regressed else "no",
             words.verdict(model.evidence),
+            words.verdict((model.baseline and model.baseline.verdict) or words.MISSING),
         ]
         for model in diff.models
     ]
     return Table(
-        ["Model", "Base", "New", "Delta", "Base P/F/E", "New P/F/E", "Regressed", "Evidence"],
+        ["Model", "Base", "New", "Delta", "Base P/F/E", "New P/F/E", "Regressed", "Evidence", "History"],
         rows,
-        "tnnnnnww",
+        "tnnnnnwww",
     )
 
 
@@ -159,15 +171,19 @@ def _changes(diff: Diff, kind: ChangeKind, changes: list[Change], most: int | No
     if kind == "fell":
         groups = [[change] for change in sorted(changes, key=lambda c: -abs((c.new or 0) - (c.base or 0)))]
     else:
-        groups = sorted(by_scenario.values(), key=lambda group: (-len(group), group[0].scenario))
+        groups = sorted(
+            by_scenario.values(),
+            key=lambda group: (min(map(_chance_of_failing, group)), -len(group), group[0].scenario),
+        )
     compared = sum(model.scenarios is not None for model in diff.models)
     rows = [_change_row(group, compared, name_all=most is None) for group in groups[:most]]
-    columns = {"Scenario": "t", "Models": "t", "Base": "n", "New": "n", "Why": "t"}
+    columns = {"Scenario": "t", "Models": "t", "Base": "n", "New": "n", "Record": "w", "Why": "t"}
     unwanted = {
         "Models": compared == 1,
         "Base": kind == "added",
         "New": kind == "removed",
-        "Why": not any(row[4] for row in rows),
+        "Record": not any(row[4] for row in rows),
+        "Why": not any(row[5] for row in rows),
     }
     kept = [index for index, name in enumerate(columns) if not unwanted.get(name)]
     headers = [list(columns)[index] for index in kept]
@@ -187,10 +203,16 @@ def _changes(diff: Diff, kind: ChangeKind, changes: list[Change], most: int | No
     return Fold(f"{title} ({f'up to {LARGEST_FALLS} a model' if kind == 'fell' else size})", [table])
 
 
+def _chance_of_failing(change: Change) -> float:
+    """By Laplace's rule, so that a longer clean record counts for more."""
+    record = change.record
+    return (record.trials - record.passed + 1) / (record.trials + 2) if record else 1.0
+
+
 def _change_row(group: Sequence[Change], compared: int, *, name_all: bool) -> list[str]:
     """One scenario, with its scores averaged over the models that it changed for."""
-    names = [change.model + " (flaky)" * change.flaky for change in group]
-    is_everyone = len(group) == compared > _MOST_NAMED and not any(change.flaky for change in group)
+    names = [change.model for change in group]
+    is_everyone = len(group) == compared > _MOST_NAMED
     models = (
         f"all {compared}"
         if is_everyone and not name_all
@@ -203,15 +225,17 @@ def _change_row(group: Sequence[Change], compared: int, *, name_all: bool) -> li
     reasons = list(
         dict.fromkeys(reason for change in group if change.change != "fixed" for reason in change.reasons)
     )
-    notes = ["known to be flaky"] * (compared == 1 and group[0].flaky) + reasons[
-        : None if name_all else _MOST_NAMED
-    ]
+    notes = reasons[: None if name_all else _MOST_NAMED]
+    records = [change.record for change in group if change.record]
     if len(reasons) > _MOST_NAMED and not name_all:
         notes.append(f"and {len(reasons) - _MOST_NAMED} more")
     return [
         group[0].scenario,
         models,
         *(words.number(fmean(side) if side else None) for side in (was, now)),
+        words.record(sum(each.passed for each in records), sum(each.trials for each in records))
+        if records
+        else "",
         "; ".join(notes),
     ]
 

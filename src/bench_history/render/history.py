@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from bench_history.errors import counted, listed
-from bench_history.render import words
+from bench_history.render import findings, words
 from bench_history.render.data import as_csv
 from bench_history.render.document import (
     Block,
@@ -81,6 +81,8 @@ def trend_csv(trend: Trend) -> str:
 
 
 def step_details(step: ChangePoint) -> Iterator[str]:
+    if step.finding:
+        yield f"Against the run before: {findings.sentence(step.finding)}"
     moves = (f"{each.scenario} ({words.change(each.delta)})" for each in step.movers[:3])
     yield f"Moved most: {', '.join(moves)}"
     if step.config_changes:
@@ -97,38 +99,55 @@ def step_details(step: ChangePoint) -> Iterator[str]:
         yield (
             f"{moved} of {counted(step.other_models, 'other model')} moved the same way"
             if moved
-            else "No other model moved with it"
+            else "No other model is shown to have moved with it"
         )
 
 
 def step_title(step: ChangePoint) -> str:
     commit = f" (commit {step.commit[:12]})" if step.commit else ""
     size = f"{words.change(step.delta)} on {counted(step.scenarios, 'shared scenario')}"
-    return f"Step at {step.run}{commit}: {step.direction}, {size}{', provisional' * step.provisional}"
+    means = f"between the means of {counted(step.runs_before, 'run')} before and {step.runs_after:,} after"
+    doubt = " (provisional: the history is short)" * step.provisional
+    return f"Step at {step.run}{commit}: {step.direction}, {size}, {means}{doubt}"
 
 
 def strip(scenario: Flaky) -> str:
     return "".join(MARKS[outcome] for outcome in scenario.outcomes)
 
 
+def noisiest_first(scenarios: Sequence[Flaky]) -> list[Flaky]:
+    return sorted(scenarios, key=lambda each: -each.noise)
+
+
 def flaky_document(report: FlakyReport, limit: int) -> list[Block]:
     where = f"the last {counted(len(report.runs), 'run')} of the suite {report.suite}"
     if not report.scenarios:
         return [Paragraph(f"Nothing is flaky in {where}."), *words.warnings(report.warnings)]
+    total = sum(each.noise for each in report.scenarios) or 1
+    shown = noisiest_first(report.scenarios)[: limit or None]
     rows = (
-        [each.model, each.scenario, str(each.flips), f"{each.pass_rate:.0%}", str(each.errors), strip(each)]
-        for each in report.scenarios[: limit or None]
+        [
+            each.model,
+            each.scenario,
+            f"{each.noise / total:.1%}",
+            str(each.flips),
+            f"{each.pass_rate:.0%}",
+            str(each.errors),
+            strip(each),
+        ]
+        for each in shown
     )
+    headline = f"{counted(len(report.scenarios), 'flaky pair')} of model and scenario in {where}."
+    if len(shown) < len(report.scenarios):
+        headline += (
+            f" The worst {len(shown)} add {sum(each.noise for each in shown) / total:.0%} of their noise."
+        )
     return [
-        Paragraph(
-            Toned(
-                f"{counted(len(report.scenarios), 'flaky pair')} of model and scenario in {where}.", "strong"
-            )
-        ),
+        Paragraph(Toned(headline, "strong")),
         bounded(
-            ["Model", "Scenario", "Flips", "Pass rate", "Errors", "Outcomes"],
+            ["Model", "Scenario", "Noise", "Flips", "Pass rate", "Errors", "Outcomes"],
             rows,
-            "ttnnnw",
+            "ttnnnnw",
             len(report.scenarios),
             "--limit 0 shows all",
         ),
@@ -139,10 +158,10 @@ def flaky_document(report: FlakyReport, limit: int) -> list[Block]:
 
 def flaky_csv(scenarios: Sequence[Flaky]) -> str:
     rows = (
-        [each.model, each.scenario, each.flips, each.pass_rate, each.errors, strip(each)]
+        [each.model, each.scenario, each.flips, each.pass_rate, each.errors, strip(each), each.noise]
         for each in scenarios
     )
-    return as_csv(["model", "scenario", "flips", "pass_rate", "errors", "outcomes"], rows)
+    return as_csv(["model", "scenario", "flips", "pass_rate", "errors", "outcomes", "noise"], rows)
 
 
 def _step(step: ChangePoint) -> Iterator[str]:

@@ -5,29 +5,94 @@ from collections.abc import Iterator, Sequence
 from bench_history.errors import counted, listed
 from bench_history.render import findings, words
 from bench_history.render.document import Toned
+from bench_history.reports.baseline import NOT_JUDGED, RUNS_TO_BE_FIRM, Baseline, DropReason, describe
 from bench_history.reports.diff import Diff, Finding, Gate, ModelDiff, Shared
+
+_DROPPED: dict[DropReason, str] = {
+    "before_step": "from before the level last stepped",
+    "outage": "as far off all the others",
+    "other_measure": "with another measure",
+    "other_verdicts": "with another kind of verdicts",
+    "read_differently": "that an earlier release read differently",
+}
 
 
 def headline(diff: Diff) -> str:
+    """The history's verdict leads. Where the two runs alone say something else, both are given."""
     judged = [model for model in diff.models if model.regressed is not None]
-    worse, regressed = [m for m in judged if m.evidence == "worse"], [m for m in judged if m.regressed]
-    better = [model for model in judged if model.evidence == "better"]
+    unusual = [model for model in judged if _verdict(model) == "unusual"]
+    worse, better = ([model for model in judged if model.evidence == word] for word in ("worse", "better"))
 
-    def who(models: list[ModelDiff]) -> str:
+    def who(models: Sequence[ModelDiff]) -> str:
         return models[0].label if len(models) == 1 else f"{len(models)} of {len(judged)} models"
+
+    def are(models: Sequence[ModelDiff]) -> str:
+        return f"{who(models)} {'is' if len(models) == 1 else 'are'}"
 
     if all(model.evidence == "not_comparable" for model in diff.models):
         return Toned("Nothing could be compared scenario by scenario.", "warning")
-    if worse:
-        return Toned(f"{who(worse)} got worse, beyond noise{_common_cause(worse)}.", "bad")
+    parts = []
+    if both := [model for model in unusual if model in worse]:
+        history = " and unusual for the history" * any(_earlier_runs(model) > 1 for model in both)
+        parts.append(f"{who(both)} got worse, beyond noise{history}{_common_cause(both)}.")
+    if only_unusual := [model for model in unusual if model not in worse]:
+        first = only_unusual[0].baseline or NOT_JUDGED
+        reason = (
+            f": {describe(first.findings[0], first.runs)}"
+            if len(only_unusual) == 1
+            else _common_cause(only_unusual)
+        )
+        parts.append(
+            f"{are(only_unusual)} unusual{reason}. The averages of the two runs alone do not show that."
+        )
+    if only_worse := [model for model in worse if model not in unusual]:
+        parts.append(
+            f"{are(only_worse)} within the usual range, though worse than the base run beyond noise."
+        )
+    if parts:
+        return Toned(" ".join(parts), "bad" if unusual else "warning")
+    lead = "Nothing unusual for the history. " * all(
+        _verdict(m) == "usual" and _earlier_runs(m) > 1 for m in judged
+    )
     gains = f" {who(better)} got better, beyond noise{_common_cause(better)}." if better else ""
-    usage = usage_line(judged)
-    if regressed:
+    usage = _usage_line(judged)
+    if regressed := [model for model in judged if model.regressed]:
         plain = f"{who(regressed)} regressed by the plain rule (a worse average, or more failures)."
-        return Toned(f"No drop is shown to be more than noise.{gains} {plain}{usage}", "strong")
+        return Toned(f"{lead}No drop is shown to be more than noise.{gains} {plain}{usage}", "strong")
     if all(model.evidence == "unchanged" for model in judged):
-        return Toned(f"No regression: every shared scenario scored the same.{usage}", "good")
-    return Toned(f"No regression.{gains}{usage}", "good")
+        return Toned(f"{lead}No regression: every shared scenario scored the same.{usage}", "good")
+    return Toned(f"{lead}No regression.{gains}{usage}", "good")
+
+
+def history_lines(diff: Diff) -> list[str]:
+    """Which runs each model was judged against. Models with the same window share a line."""
+    windows: dict[str, list[str]] = {}
+    for model in (each for each in diff.models if each.baseline and each.baseline.runs):
+        windows.setdefault(_window(model.baseline or NOT_JUDGED), []).append(model.label)
+    return [
+        f"History{f' of {listed(names, 3)}' if len(windows) > 1 else ''}: {text}."
+        for text, names in windows.items()
+    ]
+
+
+def _window(baseline: Baseline) -> str:
+    text = (
+        f"{baseline.runs} runs, {baseline.used[0]} to the base" if baseline.runs > 1 else "the base run only"
+    )
+    for reason, why in _DROPPED.items():
+        if names := [each.run for each in baseline.dropped if each.reason == reason]:
+            text += f"; dropped {listed(names) if len(names) < 3 else counted(len(names), 'run')} {why}"
+    if baseline.shortened:
+        text += "; no more were read, because the runs are large (--baseline-runs reads more)"
+    return text + f"; provisional, as that is under {RUNS_TO_BE_FIRM} runs" * baseline.provisional
+
+
+def _verdict(model: ModelDiff) -> str | None:
+    return (model.baseline or NOT_JUDGED).verdict
+
+
+def _earlier_runs(model: ModelDiff) -> int:
+    return (model.baseline or NOT_JUDGED).runs
 
 
 def _common_cause(models: Sequence[ModelDiff]) -> str:
@@ -46,7 +111,7 @@ def _common_cause(models: Sequence[ModelDiff]) -> str:
     return f": {cause}" if len(causes) == 1 and (cause := causes.pop()) else ""
 
 
-def usage_line(models: Sequence[ModelDiff]) -> str:
+def _usage_line(models: Sequence[ModelDiff]) -> str:
     costs = [each for model in models for each in model.findings if each.kind == "cost"]
     if not costs:
         return ""
@@ -70,13 +135,23 @@ def needs_attention(model: ModelDiff) -> bool:
     is_held_back = model.shared and model.shared.held_back_by
     # A changed scenario set has its own warning.
     has_findings = any(each.kind != "scenario_set" for each in model.findings)
-    return bool(model.regressed or model.evidence == "worse" or is_held_back or has_findings)
+    return bool(
+        model.regressed
+        or model.evidence == "worse"
+        or is_held_back
+        or has_findings
+        or _verdict(model) == "unusual"
+    )
 
 
 def explanation(model: ModelDiff, diff: Diff) -> list[str]:
     """What happened, why, and how sure that is."""
     sentences = [f"{model.label}: {', and '.join(_what_happened(model, diff))}."]
     sentences += [findings.sentence(each) for each in model.findings if not _is_minor(each, model)]
+    history = model.baseline or NOT_JUDGED
+    # Against the base alone, the average test is the evidence, which follows.
+    signals = [each for each in history.findings if history.runs > 1 or each.kind != "average"]
+    sentences += [f"Unusual: {describe(each, history.runs)}." for each in signals[:3]]
     if model.shared and model.shared.scenarios:
         sentences.append(_evidence(model.shared, model, diff.alpha))
     return sentences

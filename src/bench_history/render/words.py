@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from bench_history.errors import p_value
 from bench_history.records import Caveat
 from bench_history.render.document import Block, Bullets, Toned
 from bench_history.reports.diff import Shared
@@ -26,10 +27,6 @@ def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str
 
 def change(value: float | None, digits: int = 3) -> str:
     return number(value, digits, signed=True)
-
-
-def p_value(p: float) -> str:
-    return "p < 0.0001" if p < 0.0001 else f"p = {p:.3g}" if 0.045 < p < 0.07 else f"p = {p:.2g}"
 
 
 def test_result(shared: Shared, scale: int = 1, digits: int = 3) -> str:
@@ -70,8 +67,12 @@ def movement(change: str, lower_is_better: bool) -> str:
     return {"fell": "rose", "rose": "fell"}.get(change, change) if lower_is_better else change
 
 
+def record(passed: int, trials: int) -> str:
+    return f"passed {passed:,} of {trials:,}"
+
+
 def verdict(word: str) -> str:
-    if word in ("worse", "regressed"):
+    if word in ("worse", "regressed", "unusual"):
         return Toned(word, "bad")
     return Toned(word, "good") if word in ("better", "improved") else word.replace("_", " ")
 

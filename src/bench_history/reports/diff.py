@@ -6,6 +6,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 
 from bench_history.records import Caveat, Status
 from bench_history.reports import FORMAT_VERSION
+from bench_history.reports.baseline import Baseline, Record
 from bench_history.reports.figures import Totals
 from bench_history.reports.runs import RunSummary
 
@@ -133,6 +134,7 @@ class ModelDiff(Struct, frozen=True, kw_only=True):
     by_metric: list[Slice] | None = None
     unrestricted: tuple[Totals, Totals] | None = None  # with --shared: base and new over all their scenarios
     findings: list[Finding] = field(default_factory=list)  # the most telling first
+    baseline: Baseline | None = None  # null only in `compare`
 
     @property
     def whole(self) -> tuple[Totals | None, Totals | None]:
@@ -152,6 +154,7 @@ class Change(Struct, frozen=True, gc=False):
     new: float | None
     flaky: bool = False
     reasons: tuple[str, ...] = ()
+    record: Record | None = None  # for a broken one
     texts: Exchange | UnsetType = UNSET  # with --outputs
 
 

@@ -28,6 +28,10 @@ class Totals(Struct, kw_only=True):
     erroring: float  # errors, counted the same way
     magnitude: float  # the mean absolute score
 
+    @property
+    def rows(self) -> int:
+        return self.passed + self.failed + self.errored + self.skipped
+
 
 class Trials(NamedTuple):
     """One scenario in one run."""

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from bench_history.records import Caveat
 from bench_history.reports import FORMAT_VERSION
 from bench_history.reports.compare import SettingChange
-from bench_history.reports.diff import Diff
+from bench_history.reports.diff import Diff, Finding, GateOutcome
 
 # One scenario in one run. `mixed` has trials that passed and trials that failed.
 Outcome = Literal["pass", "fail", "mixed", "error"]
@@ -46,6 +46,9 @@ class ChangePoint(Struct, kw_only=True):
     config_changes: list[SettingChange]
     metrics_added: list[str]
     metrics_removed: list[str]
+    runs_before: int  # how many runs each of the two means covers
+    runs_after: int
+    finding: Finding | None  # the first that `why` gives for the two runs at the step, a phrase aside
     other_models: int = 0  # those measured on both sides of the step
     other_models_moved: list[str] = field(default_factory=list)
 
@@ -83,6 +86,7 @@ class Flaky(Struct):
     pass_rate: float  # of the trials that passed or failed
     errors: int
     outcomes: list[Outcome | None]  # oldest run first
+    noise: float  # the variance of its pass rate from run to run
 
 
 class FlakyReport(Struct):
@@ -98,3 +102,31 @@ class Page(Struct):
     heat_maps: dict[str, HeatMap]
     flaky: FlakyReport
     older_runs_left_out: bool
+
+
+class Replayed(Struct):
+    run: str
+    base: str
+    started_at: datetime | None
+    commit: str | None
+    outcome: GateOutcome
+    reasons: list[str]  # why it did not pass
+    finding: Finding | None  # the first of a model that failed
+    conditions: dict[str, GateOutcome]  # each condition as the only one
+
+
+class Alarms(Struct):
+    condition: str
+    alarms: int
+    undecided: int
+    alarms_per_run: float
+
+
+class Replay(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    suite: str
+    fail_on: list[str]
+    runs: list[Replayed]  # oldest first
+    without_base: list[str]  # the first of each line, which nothing came before
+    conditions: list[Alarms]
+    warnings: list[Caveat]

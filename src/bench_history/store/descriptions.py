@@ -16,9 +16,12 @@ def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]
     return found
 
 
-def labels(connection: Connection, run_id: int, column: str) -> dict[str, str | None]:
-    """Each scenario's title or category, by key."""
+def labels(
+    connection: Connection, run_id: int, column: str, *, only_set: bool = False
+) -> dict[str, str | None]:
+    """Each scenario's title, category or cluster, by key."""
     query = select(scenarios.c.key, run_scenarios.c[column]).join(run_scenarios)
+    query = query.where(run_scenarios.c[column].is_not(None)) if only_set else query
     return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
 
 

@@ -49,7 +49,7 @@ def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = Fals
         model,
         fields,
     ) in connection.execute(query):
-        _, _, title, category, content_hash, scenario = described[key[1]]
+        _, _, title, category, content_hash, cluster, scenario = described[key[1]]
         rows[tuple(key)] = Result(
             model,
             scenario,
@@ -64,6 +64,7 @@ def load_run(connection: Connection, run: StoredRun, *, scores_only: bool = Fals
             fields=fields,
             content_hash=content_hash,
             verdict_from=verdict_from,
+            cluster=cluster,
             cut_off=bool(cut_off),
         )
     names = {

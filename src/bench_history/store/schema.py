@@ -25,7 +25,7 @@ from sqlalchemy import (
 from bench_history.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005")
 
 
 class Words(TypeDecorator[str]):
@@ -181,6 +181,7 @@ run_scenarios = _table(
     _optional("title", Words, "its title in this run"),
     _optional("category", Words, "its category or task in this run"),
     _optional("content_hash", Words, "a hash or version of its content, where the format has one"),
+    _optional("cluster", Words, "its group of related scenarios, where --map named one"),
 )
 
 run_models = _table(

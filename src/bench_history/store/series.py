@@ -12,13 +12,24 @@ from bench_history.store.scores import Side, is_error, is_hard_failure, was_run,
 _BY_SCENARIO = (results.c.run_id, results.c.model_id, results.c.scenario_id)
 
 
-def scores(connection: Connection, sides: Iterable[Side], model: str) -> Iterator[Sequence[Any]]:
-    """Rows of run ID, scenario ID and score with trials averaged, a few runs at a time."""
+def scores(
+    connection: Connection, sides: Iterable[Side], model: str, *, with_trials: bool
+) -> Iterator[Sequence[Any]]:
+    """Rows of run ID, scenario ID and mean score, a few runs at a time.
+
+    `with_trials` adds the hard failures and, where there are several trials, their number and mean square.
+    """
     for side, chosen in _alike(sides, model):
         source, value = with_value(results, side)
-        query = select(results.c.run_id, results.c.scenario_id, func.avg(cast(value, Double)))
-        query = query.select_from(source).where(*chosen, value.is_not(None)).group_by(*_BY_SCENARIO)
-        yield connection.execute(query).all()
+        value, failed = cast(value, Double), is_hard_failure(results, side.pass_rule)
+        query = select(results.c.run_id, results.c.scenario_id).select_from(source).where(*chosen)
+        figures: list[ColumnElement[Any]] = [value, failed]
+        if side.run.has_trials:
+            figures = [func.avg(value), func.sum(failed), func.count(), func.avg(value * value)]
+            query = query.group_by(*_BY_SCENARIO)
+        # Straight from the driver: wrapping a million rows takes longer than fetching them.
+        with connection.execute(query.add_columns(*figures[: None if with_trials else 1])) as result:
+            yield result.cursor.fetchall()
 
 
 def failing_scenarios(connection: Connection, sides: Iterable[Side], model: str) -> set[str]:
@@ -67,7 +78,7 @@ def _alike(sides: Iterable[Side], model: str) -> Iterator[tuple[Side, list[Colum
     """Runs that are read the same way share a query: one of them, and the conditions that select them all."""
     groups: dict[tuple[Any, ...], list[Side]] = {}
     for side in sides:
-        groups.setdefault(side[1:], []).append(side)
+        groups.setdefault((side.run.has_trials, *side[1:]), []).append(side)
     for batch in (batch for group in groups.values() for batch in batches(group, 50)):
         in_batch = results.c.run_id.in_([side.run.id for side in batch])
         yield batch[0], [in_batch, results.c.model_id == _model_id(model), was_run(results)]

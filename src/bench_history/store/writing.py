@@ -187,7 +187,9 @@ def _in_key_order(results: list[Result], model_ids: dict[str, int], scenario_ids
 def _scenario_rows(run_id: int, results: list[Result], ids: dict[str, int]) -> list[tuple[Any, ...]]:
     """Where a run's rows describe one scenario differently, the first that says something is kept."""
     described: dict[int, list[str | None]] = {}
-    for key, *labels in dict.fromkeys((r.scenario, r.title, r.category, r.content_hash) for r in results):
+    for key, *labels in dict.fromkeys(
+        (r.scenario, r.title, r.category, r.content_hash, r.cluster) for r in results
+    ):
         known = described.get(ids[key], labels)
         described[ids[key]] = [old or new for old, new in zip(known, labels, strict=True)]
     return [(run_id, id, *map(_storable, labels)) for id, labels in sorted(described.items())]

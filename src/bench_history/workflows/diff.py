@@ -11,9 +11,10 @@ from bench_history.catalog.references import Resolved, resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config, DiffSettings
-from bench_history.options import DiffOptions, conditions
+from bench_history.options import DiffOptions, GateOptions, conditions
 from bench_history.records import Caveat
 from bench_history.reports.diff import Change, Diff, ModelDiff
+from bench_history.workflows.baseline import with_baselines
 from bench_history.workflows.comparing import Compared, caveats, compare_runs, model_pairs
 from bench_history.workflows.explaining import exchanges, missing_texts
 from bench_history.workflows.flaky import with_flaky_marked
@@ -30,14 +31,31 @@ def diff(project: Project, base: str, new: str, options: DiffOptions) -> Diff:
 
 
 def diff_resolved(workspace: Workspace, base: Resolved, new: Resolved, options: DiffOptions) -> Diff:
-    config = workspace.catalog.config
-    settings = _settings(config, options)
+    result, circumstances = ungated(workspace, base, new, options)
+    policy = policy_for(workspace.catalog.config, options)
+    return replace(result, gate=gate.judge(result, policy, circumstances)) if policy.fail_on else result
+
+
+def ungated(
+    workspace: Workspace, base: Resolved, new: Resolved, options: DiffOptions
+) -> tuple[Diff, gate.Circumstances]:
+    """The diff, which no gate changes, and what any gate needs to know beside it."""
+    settings = _settings(workspace.catalog.config, options)
     runs = RunSet(workspace, [base.entry, new.entry], metric=options.metric, min_delta=options.min_delta)
     require_score(runs, options.score)
-    pairs = model_pairs(runs, options)
-    compared = compare_runs(runs, pairs, settings.alpha, shared_only=settings.shared, by=options.by)
-    changes = with_flaky_marked(workspace, base.entry, new.entry, compared)
+    compared = compare_runs(
+        runs, model_pairs(runs, options), settings.alpha, shared_only=settings.shared, by=options.by
+    )
+    compared = with_baselines(workspace, runs, compared, settings.alpha, settings.baseline_runs)
+    changes = with_flaky_marked(workspace, runs, compared)
     was, now = summarise(runs.entries, runs.infos)
+    warnings = [*dict.fromkeys(base.caveats + new.caveats), *caveats(runs, compared, (was.run, now.run))]
+    if (base.is_alias or new.is_alias) and _may_be_copy(base.entry, new.entry):
+        message = f"{was.run} and {now.run} have the same bytes, and one has no date. Is it a copy?"
+        warnings.append(Caveat("possible_copy", message))
+    if options.outputs:
+        changes = _with_texts(runs, compared.models, changes)
+        warnings += missing_texts(runs, (was.run, now.run))
     result = Diff(
         base=was,
         new=now,
@@ -48,27 +66,20 @@ def diff_resolved(workspace: Workspace, base: Resolved, new: Resolved, options: 
         alpha=settings.alpha,
         regressed=any(model.regressed for model in compared.models),
         models=compared.models,
-        changes=_with_texts(runs, compared.models, changes) if options.outputs else changes,
-        warnings=[
-            *dict.fromkeys(base.caveats + new.caveats),
-            *caveats(runs, compared, (was.run, now.run)),
-        ],
+        changes=changes,
+        warnings=warnings,
     )
-    if (base.is_alias or new.is_alias) and _may_be_copy(base.entry, new.entry):
-        message = f"{was.run} and {now.run} have the same bytes, and one has no date. Is it a copy?"
-        result = replace(result, warnings=[*result.warnings, Caveat("possible_copy", message)])
-    if options.outputs:
-        result = replace(result, warnings=[*result.warnings, *missing_texts(runs, (was.run, now.run))])
-    if not (fail_on := conditions(settings.fail_on)):
-        return result
-    circumstances = gate.Circumstances(
+    return result, gate.Circumstances(
         list(dict.fromkeys((*base.blockers, *new.blockers, *_blockers(runs, compared, base, new)))),
         compared.same_verdicts,
         runs.infos[1].has_verdicts,
         comparability.read_differently(*runs.infos),
     )
-    policy = gate.Policy(fail_on, settings.allow_missing, settings.ignore_flaky)
-    return replace(result, gate=gate.judge(result, policy, circumstances))
+
+
+def policy_for(config: Config, options: GateOptions) -> gate.Policy:
+    settings = _settings(config, options)
+    return gate.Policy(conditions(settings.fail_on), settings.allow_missing, settings.ignore_flaky)
 
 
 def limited(result: Diff, limit: int | None) -> Diff:
@@ -96,7 +107,7 @@ def _with_texts(runs: RunSet, models: Sequence[ModelDiff], changes: Sequence[Cha
     return [replace(each, texts=texts[each.model][each.scenario]) for each in changes]
 
 
-def _settings(config: Config, options: DiffOptions) -> DiffSettings:
+def _settings(config: Config, options: GateOptions) -> DiffSettings:
     given = {name: getattr(options, name, None) for name in config.diff.__struct_fields__}
     return replace(config.diff, **{name: value for name, value in given.items() if value is not None})
 

@@ -59,6 +59,7 @@ def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
         "scenario_id": row.scenario if info.has_ids else None,
         "scenario": row.title,
         "category": row.category,
+        "cluster": row.cluster,
         NATIVE_SCORE: row.score,
         "unit": info.unit,
         "status": row.status if has_verdict else None,

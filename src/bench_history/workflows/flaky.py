@@ -6,7 +6,6 @@ from itertools import islice
 from msgspec.structs import replace
 
 from bench_history.analysis.flaky import assess
-from bench_history.catalog.entries import Entry
 from bench_history.catalog.lines import runs_before
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
@@ -45,8 +44,9 @@ def flaky_in(workspace: Workspace, period: Timeline, models: Sequence[str]) -> F
     return FlakyReport(period.suite, [entry.info.name for entry in period.entries], found, warnings)
 
 
-def with_flaky_marked(workspace: Workspace, base: Entry, new: Entry, compared: Compared) -> list[Change]:
+def with_flaky_marked(workspace: Workspace, pair: RunSet, compared: Compared) -> list[Change]:
     """Use only the base's line up to the base, so that a new failure cannot mark itself as flaky."""
+    base, new = pair.entries
     broken: dict[str, set[str]] = {}
     for change in compared.changes:
         if change.change == "broke":
@@ -57,7 +57,7 @@ def with_flaky_marked(workspace: Workspace, base: Entry, new: Entry, compared: C
     )
     if not earlier:
         return compared.changes
-    runs = RunSet(workspace, [*reversed(earlier), base])
+    runs = RunSet(workspace, [*reversed(earlier), base], pair)
     known = {
         (model.model, each.scenario)
         for model in compared.models

@@ -37,9 +37,7 @@ def list_runs(project: Project, options: RunsOptions) -> list[ListedRun]:
                 **asdict(summarise([entry], [entry.info])[0]),
                 tags=tags.get(id, []),
                 models=len(totals[id]),
-                rows=sum(
-                    each.passed + each.failed + each.errored + each.skipped for each in totals[id].values()
-                ),
+                rows=sum(each.rows for each in totals[id].values()),
             )
             for entry, id in zip(entries, ids, strict=True)
         ]

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_history.analysis import comparability, series, steps
-from bench_history.analysis.steps import Scores, Step
+from bench_history.analysis.matrix import Scores
+from bench_history.analysis.paired import holm_levels
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config
@@ -15,10 +16,11 @@ from bench_history.errors import BenchError, counted, listed
 from bench_history.measures import Measure
 from bench_history.options import TrendOptions
 from bench_history.records import Caveat
-from bench_history.reports.history import ChangePoint, HeatMap, ModelTrend, Point, Trend
+from bench_history.reports.history import HeatMap, Trend
 from bench_history.workflows.project import Project
 from bench_history.workflows.selecting import choose_models
 from bench_history.workflows.timeline import Timeline, timeline
+from bench_history.workflows.trend_steps import Line, explain_steps
 
 DEFAULT_MIN_DELTA = 0.01
 
@@ -32,28 +34,40 @@ def trend_in(
 ) -> tuple[Trend, dict[str, HeatMap]]:
     runs, warnings = _on_one_measure(workspace, period, options)
     measure, chosen = runs.measure, _chosen_columns(runs, options.scenarios)
-    trends, heat_maps = [], {}
-    for model in choose_models(options.models, set().union(*runs.models)):
-        every, keys = runs.scores(model)
+    heat_maps = {}
+
+    def line_of(model: str, alpha: float) -> Line | None:
+        """The scores are loaded for one model at a time, and not kept."""
+        every = runs.scores(model)
         seen = ~np.isnan(every) & chosen
         places, columns = np.flatnonzero(seen.any(axis=1)).tolist(), np.flatnonzero(seen.any(axis=0))
         if not places:
-            continue
-        scores, keys = every[places][:, columns], [keys[column] for column in columns]
-        points = series.points(scores, [runs.entries[place].info for place in places])
-        smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
-        found = [
-            _change_point(runs, step, places, points, keys) for step in steps.find_steps(scores, smallest)
-        ]
-        trends.append(ModelTrend(model, points, found))
+            return None
+        scores, keys = every[places][:, columns], [runs.keys[column] for column in columns]
         if heat_rows:
             heat_maps[model] = series.heat_map(
                 scores, keys, heat_rows, lower_is_better=measure.lower_is_better
             )
-    if not trends and not heat_rows:
+        points = series.points(scores, [runs.entries[place].info for place in places])
+        smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
+        if len(places) == 2 and not options.scenarios:
+            return Line(places, keys, points, steps.only_step(scores, smallest))
+        return Line(places, keys, points, steps.find_steps(scores, smallest, alpha))
+
+    models = choose_models(options.models, set().union(*runs.models))
+    lines = {model: line for model in models if (line := line_of(model, steps.ALPHA))}
+    # Holm's correction by each model's clearest step, for as many models as one run has, as in a diff.
+    at_once = max(len(each & lines.keys()) for each in runs.models)
+    clearest = [min((step.p for step in line.steps), default=1.0) for line in lines.values()]
+    for (model, line), level in zip(
+        list(lines.items()), holm_levels(clearest, steps.ALPHA, at_once), strict=True
+    ):
+        if len(line.places) > 2 and any(step.p >= level for step in line.steps):
+            lines[model] = line_of(model, level) or line
+    if not lines and not heat_rows:
         raise BenchError(f"these runs hold no value of {measure.name} for the chosen models and scenarios")
     names = [entry.info.name for entry in runs.entries]
-    series.mark_shared_steps(trends, names)
+    trends = explain_steps(workspace, runs, lines, is_whole=not options.scenarios)
     if runs.key_map:
         warnings.append(
             Caveat("matched_by_title", "some runs have no scenario IDs, so theirs are matched by title")
@@ -109,30 +123,3 @@ def _chosen_columns(runs: RunSet, names: Sequence[str]) -> NDArray[np.bool_]:
         )
     wanted = {key_of[name] for name in names}
     return np.array([key in wanted for key in runs.keys])
-
-
-def _change_point(
-    runs: RunSet, step: Step, places: Sequence[int], points: Sequence[Point], keys: Sequence[str]
-) -> ChangePoint:
-    around = places[step.first_run - 1 : step.first_run + 1]
-    before, after = (runs.infos[place] for place in around)
-    was, now = (
-        set() if runs.entries[each].conventions.has_levels else set(runs.sub_scores[each]) for each in around
-    )
-    point = points[step.first_run]
-    return ChangePoint(
-        run=point.run,
-        previous_run=points[step.first_run - 1].run,
-        started_at=after.started_at,
-        commit=after.commit,
-        delta=step.delta,
-        direction="worse" if (step.delta > 0) == runs.measure.lower_is_better else "better",
-        scenarios=series.shared_count(step),
-        p=step.p,
-        provisional=len(places) < steps.RUNS_TO_BE_SURE,
-        scenario_set_changed=bool(point.added or point.removed),
-        movers=series.movers(step, keys),
-        config_changes=comparability.setting_changes(before, after),
-        metrics_added=sorted(now - was),
-        metrics_removed=sorted(was - now),
-    )

@@ -158,7 +158,7 @@ def _set_explains_most(model: ModelDiff) -> bool:
 
 def _examples(runs: RunSet, finding: Finding, changes: Sequence[Change]) -> Sequence[str]:
     if finding.kind == "category":
-        members = {key for key, name in runs.categories().items() if name == finding.category}
+        members = {key for key, name in runs.labels("category").items() if name == finding.category}
         fitting = [
             c
             for c in changes
@@ -205,11 +205,11 @@ def _history(workspace: Workspace, runs: RunSet) -> RunSet:
     base, new = runs.entries
     line = list(islice((each for each in runs_before(runs.catalog, new) if each.is_usable), RECENT_RUNS - 1))
     entries = {each.identity: each for each in (base, *reversed(line), new)}
-    return RunSet(workspace, sorted(entries.values(), key=lambda each: each.started_at), runs.measure)
+    return RunSet(workspace, sorted(entries.values(), key=lambda each: each.started_at), runs)
 
 
 def _past(history: RunSet, model: str, key: str) -> list[PastOutcome]:
-    scores = history.scores(model).scores[:, history.keys.index(key)].tolist()
+    scores = history.scores(model)[:, history.keys.index(key)].tolist()
     return [
         PastOutcome(
             info.name,

@@ -24,6 +24,7 @@ ROLES: dict[str, tuple[str, ...]] = {
     "reasons": ("hard_fail_reasons", "error", "reason"),
     "timestamp": ("timestamp", "started_at", "date"),
     "unit": ("unit", "units"),
+    "cluster": (),  # only when asked: a column of that name may just as well mean a machine
 }
 # The same for texts. These are only ever a bonus, so no doubt about them stops a file from being read.
 TEXT_ROLES: dict[str, tuple[str, ...]] = {

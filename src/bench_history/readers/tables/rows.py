@@ -116,7 +116,7 @@ class RowReader:
 
     def _read_row(self, row: dict[str, Any], layout: Layout) -> Result:
         (model, key, title, category, score, word, hard_fail, success, cost, duration, tokens, metrics,
-         reasons, time, unit) = layout.values(row)  # fmt: skip
+         reasons, time, unit, cluster) = layout.values(row)  # fmt: skip
         labels = self._labels
         try:
             model, key, title = labels[model] or self._options.model_name, labels[key], labels[title]
@@ -151,7 +151,7 @@ class RowReader:
             self._units[len(self._results)] = labels[unit]
         if layout.setup[0]:
             self._note_setup(layout.setup[0], tuple(map(row.get, layout.setup[1])))
-        return Result(
+        result = Result(
             model,
             key,
             score,
@@ -165,6 +165,9 @@ class RowReader:
             self._metrics(metrics, row, layout) if metrics or layout.metrics else _NO_METRICS,
             _reasons(reasons) if reasons else (),
         )
+        if cluster is not None:
+            result.cluster = as_name(cluster)
+        return result
 
     def _convert_units(self, info: RunInfo) -> None:
         info.unit, factors, is_mixed = unit_column.one_unit(list(self._units.values()))

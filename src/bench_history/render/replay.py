@@ -1,0 +1,78 @@
+"""`bench replay` as a document and as CSV."""
+
+from bench_history.errors import counted, listed
+from bench_history.render import findings, words
+from bench_history.render.data import as_csv
+from bench_history.render.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned
+from bench_history.reports.history import Replay, Replayed
+
+_MARKS = {"failed": Toned("FAIL", "bad"), "undecided": "?", "passed": "."}
+_LEGEND = "FAIL would have exited 3, ? could not be judged and would have exited 1, and . passed."
+_MOST_RUNS = 40
+
+
+def document(replay: Replay) -> list[Block]:
+    failed, undecided = (
+        [run for run in replay.runs if run.outcome == each] for each in ("failed", "undecided")
+    )
+    headline = (
+        f"--fail-on {','.join(replay.fail_on)} would have failed {len(failed):,} of "
+        f"{counted(len(replay.runs), 'run')} in the suite {replay.suite}"
+        + f", and could not have judged {len(undecided):,}"
+        * bool(undecided)
+    )
+    blocks: list[Block] = [Paragraph(Toned(f"{headline}.", "strong")), *_table(replay)]
+    for title, runs in (("Failed", failed), ("Not judged", undecided)):
+        if runs:
+            blocks.append(Fold(title, [Bullets([line for run in runs for line in _reasons(run)])]))
+    if replay.without_base:
+        blocks.append(Paragraph(Toned(f"Nothing came before {listed(replay.without_base, 3)}.", "quiet")))
+    return blocks + words.warnings(replay.warnings)
+
+
+def csv(replay: Replay) -> str:
+    return as_csv(
+        [
+            "run",
+            "base",
+            "started_at",
+            "commit",
+            "outcome",
+            *(each.condition for each in replay.conditions),
+            "reasons",
+        ],
+        (
+            [r.run, r.base, r.started_at, r.commit, r.outcome, *r.conditions.values(), "; ".join(r.reasons)]
+            for r in replay.runs
+        ),
+    )
+
+
+def _table(replay: Replay) -> list[Block]:
+    shown = replay.runs[-_MOST_RUNS:]
+    rows = [
+        [
+            run.run,
+            words.when(run.started_at),
+            (run.commit or "")[:7],
+            *map(_MARKS.__getitem__, run.conditions.values()),
+        ]
+        for run in shown
+    ]
+    rows.append(["Alarms", "", "", *(f"{each.alarms:,}" for each in replay.conditions)])
+    rows.append(["Alarms per run", "", "", *(f"{each.alarms_per_run:.2f}" for each in replay.conditions)])
+    headers = ["Run", "Started (UTC)", "Commit", *(each.condition for each in replay.conditions)]
+    older = f" The table has the newest {len(shown)}; the alarms count all." * (len(shown) < len(replay.runs))
+    return [
+        Table(headers, rows, "tww" + "n" * len(replay.conditions)),
+        Paragraph(Toned(_LEGEND + older, "quiet")),
+    ]
+
+
+def _reasons(run: Replayed) -> list[str]:
+    more = [f"and {len(run.reasons) - 3:,} more"] * (len(run.reasons) > 3)
+    why = [findings.sentence(run.finding)] if run.finding else []
+    return [
+        f"{run.run}{f' ({run.commit[:7]})' if run.commit else ''}, against {run.base}",
+        *map(Detail, [*run.reasons[:3], *more, *why]),
+    ]

@@ -1,0 +1,61 @@
+"""A run judged against the runs before it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bench_history.errors import counted, listed, p_value
+
+DropReason = Literal["before_step", "outage", "other_measure", "other_verdicts", "read_differently"]
+SignalKind = Literal["average", "category", "first_failures", "trials"]
+
+RUNS_TO_BE_FIRM = 5
+
+
+class Signal(Struct, frozen=True):
+    """A test that fired."""
+
+    kind: SignalKind
+    p: float  # one-sided, before any correction
+    scenarios: list[str]  # for the average and a category, those that fell furthest
+    category: str | None = None
+    delta: float | None = None  # from the window's mean
+
+
+class Dropped(Struct, frozen=True):
+    run: str
+    reason: DropReason
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    runs: int
+    verdict: Literal["unusual", "usual"] | None
+    provisional: bool
+    findings: list[Signal]
+    used: list[str]  # oldest first; the last is the base
+    dropped: list[Dropped]
+    shortened: bool = False  # the runs are so large that fewer than the default were read
+
+
+def describe(signal: Signal, runs: int) -> str:
+    """`runs` is the number in the window."""
+    several, before = len(signal.scenarios) > 1, f"all {runs} earlier runs" if runs > 1 else "the base run"
+    if signal.kind == "first_failures":
+        count = counted(len(signal.scenarios), "scenario")
+        text = f"{count} that had passed in {before} now {'fail' if several else 'fails'}"
+    elif signal.kind == "trials":
+        text = f"far more trials of {listed(signal.scenarios, 3)} fail than before"
+    else:
+        what = f"the category {signal.category}" if signal.category else "the average"
+        text = f"{what} is {abs(signal.delta or 0):.3g} worse than in {before.replace('all', 'the')}"
+    return f"{text} ({p_value(signal.p)})"
+
+
+class Record(Struct, frozen=True):
+    """A scenario's trials in the runs up to the base."""
+
+    passed: int
+    trials: int
+
+
+NOT_JUDGED = Baseline(runs=0, verdict=None, provisional=True, findings=[], used=[], dropped=[])

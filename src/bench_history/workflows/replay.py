@@ -1,0 +1,91 @@
+"""What a gate would have said of each past run, knowing only the runs before it."""
+
+from dataclasses import replace
+
+from bench_history.analysis import gate
+from bench_history.catalog.entries import Entry
+from bench_history.catalog.lines import runs_before
+from bench_history.catalog.references import Resolved
+from bench_history.catalog.workspace import Workspace
+from bench_history.errors import BenchError, UsageError
+from bench_history.options import CONDITIONS, DiffOptions, ReplayOptions, values_for
+from bench_history.reports.history import Alarms, Replay, Replayed
+from bench_history.workflows.diff import policy_for, ungated
+from bench_history.workflows.project import Project
+from bench_history.workflows.selecting import choose_models
+from bench_history.workflows.timeline import timeline
+
+DEFAULT_GATE = "unusual"
+
+
+def replay(project: Project, options: ReplayOptions) -> Replay:
+    if options.fail_on == []:
+        raise UsageError("--fail-on none leaves nothing to replay")
+    return project.answer(options, lambda workspace: _replay(workspace, options))
+
+
+def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
+    catalog = workspace.catalog
+    period, policy = timeline(catalog, options), policy_for(catalog.config, options)
+    policy = policy._replace(fail_on=policy.fail_on or [DEFAULT_GATE])
+    in_runs = catalog.rows_by_model(period.entries)
+    chosen = choose_models(options.models, set().union(*in_runs)) if options.models else []
+    diff_options = DiffOptions(**values_for(DiffOptions, options))
+    runs, without_base = [], []
+    for entry, own in zip(period.entries, in_runs, strict=True):
+        # A model's history need not start with the suite's.
+        models = [name for name in chosen if name in own]
+        if chosen and not models:
+            continue
+        if base := next((each for each in runs_before(catalog, entry) if each.is_usable), None):
+            runs.append(
+                _judge(
+                    workspace,
+                    base,
+                    entry,
+                    replace(diff_options, models=models),
+                    policy,
+                )
+            )
+        else:
+            without_base.append(entry.info.name)
+    if not runs:
+        raise BenchError(f"there is nothing to replay: no run of the suite {period.suite} has an earlier one")
+    conditions = []
+    for condition in CONDITIONS:
+        outcomes = [run.conditions[condition] for run in runs]
+        alarms = outcomes.count("failed")
+        conditions.append(Alarms(condition, alarms, outcomes.count("undecided"), alarms / len(runs)))
+    return Replay(
+        suite=period.suite,
+        fail_on=list(policy.fail_on),
+        runs=runs,
+        without_base=without_base,
+        conditions=conditions,
+        # Each run is judged on its own line, so several branches are no trouble here.
+        warnings=[each for each in period.warnings if each.code != "branches_mixed"],
+    )
+
+
+def _judge(
+    workspace: Workspace, base: Entry, new: Entry, options: DiffOptions, policy: gate.Policy
+) -> Replayed:
+    diff, circumstances = ungated(workspace, Resolved(base, is_alias=True), Resolved(new), options)
+    verdict = gate.judge(diff, policy, circumstances)
+    failed = {each.model for each in verdict.failures}
+    return Replayed(
+        diff.new.run,
+        diff.base.run,
+        diff.new.started_at,
+        diff.new.commit,
+        verdict.outcome,
+        [each.message for each in verdict.failures] or verdict.obstacles,
+        next(
+            (each for model in diff.models if model.model in failed for each in model.findings if each.delta),
+            None,
+        ),
+        {
+            each: gate.judge(diff, policy._replace(fail_on=[each]), circumstances).outcome
+            for each in CONDITIONS
+        },
+    )
