@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bench_history.analysis import baseline, paired
-from bench_history.analysis.matrix import Matrix, Scenarios, numbered
+from bench_history.analysis.matrix import Matrix, Scenarios
 
 SCENARIOS, ALPHA = 50, 0.05
 
@@ -26,8 +26,10 @@ def model(scores, *, trials=1, graded=False, categories=None, clusters=None, low
     size = scores.shape[1]
     failures = np.zeros_like(scores) if graded else np.round((1 - scores) * trials)
     matrix = Matrix(scores, np.full_like(scores, trials), failures, np.zeros_like(scores))
-    labels = np.array([None] * size if categories is None else categories, object)
-    scenarios = Scenarios(list(map(str, range(size))), labels, numbered(clusters or [None] * size))
+    none = [None] * size
+    scenarios = Scenarios.of(
+        list(map(str, range(size))), none if categories is None else categories.tolist(), clusters or none
+    )
     return matrix, scenarios, baseline.Rules(lower_is_better, has_verdicts=not graded)
 
 

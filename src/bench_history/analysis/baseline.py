@@ -111,26 +111,24 @@ def _averages(
     scores: Scores, columns: Numbers, scenarios: Scenarios, rules: Rules
 ) -> tuple[list[Candidate], float]:
     """The average test on all scenarios, and on each category."""
-    members: dict[str | None, list[int]] = {}
-    for index, name in enumerate(scenarios.categories[columns].tolist()):
-        members.setdefault(name, []).append(index)
-    named = {name: own for name, own in members.items() if name is not None} if len(members) > 1 else {}
+    named = {name: own for name, own in scenarios.by_category(columns).items() if name is not None}
     found = []
-    for name, own in [(None, list(range(len(columns)))), *named.items()]:
+    for name, own in [(None, np.arange(len(columns))), *named.items()]:
         part = scores if name is None else scores[:, own]
         falls = part[-1] - means(part[:-1])
         if (p := _average_p(part, float(falls.mean()), rules.min_delta)) < 1:
-            worst = [
-                own[index]
-                for index in np.argsort(falls.round(12), kind="stable")[:_MOST_NAMED]
-                if falls[index] < 0
-            ]
-            keys = [scenarios.keys[columns[index]] for index in worst]
+            keys = [scenarios.keys[each] for each in columns[own[_furthest_down(falls)]]]
             delta = float(falls.mean()) * (-1 if rules.lower_is_better else 1)
             signal = Signal("average" if name is None else "category", p, keys, name, delta)
             found.append(Candidate(signal, 1 if name is None else CATEGORY_SHARE / len(named)))
     counts = (~np.isnan(scores)).sum(axis=0)
     return found, smallest_p(len(columns)) / 2 if len(scores) == 2 else math.exp(-np.log(counts).sum())
+
+
+def _furthest_down(falls: Scores) -> Numbers:
+    rounded, last = falls.round(12), min(_MOST_NAMED, len(falls)) - 1
+    candidates = np.flatnonzero((rounded <= np.partition(rounded, last)[last]) & (falls < 0))
+    return candidates[np.argsort(rounded[candidates], kind="stable")[:_MOST_NAMED]]
 
 
 def _average_p(scores: Scores, fall: float, min_delta: float) -> float:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+import numpy as np
 from scipy.special import bdtr, ndtr, stdtr
 
 from bench_history.analysis.answers import Answered, answered_scenarios, examples
+from bench_history.analysis.matrix import Scenarios, Scores
+from bench_history.analysis.paired import sample_of
 from bench_history.analysis.rounding import change
 from bench_history.analysis.tails import hypergeometric_tail, upper_tail
 from bench_history.measures import Measure
@@ -53,6 +56,17 @@ def find(model: ModelDiff, clues: Clues, measure: Measure, bar: Bar) -> list[Fin
         *_usage([each for each in clues.usage if each.name != measure.name], bar),
     ]
     return most_telling_first([each for each in found if each])
+
+
+def category_changes(scores: Scores, scenarios: Scenarios) -> list[CategoryChange]:
+    """From the base's row of scores and the new run's. Empty unless there are several categories."""
+    columns = np.flatnonzero(~np.isnan(scores).any(axis=0))
+    found = []
+    for name, own in scenarios.by_category(columns).items():
+        base, new = scores[:, columns[own]]
+        cubes = float((np.abs(new - base) ** 3).sum())
+        found.append(CategoryChange(name, len(own), cubes, sample_of(base, new).differences))
+    return found
 
 
 def most_telling_first(findings: Sequence[Finding]) -> list[Finding]:

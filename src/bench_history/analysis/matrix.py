@@ -23,25 +23,47 @@ class Scenarios(NamedTuple):
     """What is known of a matrix's columns."""
 
     keys: Sequence[str]
-    categories: NDArray[np.object_]
+    categories: NDArray[np.int64]  # an index into `category_names`, or -1
+    category_names: Sequence[str]
     clusters: NDArray[np.int64]
+
+    @classmethod
+    def of(
+        cls, keys: Sequence[str], categories: Sequence[str | None], clusters: Sequence[object]
+    ) -> "Scenarios":
+        """A scenario without a cluster is one by itself."""
+        names = sorted({name for name in categories if name is not None})
+        index_of: dict[str | None, int] = {None: -1} | {name: index for index, name in enumerate(names)}
+        groups = {
+            name: len(keys) + index for index, name in enumerate(dict.fromkeys(clusters)) if name is not None
+        }
+        numbers = (
+            [groups.get(name, index) for index, name in enumerate(clusters)] if groups else range(len(keys))
+        )
+        return cls(keys, np.array([index_of[each] for each in categories]), names, np.array(numbers))
+
+    def by_category(self, columns: NDArray[np.int64]) -> dict[str | None, NDArray[np.int64]]:
+        """Each category's places among `columns`. Empty unless there are several."""
+        codes = self.categories[columns]
+        order = np.argsort(codes, kind="stable")
+        found, starts = np.unique(codes[order], return_index=True)
+        names = [self.category_names[code] if code >= 0 else None for code in found]
+        return dict(zip(names, np.split(order, starts[1:]), strict=True)) if len(found) > 1 else {}
 
 
 def means(scores: Scores, axis: int = 0) -> Scores:
     """NaN where there is no value, without NumPy's warning."""
-    counts = (~np.isnan(scores)).sum(axis=axis)
+    missing = np.isnan(scores)
+    if scores.size and not missing.any():
+        return np.asarray(scores.mean(axis=axis))
+    counts = (~missing).sum(axis=axis)
     return np.where(counts > 0, np.nansum(scores, axis=axis) / np.maximum(counts, 1), np.nan)
-
-
-def numbered(labels: Sequence[object]) -> NDArray[np.int64]:
-    """Equal labels get one number, from 0 up. Each None gets its own."""
-    numbers: dict[object, int] = {}
-    keys = ((None, index) if label is None else label for index, label in enumerate(labels))
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 
 def by_cluster(values: Scores, clusters: NDArray[np.int64]) -> Scores:
     """A column for each cluster, with the mean of its scenarios that have a value."""
+    if np.array_equal(clusters, np.arange(len(clusters))):
+        return values
     seen, size = ~np.isnan(values), int(clusters.max()) + 1
     sums = np.array([np.bincount(clusters, row, size) for row in np.where(seen, values, 0)])
     counts = np.array([np.bincount(clusters, row, size) for row in seen])

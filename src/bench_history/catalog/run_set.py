@@ -1,15 +1,14 @@
 """Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bench_history.analysis.keys import Described, KeyMap, match_keys
-from bench_history.analysis.matrix import Matrix, Scenarios, Scores, numbered
+from bench_history.analysis.matrix import Matrix, Scenarios, Scores
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.workspace import Placed, Workspace
 from bench_history.errors import BenchError, listed
@@ -76,7 +75,7 @@ class RunSet:
             return {}
         return match_keys(
             [
-                Described(descriptions.labels(connection, run.id, "title"), run.info.has_ids, run.has_trials)
+                Described(descriptions.titles(connection, run.id), run.info.has_ids, run.has_trials)
                 for connection, run, *_ in self._placed
             ]
         )
@@ -115,17 +114,9 @@ class RunSet:
             averages.setdefault(self.key_map.get(key, key), {})[name] = value
         return averages
 
-    def labels(self, kind: str) -> dict[str, str]:
-        """Each scenario's category or cluster, by key. The newest run decides, else the one before."""
-        described = (
-            descriptions.labels(each.connection, each.run.id, kind, only_set=True)
-            for each in self._placed[-2:]
-        )
-        return {self.key_map.get(key, key): name for each in described for key, name in each.items() if name}
-
     def titles(self) -> dict[str, str]:
         """From title to key. Of two scenarios with one title, the newer has it."""
-        described = (descriptions.labels(each.connection, each.run.id, "title") for each in self._placed)
+        described = (descriptions.titles(each.connection, each.run.id) for each in self._placed)
         return {
             title: self.key_map.get(key, key) for each in described for key, title in each.items() if title
         }
@@ -140,34 +131,50 @@ class RunSet:
     def column_of(self) -> dict[str, int]:
         return {key: column for column, key in enumerate(self.keys)}
 
+    def paired_scores(self, base_model: str, new_model: str) -> Scores:
+        """Of a set of two runs: a row for each."""
+        base = self.matrix(base_model).scores
+        new = base if new_model == base_model else self.matrix(new_model).scores
+        # One run on both sides has one row.
+        return np.array([base[self._by_database[self._placed[0].connection][self._placed[0].run.id]], new[1]])
+
     def scores(self, model: str) -> Scores:
         """A row for each run and a column for each of `keys`, with NaN where there is no score."""
         scores = np.full((len(self._placed), len(self.keys)), np.nan)
-        for cells, columns in self._cells(model, with_trials=False):
-            scores[cells] = columns[0]
+        for connection, places in self._by_database.items():
+            for run_id, ids, figures in series.scores(
+                connection, self._sides(connection), model, with_trials=False
+            ):
+                scores[places[run_id], self._column_by_id[connection][ids]] = figures[0]
         return scores
 
     def matrix(self, model: str) -> Matrix:
         shape = (len(self._placed), len(self.keys))
         matrix = Matrix(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape))
-        for cells, (score, failures, *several) in self._cells(model, with_trials=True):
-            matrix.scores[cells], matrix.failures[cells], matrix.trials[cells] = score, failures, 1
-            if several:
-                matrix.trials[cells], matrix.variances[cells] = (
-                    several[0],
-                    np.maximum(several[1] - score**2, 0),
-                )
+        for connection, places in self._by_database.items():
+            for run_id, ids, (score, failures, *several) in self._workspace.trials(
+                connection, self._sides(connection), model
+            ):
+                cells = (places[run_id], self._column_by_id[connection][ids])
+                matrix.scores[cells], matrix.failures[cells], matrix.trials[cells] = score, failures, 1
+                if several:
+                    matrix.trials[cells], matrix.variances[cells] = (
+                        several[0],
+                        np.maximum(several[1] - score**2, 0),
+                    )
         return matrix
 
     @cached_property
     def scenarios(self) -> Scenarios:
-        categories = self.labels("category")
-        clusters = (categories if self.catalog.config.cluster_by else {}) | self.labels("cluster")
-        return Scenarios(
-            self.keys,
-            np.array(list(map(categories.get, self.keys)), object),
-            numbered(list(map(clusters.get, self.keys))),
-        )
+        """As the newest run describes them, else the one before."""
+        categories, clusters = (np.full(len(self.keys), None) for _ in range(2))
+        for connection, run, *_ in self._placed[-2:]:
+            for kind, labels in (("category", categories), ("cluster", clusters)):
+                ids, names = descriptions.labels_by_id(connection, run.id, kind)
+                labels[self._column_by_id[connection][ids]] = names
+        if self.catalog.config.cluster_by:
+            clusters = np.where(clusters.astype(bool), clusters, categories)
+        return Scenarios.of(self.keys, categories.tolist(), clusters.tolist())
 
     def failing(self, model: str) -> set[str]:
         """The keys of the scenarios that failed in any of the runs, errors aside."""
@@ -184,17 +191,6 @@ class RunSet:
             ):
                 found[self.key_map.get(key, key)][places[run_id]] = Trials(*counts)
         return found
-
-    def _cells(self, model: str, *, with_trials: bool) -> Iterator[tuple[tuple[Any, Any], Scores]]:
-        """Batches of places in a matrix, each with its figures by column."""
-        for connection, places in self._by_database.items():
-            row_by_id = np.zeros(max(places) + 1, np.int64)
-            row_by_id[list(places)] = list(places.values())
-            for rows in series.scores(connection, self._sides(connection), model, with_trials=with_trials):
-                if rows:
-                    columns = np.array(rows, np.float64).T
-                    run_ids, scenario_ids = columns[:2].astype(np.int64)
-                    yield (row_by_id[run_ids], self._column_by_id[connection][scenario_ids]), columns[2:]
 
     def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
         """A run's description as if it had been read now. One run's threshold holds for them all."""

@@ -15,17 +15,19 @@ from bench_history.readers.formats import BY_NAME
 from bench_history.readers.tables import other_columns
 from bench_history.readers.tables.columns import normal
 from bench_history.records import Run
-from bench_history.store import descriptions
+from bench_history.store import descriptions, series
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
-from bench_history.store.scores import SubScore, has_values, sub_scores_of
+from bench_history.store.scores import Side, SubScore, has_values, sub_scores_of
+from bench_history.store.series import RunScores
 from bench_history.store.sqlite import scratch_database
 from bench_history.store.texts import load_texts
 from bench_history.store.writing import write_run
 
 # How many source rows are looked at to tell which columns a table has.
 _ROWS_SAMPLED = 200
+_ROWS_KEPT = 2_500_000  # of about 20 bytes each
 
 
 class Placed(NamedTuple):
@@ -41,6 +43,8 @@ class Workspace:
         self._stack = stack
         self._placed: dict[tuple[object, ...], Placed] = {}
         self._copies = 0
+        self._trials: dict[tuple[object, ...], RunScores] = {}
+        self._rows_kept = 0
 
     def place(self, entries: Sequence[Entry], metric: str | None = None) -> list[Placed]:
         """A stored run stays where it is, unless it must be read again or `metric` is one of its columns."""
@@ -89,6 +93,18 @@ class Workspace:
             found |= {id: text for id, text in run.texts.items() if id in wanted} if run else {}
         return found
 
+    def trials(self, connection: Connection, sides: Sequence[Side], model: str) -> list[RunScores]:
+        """Kept for a while, because the findings, the baseline and a replay's next diff all want them."""
+        keys = {side.run.id: (connection, side.run.id, *side[1:], model) for side in sides}
+        unread = [side for side in sides if keys[side.run.id] not in self._trials]
+        for each in series.scores(connection, unread, model, with_trials=True):
+            self._trials[keys[each.run_id]] = each
+            self._rows_kept += len(each.scenario_ids)
+        found = [self._trials[key] for key in keys.values() if key in self._trials]
+        while self._rows_kept > _ROWS_KEPT:
+            self._rows_kept -= len(self._trials.pop(next(iter(self._trials))).scenario_ids)
+        return found
+
     def measures_in(self, entries: Sequence[Entry]) -> list[str]:
         """All that --metric could take."""
         names: list[str] = []
@@ -119,9 +135,7 @@ class Workspace:
         return [row.fields for row in self.catalog.load(entry).results[:_ROWS_SAMPLED]]
 
     def _in_scratch(self, placed: Placed, key_map: KeyMap) -> Placed:
-        renames = (
-            key_map and key_map.keys() & descriptions.labels(placed.connection, placed.run.id, "title").keys()
-        )
+        renames = key_map and key_map.keys() & descriptions.titles(placed.connection, placed.run.id).keys()
         if placed.connection is self._scratch and not renames:
             return placed
         key = (placed.connection, placed.run.id, frozenset(key_map.items()))

@@ -1,11 +1,11 @@
-"""Many rows into one table, by each engine's fastest route."""
+"""Many rows into or out of a table, by each engine's fastest route."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Executable, Table
 
 from bench_history.store.sqlite import driver_connection
 
@@ -39,6 +39,12 @@ def insert_rows(
         # Any failure rolls back the whole transaction, which spares SQLite a journal for each statement.
         statement = f"INSERT OR ROLLBACK INTO {target} VALUES {','.join([one_row] * len(batch))}"
         sqlite.execute(statement, list(chain.from_iterable(batch)))
+
+
+def fetch_plain(connection: Connection, query: Executable) -> Sequence[Any]:
+    """The driver's own tuples: wrapping a million rows takes longer than fetching them."""
+    with connection.execute(query) as result:
+        return result.cursor.fetchall()
 
 
 def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:

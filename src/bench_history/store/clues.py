@@ -1,18 +1,17 @@
-"""What else differs between two paired runs: categories, usage, errors, and each trial's texts by ID."""
+"""What else differs between two paired runs: usage, errors, and each trial's texts by ID."""
 
 from collections.abc import Collection
-from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Integer, and_, bindparam, case, cast, func, select
+from sqlalchemy import ColumnElement, Double, Integer, and_, bindparam, cast, func, select
 
 from bench_history.measures import USAGE
 from bench_history.records import Texts
-from bench_history.reports.figures import CategoryChange, Differences, ErrorChange, Trial, UsageChange
+from bench_history.reports.figures import ErrorChange, Trial, UsageChange
 from bench_history.store.bulk import batches
-from bench_history.store.pairs import Models, Pairing, difference_sums
-from bench_history.store.schema import failure_reasons, result_texts, results, run_scenarios, scenarios
-from bench_history.store.scores import ONE, ZERO, Query, is_hard_failure, was_run, with_value
+from bench_history.store.pairs import Models, Pairing
+from bench_history.store.schema import failure_reasons, result_texts, results, scenarios
+from bench_history.store.scores import ONE, Query, is_hard_failure, was_run, with_value
 from bench_history.store.texts import ID_COLUMNS
 
 _RESULT_KEY = ("run_id", "model_id", "scenario_id", "trial")
@@ -22,15 +21,6 @@ _CLOSE = 0.05
 
 
 class CluePairing(Pairing):
-    def category_changes(self, models: Models) -> list[CategoryChange]:
-        """Empty unless there are several categories."""
-        rows = self._ask(models, self._category_sums) if self._has_categories else []
-        found = [
-            CategoryChange(name, pairs, cubes or 0, Differences(*(each or 0 for each in sums)))
-            for name, pairs, cubes, *sums in rows
-        ]
-        return sorted(found, key=lambda each: each.name or "") if len(found) > 1 else []
-
     def usage_changes(self, models: Models, *, same_scenarios: bool) -> list[UsageChange]:
         means = zip(USAGE, *(self._ask(models, self._usage_means, index)[0] for index in (0, 1)), strict=True)
         names = tuple(
@@ -86,21 +76,6 @@ class CluePairing(Pairing):
             ):
                 found[key, trial] = (*found.get((key, trial), ()), reason)
         return found
-
-    @cached_property
-    def _has_categories(self) -> bool:
-        described = run_scenarios.c
-        in_runs = described.run_id.in_([side.run.id for side in self._sides])
-        query = select(described.category).where(in_runs, described.category.is_not(None)).distinct()
-        return len(self._connection.execute(query.limit(2)).all()) > 1
-
-    def _category_sums(self) -> Query:
-        difference = case((self._is_real(self._difference), self._difference)).label("difference")
-        pairs = self._scored_pairs(self._category().label("category"), difference).offset(0).subquery().c
-        cubes = func.sum(func.abs(pairs.difference) * pairs.difference * pairs.difference)
-        return select(pairs.category, func.count(), cubes, *difference_sums(pairs.difference), ZERO).group_by(
-            pairs.category
-        )
 
     def _rows_of(self, index: int, rows: Any) -> list[ColumnElement[bool]]:
         return [rows.c.run_id == self._sides[index].run.id, rows.c.model_id == _MODEL[index], was_run(rows)]

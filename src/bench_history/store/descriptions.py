@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, and_, func, select
 
-from bench_history.store.bulk import batches
+from bench_history.store.bulk import batches, fetch_plain
 from bench_history.store.schema import failure_reasons, run_scenarios, scenarios, source_rows
 
 
@@ -12,17 +12,23 @@ def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]
     found: dict[int, str] = {}
     for batch in batches(run_ids):
         used = select(run_scenarios.c.scenario_id).where(run_scenarios.c.run_id.in_(batch))
-        found |= dict(connection.execute(select(scenarios).where(scenarios.c.id.in_(used))).all())
+        found |= dict(fetch_plain(connection, select(scenarios).where(scenarios.c.id.in_(used))))
     return found
 
 
-def labels(
-    connection: Connection, run_id: int, column: str, *, only_set: bool = False
-) -> dict[str, str | None]:
-    """Each scenario's title, category or cluster, by key."""
-    query = select(scenarios.c.key, run_scenarios.c[column]).join(run_scenarios)
-    query = query.where(run_scenarios.c[column].is_not(None)) if only_set else query
+def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
+    """By key."""
+    query = select(scenarios.c.key, run_scenarios.c.title).join(run_scenarios)
     return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
+
+
+def labels_by_id(connection: Connection, run_id: int, column: str) -> tuple[list[int], list[str]]:
+    """The scenarios that have a category or cluster, and theirs."""
+    own = run_scenarios.c
+    rows = fetch_plain(
+        connection, select(own.scenario_id, own[column]).where(own.run_id == run_id, own[column].is_not(None))
+    )
+    return [row[0] for row in rows], [row[1] for row in rows]
 
 
 def first_source_rows(connection: Connection, run_id: int, most: int) -> list[str]:

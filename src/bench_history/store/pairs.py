@@ -189,8 +189,16 @@ class Pairing:
             pairs = pairs.add_columns(has_error.label("has_error"))
         # The OFFSET keeps the subquery from being merged, which would subtract again for each aggregate.
         columns = pairs.offset(0).subquery().c
-        in_errors = func.sum(columns.difference).filter(columns.has_error) if with_errors else ZERO
-        return select(*difference_sums(columns.difference), in_errors)
+        difference = columns.difference
+        return select(
+            func.count(),
+            func.count().filter(difference > ZERO),
+            func.sum(difference),
+            func.sum(difference * difference),
+            func.min(func.abs(difference)),
+            func.max(func.abs(difference)),
+            func.sum(difference).filter(columns.has_error) if with_errors else ZERO,
+        )
 
     def _each_difference(self, worst: float | None) -> Query:
         difference = self._difference_at(worst)
@@ -262,18 +270,6 @@ class Pairing:
         return func.coalesce(
             *(own.where(described.run_id == side.run.id).scalar_subquery() for side in self._sides[::-1])
         )
-
-
-def difference_sums(difference: ColumnElement[Any]) -> list[ColumnElement[Any]]:
-    """The first fields of `Differences`. A null stands for a pair that does not differ."""
-    return [
-        func.count(difference),
-        func.count().filter(difference > ZERO),
-        func.sum(difference),
-        func.sum(difference * difference),
-        func.min(func.abs(difference)),
-        func.max(func.abs(difference)),
-    ]
 
 
 def _key_of(rows: FromClause) -> ColumnElement[Any]:

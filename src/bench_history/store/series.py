@@ -1,35 +1,46 @@
 """One model's scores and outcomes across many runs."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
-from bench_history.store.bulk import batches
+from bench_history.store.bulk import batches, fetch_plain
 from bench_history.store.schema import metrics, models, results, scenarios, sub_scores
 from bench_history.store.scores import Side, is_error, is_hard_failure, was_run, with_value
 
 _BY_SCENARIO = (results.c.run_id, results.c.model_id, results.c.scenario_id)
 
 
+class RunScores(NamedTuple):
+    """One model's in one run."""
+
+    run_id: int
+    scenario_ids: NDArray[np.int32]
+    # The mean scores; then the hard failures and, with several trials, their number and mean square.
+    figures: NDArray[np.float64]
+
+
 def scores(
     connection: Connection, sides: Iterable[Side], model: str, *, with_trials: bool
-) -> Iterator[Sequence[Any]]:
-    """Rows of run ID, scenario ID and mean score, a few runs at a time.
-
-    `with_trials` adds the hard failures and, where there are several trials, their number and mean square.
-    """
+) -> Iterator[RunScores]:
+    """Without `with_trials`, the figures are the mean scores alone."""
     for side, chosen in _alike(sides, model):
         source, value = with_value(results, side)
         value, failed = cast(value, Double), is_hard_failure(results, side.pass_rule)
-        query = select(results.c.run_id, results.c.scenario_id).select_from(source).where(*chosen)
         figures: list[ColumnElement[Any]] = [value, failed]
+        query = select(results.c.run_id, results.c.scenario_id).select_from(source).where(*chosen)
         if side.run.has_trials:
             figures = [func.avg(value), func.sum(failed), func.count(), func.avg(value * value)]
             query = query.group_by(*_BY_SCENARIO)
-        # Straight from the driver: wrapping a million rows takes longer than fetching them.
-        with connection.execute(query.add_columns(*figures[: None if with_trials else 1])) as result:
-            yield result.cursor.fetchall()
+        query = query.add_columns(*figures[: None if with_trials else 1]).order_by(*_BY_SCENARIO)
+        if rows := fetch_plain(connection, query):
+            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1).T
+            for own in np.split(table, np.flatnonzero(np.diff(table[0])) + 1, axis=1):
+                yield RunScores(int(own[0, 0]), own[1].astype(np.int32), own[2:].copy())
 
 
 def failing_scenarios(connection: Connection, sides: Iterable[Side], model: str) -> set[str]:

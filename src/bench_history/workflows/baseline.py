@@ -45,8 +45,11 @@ def with_baselines(
     judged = [model for model in compared.models if model.shared and model.shared.scenarios]
     base, new = pair.entries
     earlier = earlier_runs(pair.catalog, base, new, {model.base_model or "" for model in judged}, size)
-    history = RunSet(
-        workspace, [*earlier.entries, base, *([new] if new.identity != base.identity else [])], pair
+    sides = list({each.identity: each for each in (base, new)}.values())
+    history = (
+        pair
+        if not earlier.entries and len(sides) == 2
+        else RunSet(workspace, [*earlier.entries, *sides], pair)
     )
     broken: dict[str, list[str]] = {}
     for each in (change for change in compared.changes if change.change == "broke"):

@@ -109,10 +109,13 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
 def _clues(runs: RunSet, model: ModelDiff, paired: PairedValues) -> Clues:
     pairing, names = runs.pairing(), (model.base_model or "", model.model)
     has_moved = bool(paired.sample.differences.differing)
+    has_categories = has_moved and runs.scenarios.category_names
     has_texts = all(info.texts for info in runs.infos)
     needs_trials = has_moved and (has_texts or runs.infos[1].has_cut_offs or runs.changed_content)
     return Clues(
-        categories=pairing.category_changes(names) if has_moved else [],
+        categories=findings.category_changes(runs.paired_scores(*names), runs.scenarios)
+        if has_categories
+        else [],
         usage=pairing.usage_changes(
             names, same_scenarios=not paired.changes["added"] and not paired.changes["removed"]
         ),

@@ -158,7 +158,9 @@ def _set_explains_most(model: ModelDiff) -> bool:
 
 def _examples(runs: RunSet, finding: Finding, changes: Sequence[Change]) -> Sequence[str]:
     if finding.kind == "category":
-        members = {key for key, name in runs.labels("category").items() if name == finding.category}
+        known = runs.scenarios
+        code = known.category_names.index(finding.category or "")
+        members = {key for key, own in zip(known.keys, known.categories.tolist(), strict=True) if own == code}
         fitting = [
             c
             for c in changes
