@@ -208,3 +208,22 @@ def test_runs_without_ids_join_the_window_by_title(bench):
         [each | {"overall_score": 0, "status": "fail"} for each in titled[:3]] + titled[3:],
     )
     assert baseline(bench, *GATE, code=3)["runs"] == 6
+
+
+@pytest.mark.parametrize(
+    ("history", "code"),
+    [
+        ([failing(), failing(*range(30)), failing()], "history_too_short"),
+        ([*[failing()] * 6, failing()[-4:]], "base_partial"),
+        ([*[failing()] * 6, failing(*range(30), status="error")], "base_partial"),
+    ],
+)
+def test_a_broken_base_or_short_history_does_not_vouch_for_a_collapse(bench, history, code):
+    write_runs(*history, failing(*range(20)))
+    assert code in [each["code"] for each in bench.json(*GATE, code=1)["gate"]["checks"]]
+
+
+def test_an_outage_makes_nothing_flaky_and_as_the_base_gets_a_warning(bench):
+    write_runs(*[failing()] * 6, failing(*range(30)), failing(), failing(), failing(3))
+    bench(*DIFF, "--fail-on", "broke", "--ignore-flaky", code=3)
+    assert "base_stands_out" in bench("diff", day(7), day(8)).out

@@ -93,3 +93,10 @@ def test_plan_needs_a_change_and_some_noise(bench):
     write_runs(failing(1))
     assert "--detect" in bench.error("plan", code=2)
     assert "noise is unknown" in bench.error("plan", "--detect", "0.1")
+    assert "whole scale" in bench.error("plan", "--detect", "2", code=2)
+
+
+def test_replay_judges_a_run_without_scores_too(bench):
+    write_runs(failing(), rows([None] * 30, status="error"), failing())
+    runs = bench.json("replay", "--fail-on", "errors")["runs"]
+    assert [(run["base"], run["outcome"]) for run in runs] == [(day(1), "failed"), (day(1), "passed")]

@@ -167,6 +167,22 @@ def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
             yield Caveat("all_models_moved", message)
 
 
+def about_baselines(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
+    stepped = [
+        model.label
+        for model in models
+        if (own := model.baseline)
+        and own.runs == 1
+        and any(each.reason == "before_step" for each in own.dropped)
+    ]
+    if stepped:
+        message = (
+            f"the base run is far off the runs before it for {listed(stepped, 5)}, and is taken as the new "
+            "level; if it was an outage, compare with an earlier run"
+        )
+        yield Caveat("base_stands_out", message)
+
+
 def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
     gone, added = [m.model for m in models if not m.new], [m.model for m in models if not m.base]
     parts = [

@@ -14,6 +14,7 @@ LEAST_SHARE_PAIRED = 0.8
 # The rule of the checks that every gate makes, whatever its conditions.
 COMPARABLE = "comparable"
 
+_OVERWHELMING_P = 0.001
 _ALLOW_MISSING = "--allow-missing accepts that"
 
 
@@ -38,6 +39,7 @@ def judge(diff: Diff, policy: Policy, runs: Circumstances) -> Gate:
         *(Check(COMPARABLE, None, "undecided", each.code, each.message) for each in runs.blockers),
         *_enough_to_judge(diff, policy, runs),
         *_could_have_fired(diff, policy, runs),
+        *_history_can_vouch(diff, policy),
     ]
     failed, undecided = (
         [each for each in checks if each.outcome == word] for word in ("failed", "undecided")
@@ -57,7 +59,7 @@ def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Che
         c.model for c in diff.changes if c.change == "broke" and not (policy.ignore_flaky and c.flaky)
     )
     for model in (each for each in diff.models if each.shared):
-        for rule, (fired, message, rests_on) in _findings(model, broke[model.model]).items():
+        for rule, (fired, message, rests_on) in _findings(model, broke[model.model], diff.unit).items():
             if rule not in policy.fail_on:
                 continue
             outcome: GateOutcome = "failed" if fired else "passed"
@@ -70,7 +72,7 @@ def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Che
             yield Check(rule, model.model, outcome, code, f"{model.label}: {message}")
 
 
-def _findings(model: ModelDiff, broke: int) -> dict[str, tuple[bool, str, Aspect]]:
+def _findings(model: ModelDiff, broke: int, unit: str | None) -> dict[str, tuple[bool, str, Aspect]]:
     """For each condition: whether it holds, what to say then, and what it rests on."""
     what = {"average": "the average worsened", "hard_failures": "hard failures rose"}
     base, new = model.whole
@@ -85,7 +87,7 @@ def _findings(model: ModelDiff, broke: int) -> dict[str, tuple[bool, str, Aspect
         "worse": (model.evidence == "worse", "worse beyond noise", "scores"),
         "unusual": (
             history.verdict == "unusual",
-            "; ".join(describe(each, history.runs) for each in history.findings[:2]),
+            "; ".join(describe(each, history.runs, unit) for each in history.findings[:2]),
             "scores" if any(each.delta is not None for each in history.findings) else "verdicts",
         ),
         "broke": (broke > 0, f"{counted(broke, 'scenario')} broke", "verdicts"),
@@ -152,7 +154,37 @@ def _could_have_fired(diff: Diff, policy: Policy, runs: Circumstances) -> Iterat
     blind = [m.label for m in diff.models if m.baseline and m.baseline.runs and m.baseline.verdict is None]
     if blind and "unusual" in asked and "regressed" not in asked:
         message = (
-            f"{listed(blind, 5)} changed, with too few scenarios and earlier runs for any outcome to be "
-            "significant, so `unusual` could not have fired; gate on regressed as well until there are more"
+            f"{listed(blind, 5)} changed, with too few scenarios or clusters, and earlier runs, for any "
+            "outcome to be significant, so `unusual` could not have fired; gate on regressed as well"
         )
         yield Check("unusual", None, "undecided", "too_few_pairs", message)
+
+
+def _history_can_vouch(diff: Diff, policy: Policy) -> Iterator[Check]:
+    """`usual` means little where the base or the window is itself broken."""
+    for model in diff.models if "unusual" in policy.fail_on else ():
+        history, shared, base = model.baseline, model.shared, model.whole[0]
+        if not history or history.verdict != "usual" or not shared or not base:
+            continue
+        problems = {}
+        # Outages are dropped only from five runs on, and until then one of them hides any drop.
+        if history.provisional and model.evidence == "worse" and (shared.p_adjusted or 0) < _OVERWHELMING_P:
+            problems["history_too_short"] = (
+                f"is far worse than the base, and {history.runs} runs that vary as much are too few to call "
+                "that usual; --baseline-runs 1 judges by the base alone"
+            )
+        if not policy.allow_missing and shared.scenarios < LEAST_SHARE_PAIRED * (
+            shared.scenarios + history.missing_in_base
+        ):
+            problems["base_partial"] = (
+                f"has no score in the base run for {counted(history.missing_in_base, 'scenario')} that "
+                f"earlier runs scored; choose another base, or {_ALLOW_MISSING}"
+            )
+        elif not policy.allow_missing and base.erroring > base.scenarios / 2:
+            problems["base_partial"] = (
+                f"has mostly errors in the base run; choose another base, or {_ALLOW_MISSING}"
+            )
+        yield from (
+            Check("unusual", model.model, "undecided", code, f"{model.label} {text}")
+            for code, text in problems.items()
+        )

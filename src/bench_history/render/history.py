@@ -145,7 +145,7 @@ def flaky_document(report: FlakyReport, limit: int) -> list[Block]:
     return [
         Paragraph(Toned(headline, "strong")),
         bounded(
-            ["Model", "Scenario", "Noise", "Flips", "Pass rate", "Errors", "Outcomes"],
+            ["Model", "Scenario", "Share of noise", "Flips", "Pass rate", "Errors", "Outcomes"],
             rows,
             "ttnnnnw",
             len(report.scenarios),

@@ -35,6 +35,7 @@ def document(plan: Plan) -> list[Block]:
     if enough := [each.model for each in plan.models if (each.scenarios_needed or 2**63) <= each.scenarios]:
         notes.append(f"{listed(enough, 5)}: the present size is enough.")
     level = f"at the level {plan.alpha:g}{', shared among the models' * (len(plan.models) > 1)}"
+    basis = f"for the paired test of two runs like {words.run_name(plan.run)}"
     return [
         Paragraph(
             Toned(
@@ -44,7 +45,12 @@ def document(plan: Plan) -> list[Block]:
         ),
         Table(["Model", "Now", "By scenarios", "By trials", "Runs used"], rows, "twwwn"),
         *([Bullets(notes)] if notes else []),
-        Paragraph(Toned(f"Sizes are scenarios x trials, from {words.run_name(plan.run)}, {level}.", "quiet")),
+        Paragraph(
+            Toned(
+                f"Sizes are scenarios x trials, {basis}, {level}.",
+                "quiet",
+            )
+        ),
         *words.warnings(plan.warnings),
     ]
 

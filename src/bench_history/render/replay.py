@@ -26,7 +26,11 @@ def document(replay: Replay) -> list[Block]:
         if runs:
             blocks.append(Fold(title, [Bullets([line for run in runs for line in _reasons(run)])]))
     if replay.without_base:
-        blocks.append(Paragraph(Toned(f"Nothing came before {listed(replay.without_base, 3)}.", "quiet")))
+        blocks.append(
+            Paragraph(
+                Toned(f"The first run of a line has no base: {listed(replay.without_base, 3)}.", "quiet")
+            )
+        )
     return blocks + words.warnings(replay.warnings)
 
 
@@ -49,22 +53,24 @@ def csv(replay: Replay) -> str:
 
 
 def _table(replay: Replay) -> list[Block]:
+    has_branches = len({run.branch for run in replay.runs}) > 1
     shown = replay.runs[-_MOST_RUNS:]
     rows = [
         [
             run.run,
             words.when(run.started_at),
-            (run.commit or "")[:7],
+            " ".join(filter(None, ((run.commit or "")[:7], run.branch if has_branches else None))),
             *map(_MARKS.__getitem__, run.conditions.values()),
         ]
         for run in shown
     ]
     rows.append(["Alarms", "", "", *(f"{each.alarms:,}" for each in replay.conditions)])
     rows.append(["Alarms per run", "", "", *(f"{each.alarms_per_run:.2f}" for each in replay.conditions)])
+    rows.append(["Not judged", "", "", *(f"{each.undecided:,}" for each in replay.conditions)])
     headers = ["Run", "Started (UTC)", "Commit", *(each.condition for each in replay.conditions)]
     older = f" The table has the newest {len(shown)}; the alarms count all." * (len(shown) < len(replay.runs))
     return [
-        Table(headers, rows, "tww" + "n" * len(replay.conditions)),
+        Table(headers, rows, "twt" + "n" * len(replay.conditions)),
         Paragraph(Toned(_LEGEND + older, "quiet")),
     ]
 

@@ -38,19 +38,21 @@ def headline(diff: Diff) -> str:
     if only_unusual := [model for model in unusual if model not in worse]:
         first = only_unusual[0].baseline or NOT_JUDGED
         reason = (
-            f": {describe(first.findings[0], first.runs)}"
+            f": {describe(first.findings[0], first.runs, diff.unit)}"
             if len(only_unusual) == 1
             else _common_cause(only_unusual)
         )
         parts.append(
             f"{are(only_unusual)} unusual{reason}. The averages of the two runs alone do not show that."
         )
-    if only_worse := [model for model in worse if model not in unusual]:
+    if unjudged := [model for model in worse if not _verdict(model)]:
+        parts.append(f"{who(unjudged)} got worse, beyond noise{_common_cause(unjudged)}.")
+    if only_worse := [model for model in worse if _verdict(model) == "usual"]:
         parts.append(
             f"{are(only_worse)} within the usual range, though worse than the base run beyond noise."
         )
     if parts:
-        return Toned(" ".join(parts), "bad" if unusual else "warning")
+        return Toned(" ".join(parts), "bad" if unusual or unjudged else "warning")
     lead = "Nothing unusual for the history. " * all(
         _verdict(m) == "usual" and _earlier_runs(m) > 1 for m in judged
     )
@@ -82,6 +84,8 @@ def _window(baseline: Baseline) -> str:
     for reason, why in _DROPPED.items():
         if names := [each.run for each in baseline.dropped if each.reason == reason]:
             text += f"; dropped {listed(names) if len(names) < 3 else counted(len(names), 'run')} {why}"
+    if baseline.clusters:
+        text += f"; in {counted(baseline.clusters, 'cluster')}, each of which counts as one scenario"
     if baseline.shortened:
         text += "; no more were read, because the runs are large (--baseline-runs reads more)"
     return text + f"; provisional, as that is under {RUNS_TO_BE_FIRM} runs" * baseline.provisional
@@ -151,7 +155,7 @@ def explanation(model: ModelDiff, diff: Diff) -> list[str]:
     history = model.baseline or NOT_JUDGED
     # Against the base alone, the average test is the evidence, which follows.
     signals = [each for each in history.findings if history.runs > 1 or each.kind != "average"]
-    sentences += [f"Unusual: {describe(each, history.runs)}." for each in signals[:3]]
+    sentences += [f"Unusual: {describe(each, history.runs, diff.unit)}." for each in signals[:3]]
     if model.shared and model.shared.scenarios:
         sentences.append(_evidence(model.shared, model, diff.alpha))
     return sentences

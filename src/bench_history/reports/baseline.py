@@ -35,9 +35,11 @@ class Baseline(Struct, frozen=True, kw_only=True):
     used: list[str]  # oldest first; the last is the base
     dropped: list[Dropped]
     shortened: bool = False  # the runs are so large that fewer than the default were read
+    clusters: int | None = None  # how many the paired scenarios form, where any are declared
+    missing_in_base: int = 0  # scenarios that the new run and most earlier ones scored, and the base did not
 
 
-def describe(signal: Signal, runs: int) -> str:
+def describe(signal: Signal, runs: int, unit: str | None) -> str:
     """`runs` is the number in the window."""
     several, before = len(signal.scenarios) > 1, f"all {runs} earlier runs" if runs > 1 else "the base run"
     if signal.kind == "first_failures":
@@ -47,7 +49,8 @@ def describe(signal: Signal, runs: int) -> str:
         text = f"far more trials of {listed(signal.scenarios, 3)} fail than before"
     else:
         what = f"the category {signal.category}" if signal.category else "the average"
-        text = f"{what} is {abs(signal.delta or 0):.3g} worse than in {before.replace('all', 'the')}"
+        size = f"{abs(signal.delta or 0):.3g}" + (f" {unit}" if unit else "")
+        text = f"{what} is {size} worse than in {before.replace('all', 'the')}"
     return f"{text} ({p_value(signal.p)})"
 
 

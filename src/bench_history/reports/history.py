@@ -109,6 +109,7 @@ class Replayed(Struct):
     base: str
     started_at: datetime | None
     commit: str | None
+    branch: str | None
     outcome: GateOutcome
     reasons: list[str]  # why it did not pass
     finding: Finding | None  # the first of a model that failed

@@ -36,6 +36,8 @@ class _Loaded(NamedTuple):
     names: list[str]  # of the window's runs
     unfit: list[Dropped]
     records: dict[str, Record]
+    clusters: int | None
+    missing_in_base: int
 
 
 def with_baselines(
@@ -152,6 +154,10 @@ def _assess(
     matrix = Matrix(*(np.vstack(each) for each in zip(window, new, strict=True)))
     trials, failures = window.trials.sum(axis=0), window.failures.sum(axis=0)
     columns = (history.column_of[key] for key in broken if key in history.column_of)
+    in_new = ~np.isnan(new.scores[0])
+    clusters = len(np.unique(history.scenarios.clusters[in_base & in_new]))
+    earlier_rows = [index for index, reason in reasons.items() if not reason]
+    is_usual = 2 * (~np.isnan(every.scores[earlier_rows])).sum(axis=0) > len(earlier_rows)
     return _Loaded(
         baseline.assess(matrix, history.scenarios, rules),
         [history.infos[index].name for index in (*rows, base)],
@@ -160,6 +166,8 @@ def _assess(
             history.keys[each]: Record(int(trials[each] - failures[each]), int(trials[each]))
             for each in columns
         },
+        clusters if clusters < (in_base & in_new).sum() else None,
+        int((is_usual & in_new & ~in_base).sum()),
     )
 
 
@@ -174,4 +182,6 @@ def _finished(model: ModelDiff, loaded: _Loaded, verdict: baseline.Verdict, shor
         used=[loaded.names[index] for index in kept],
         dropped=[*loaded.unfit, *(Dropped(loaded.names[index], reason) for index, reason in dropped.items())],
         shortened=shortened,
+        clusters=loaded.clusters,
+        missing_in_base=loaded.missing_in_base,
     )

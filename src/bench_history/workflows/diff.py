@@ -50,6 +50,7 @@ def ungated(
     changes = with_flaky_marked(workspace, runs, compared)
     was, now = summarise(runs.entries, runs.infos)
     warnings = [*dict.fromkeys(base.caveats + new.caveats), *caveats(runs, compared, (was.run, now.run))]
+    warnings += comparability.about_baselines(compared.models)
     if (base.is_alias or new.is_alias) and _may_be_copy(base.entry, new.entry):
         message = f"{was.run} and {now.run} have the same bytes, and one has no date. Is it a copy?"
         warnings.append(Caveat("possible_copy", message))

@@ -1,6 +1,6 @@
 """Scenarios that flicker, and which of a diff's broken ones are known to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -11,8 +11,9 @@ from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.options import RECENT_RUNS, FlakyOptions
 from bench_history.records import Caveat
+from bench_history.reports.baseline import NOT_JUDGED
 from bench_history.reports.diff import Change
-from bench_history.reports.history import Flaky, FlakyReport
+from bench_history.reports.history import FlakyReport
 from bench_history.workflows.comparing import Compared
 from bench_history.workflows.project import Project
 from bench_history.workflows.selecting import choose_models
@@ -31,7 +32,8 @@ def flaky_in(workspace: Workspace, period: Timeline, models: Sequence[str]) -> F
     found = [
         each
         for model in choose_models(models, set().union(*runs.models))
-        for each in _assess(runs, model, runs.failing(model), branches)
+        for key, history in runs.outcomes(model, runs.failing(model)).items()
+        if (each := assess(model, key, history, branches))
     ]
     found.sort(key=lambda each: (-each.flips, each.pass_rate, each.model, each.scenario))
     warnings = list(period.warnings)
@@ -58,18 +60,15 @@ def with_flaky_marked(workspace: Workspace, pair: RunSet, compared: Compared) ->
     if not earlier:
         return compared.changes
     runs = RunSet(workspace, [*reversed(earlier), base], pair)
-    known = {
-        (model.model, each.scenario)
-        for model in compared.models
-        if (name := model.base_model) and model.model in broken
-        for each in _assess(runs, name, broken[model.model] & runs.failing(name), [None] * len(runs.entries))
-    }
+    known: set[tuple[str, str]] = set()
+    for model in (each for each in compared.models if each.model in broken):
+        # Everything fails in an outage, which makes nothing flaky.
+        outages = {each.run for each in (model.baseline or NOT_JUDGED).dropped if each.reason == "outage"}
+        name = model.base_model or ""
+        for key, history in runs.outcomes(name, broken[model.model] & runs.failing(name)).items():
+            kept = [each for each, info in zip(history, runs.infos, strict=True) if info.name not in outages]
+            known |= {(model.model, key)} if assess(name, key, kept, [None] * len(kept)) else set()
     return [
         replace(each, flaky=True) if each.change == "broke" and (each.model, each.scenario) in known else each
         for each in compared.changes
     ]
-
-
-def _assess(runs: RunSet, model: str, keys: Collection[str], lines: Sequence[object]) -> list[Flaky]:
-    histories = runs.outcomes(model, keys)
-    return [found for key, history in histories.items() if (found := assess(model, key, history, lines))]

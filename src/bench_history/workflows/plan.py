@@ -8,7 +8,7 @@ from bench_history.analysis.sizing import plan_for
 from bench_history.catalog.references import resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
-from bench_history.errors import BenchError
+from bench_history.errors import BenchError, UsageError
 from bench_history.options import PlanOptions
 from bench_history.reports.figures import Totals
 from bench_history.reports.plan import ModelPlan, Plan
@@ -40,6 +40,11 @@ def _plan(workspace: Workspace, reference: str, options: PlanOptions) -> Plan:
             if not unfit_because(history, index, last)
             and not np.isnan(every.scores[index] - every.scores[last]).all()
         ]
+        top = run.measure.top_of_scale(float(np.nanmin(every.scores)), float(np.nanmax(every.scores)))
+        if top and detect > top:
+            raise UsageError(
+                f"--detect {detect:g} is more than the whole scale, which runs from 0 to {top:g}"
+            )
         sized = plan_for(name, every.take(rows), history.scenarios.clusters, detect, alpha / len(names))
         models.append(_with_costs(sized, totals[name]))
     if all(each.limited_by == "noise_unknown" for each in models):

@@ -1,14 +1,16 @@
 """What a gate would have said of each past run, knowing only the runs before it."""
 
+import heapq
 from dataclasses import replace
 
 from bench_history.analysis import gate
-from bench_history.catalog.entries import Entry
+from bench_history.catalog.entries import Entry, about_order
 from bench_history.catalog.lines import runs_before
 from bench_history.catalog.references import Resolved
 from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, UsageError
 from bench_history.options import CONDITIONS, DiffOptions, ReplayOptions, values_for
+from bench_history.records import Caveat
 from bench_history.reports.history import Alarms, Replay, Replayed
 from bench_history.workflows.diff import policy_for, ungated
 from bench_history.workflows.project import Project
@@ -28,11 +30,14 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     catalog = workspace.catalog
     period, policy = timeline(catalog, options), policy_for(catalog.config, options)
     policy = policy._replace(fail_on=policy.fail_on or [DEFAULT_GATE])
-    in_runs = catalog.rows_by_model(period.entries)
+    # A run that did not finish is never a base, but a gate would have had to judge it.
+    unfinished = [each for each in period.left_out if not each.problem]
+    entries = list(heapq.merge(period.entries, unfinished[::-1], key=lambda each: each.started_at))
+    in_runs = catalog.rows_by_model(entries)
     chosen = choose_models(options.models, set().union(*in_runs)) if options.models else []
     diff_options = DiffOptions(**values_for(DiffOptions, options))
     runs, without_base = [], []
-    for entry, own in zip(period.entries, in_runs, strict=True):
+    for entry, own in zip(entries, in_runs, strict=True):
         # A model's history need not start with the suite's.
         models = [name for name in chosen if name in own]
         if chosen and not models:
@@ -62,8 +67,10 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
         runs=runs,
         without_base=without_base,
         conditions=conditions,
-        # Each run is judged on its own line, so several branches are no trouble here.
-        warnings=[each for each in period.warnings if each.code != "branches_mixed"],
+        warnings=[
+            *about_order(entries),
+            *(Caveat("run_skipped", f"skipped {each.problem}") for each in period.left_out if each.problem),
+        ],
     )
 
 
@@ -78,6 +85,7 @@ def _judge(
         diff.base.run,
         diff.new.started_at,
         diff.new.commit,
+        diff.new.branch,
         verdict.outcome,
         [each.message for each in verdict.failures] or verdict.obstacles,
         next(

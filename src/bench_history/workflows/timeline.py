@@ -19,6 +19,7 @@ class Timeline(NamedTuple):
     entries: list[Entry]  # oldest first
     warnings: list[Caveat]
     has_older: bool
+    left_out: list[Entry]  # incomplete, unscored or unreadable
 
 
 def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Timeline:
@@ -42,7 +43,7 @@ def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Ti
         (entries if entry.is_usable else passed).append(entry)
     if not entries:
         raise BenchError(_nothing_in(catalog, suite, period))
-    return Timeline(suite, entries[::-1], _warnings(entries, passed), has_older)
+    return Timeline(suite, entries[::-1], _warnings(entries, passed), has_older, passed)
 
 
 def _warnings(entries: list[Entry], passed: list[Entry]) -> list[Caveat]:
