@@ -96,7 +96,7 @@ def test_logs_and_jobs_count_when_there_is_nothing_else_and_run_folders_always(b
 def test_undated_files_with_one_time_go_by_their_numbers(bench, db, seconds_apart):
     # A checkout writes them in the alphabet's order.
     for index, name in enumerate(["run10", "run11", "run8", "run9"]):
-        path = write(f"out/{name}.csv", "model,scenario,score\nm,s,0.5\n")
+        path = write(f"out/{name}.csv", f"model,scenario,score\nm,s,0.5{index}\n")
         os.utime(path, (1e9 + index * seconds_apart,) * 2)
     write("bench.toml", 'run_folders = ["out"]')
     for _ in ("on disk", "stored"):

@@ -52,7 +52,10 @@ def scenarios_shown(page):
 
 def test_the_example_at_phone_width(example, open_report):
     page = open_report(375)
-    assert page.inner_text("h1") == "aster-large got worse, beyond noise."
+    assert page.inner_text("h1") == (
+        "aster-large got worse, beyond noise and unusual for the history: "
+        "the change sits in the category billing."
+    )
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.locator(".js-plotly-plot").count() == 5
     assert "legal_threat" in page.inner_text("#flaky")
