@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +21,10 @@ COMMAND = [sys.executable, "-m", "bench_history"]
 def unavailable(reason):
     """CI installs everything, so there a missing tool is a failure."""
     (pytest.fail if os.environ.get("BENCH_TEST_EVERYTHING") else pytest.skip)(reason)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", (REPOSITORY / page).read_text(), re.S | re.M)
 
 
 def row(scenario="s1", score=0.5, model="m", **fields):

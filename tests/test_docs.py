@@ -3,20 +3,15 @@
 import re
 import shlex
 import tomllib
-from pathlib import Path
 
 import pytest
 import typer
-from helpers import REPOSITORY, rows, write, write_run
+from helpers import REPOSITORY, blocks, write
 
 from bench_history.cli import app
 from bench_history.readers.formats import FORMATS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", (REPOSITORY / page).read_text(), re.S | re.M)
 
 
 def commands(group=None, path=()):
@@ -57,27 +52,6 @@ def test_the_python_and_toml_examples(bench, example):
     for settings in (block for page in PAGES for block in blocks(page, "toml")):
         write("bench.toml", settings)
         bench("runs")
-
-
-def test_the_workflows_commands_gate_a_pull_request(bench, git):
-    (workflow,) = blocks("docs/ci.md", "yaml")
-    store, gate = re.findall(r"run: bench (.*)", workflow)
-
-    def job(name, score, *lines, code=0):
-        git("commit", "--allow-empty", "-m", name)
-        write_run("out", rows([score] * 10), ".")
-        values = {"RUN": name, "COMMIT": git("rev-parse", "HEAD"), "BRANCH": name, "GITHUB_BASE_REF": "main"}
-        for line in lines:
-            bench(
-                *shlex.split(re.sub(r"\$(\w+)", lambda found: values[found[1]], line)),
-                code=code if line == gate else 0,
-            )
-
-    job("main", 0.8, store)
-    git("update-ref", "refs/remotes/origin/main", "HEAD")
-    job("same", 0.8, store, gate)
-    job("worse", 0.6, store, gate, code=3)
-    assert Path("summary.md").read_text().startswith("**Gate failed")
 
 
 def test_every_command_has_help_with_an_example_that_runs(bench, example):

@@ -96,7 +96,7 @@ def test_commits_branches_and_merge_base(bench, git):
     ]
     assert [chosen(bench, each) for each in references] == [day(1), day(2), day(3), day(4), day(2), day(1)]
     assert bench.json("show", day(1))["branch"] is None
-    assert "git merge-base" in bench.error("show", "merge-base:--all")
+    assert "git does not know the revision --all" in bench.error("show", "merge-base:--all")
     assert "main, topic" in bench.error("show", "branch:nope")
 
 

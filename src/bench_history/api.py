@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from bench_history.errors import BenchError
-from bench_history.options import DiffOptions, IngestOptions, Options, RunsOptions, WhyOptions
+from bench_history.options import CheckOptions, DiffOptions, IngestOptions, Options, RunsOptions, WhyOptions
 from bench_history.records import to_json
+from bench_history.workflows.check import check
 from bench_history.workflows.diff import diff, limited
 from bench_history.workflows.ingest import ingest
 from bench_history.workflows.project import Project
@@ -70,6 +71,13 @@ class History:
         return dict(
             _plain(why(self._project, _reference(base), _reference(new), scenarios, WhyOptions(**options)))
         )
+
+    @_takes(CheckOptions)
+    def check(self, new: StrPath = "latest", **options: Any) -> dict[str, Any]:
+        """As `bench check`. A failed rule does not raise: the verdict is `result["outcome"]`."""
+        if options.get("base") is not None:
+            options["base"] = _reference(options["base"])
+        return dict(_plain(check(self._project, _reference(new), CheckOptions(**options))))
 
     def sql(
         self, query: str, params: Mapping[str, Any] | None = None, *, timeout: float = DEFAULT_TIMEOUT

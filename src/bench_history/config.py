@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from bench_history.errors import BenchError
-from bench_history.options import CONDITIONS, Condition
+from bench_history.options import CONDITIONS, Amount, Condition
 
 CONFIG_NAME = "bench.toml"
 
@@ -42,6 +42,45 @@ class ModelSettings(Section):
 class MetricSettings(Section):
     lower_is_better: bool | None = None
     min_delta: NonNegative | None = None
+
+
+Globs = list[str] | str
+Limit = Annotated[float, Meta(ge=-1e100, le=1e100)]
+
+
+class CheckRule(Section):
+    name: str | None = None
+    # What it is about.
+    metric: str | None = None
+    model: Globs = field(default_factory=list)
+    category: Globs = field(default_factory=list)
+    scenario: Globs = field(default_factory=list)
+    # What must hold.
+    fail_on: list[Condition] | Condition = field(default_factory=list)
+    min: Limit | None = None
+    max: Limit | None = None
+    max_rise: float | str | None = None
+    max_fall: float | str | None = None
+    must_pass: bool = False
+
+    def __post_init__(self) -> None:
+        limits = (self.min, self.max, self.max_rise, self.max_fall)
+        if not self.fail_on and not self.must_pass and all(each is None for each in limits):
+            raise ValueError("a rule needs fail_on, min, max, max_rise, max_fall or must_pass")
+        try:
+            for each in (self.max_rise, self.max_fall):
+                Amount.parse(0 if each is None else each)
+        except ValueError:
+            raise ValueError(
+                'max_rise and max_fall take a number, 0 or more, or text such as "20%"'
+            ) from None
+
+
+class CheckSettings(Section):
+    if_no_baseline: Literal["pass", "fail"] = "fail"
+    rules: Annotated[list[CheckRule], Meta(min_length=1)] = field(
+        default_factory=lambda: [CheckRule(fail_on="unusual")]
+    )
 
 
 class FirstFailure(Section, tag_field="kind", tag="first_failure"):
@@ -88,6 +127,7 @@ class Config(Section):
     run_folders: list[str] = field(default_factory=list)
     lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
     diff: DiffSettings = field(default_factory=DiffSettings)
+    check: CheckSettings | None = None
     models: dict[str, ModelSettings] = field(default_factory=dict)
     metrics: dict[str, MetricSettings] = field(default_factory=dict)
     map: dict[str, str] = field(default_factory=dict)
@@ -126,6 +166,6 @@ def _explain(problem: str) -> str:
         keys = {key for section in sections for key in section.__struct_fields__} - {unknown[1]}
         if close := difflib.get_close_matches(unknown[1], sorted(keys), n=1):
             return f"{problem}; did you mean `{close[0]}`?"
-    if "fail_on" in problem:
+    if ".fail_on" in problem:
         return f"{problem}; choose from {', '.join(CONDITIONS)}"
     return problem

@@ -11,6 +11,10 @@ class UsageError(BenchError):
     """The options make no sense, alone or together."""
 
 
+class NoMatchError(BenchError):
+    """The runs have no such model, scenario, category or measure."""
+
+
 class InputError(BenchError):
     """A file cannot be read as a run."""
 

@@ -3,66 +3,42 @@
 import subprocess
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from bench_history.errors import BenchError
 
-
-def head(root: Path) -> tuple[str, str | None]:
-    """The commit that is checked out, and its branch unless HEAD is detached."""
-    commit, branch = _git(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").split()
-    return commit, None if branch == "HEAD" else branch
-
-
-def merge_base(root: Path, revision: str, other: str = "HEAD") -> str:
-    return _git(root, "merge-base", "--end-of-options", other, revision).strip()
-
-
-def ancestry(root: Path, commit: str) -> Iterator[str]:
-    """The commit, then its ancestors, the nearest first."""
-    lines = map(str.split, _git(root, "rev-list", "--parents", commit).splitlines())
-    parents = {line[0]: line[1:] for line in lines}
-    queue = deque([commit])
-    while queue:
-        current = queue.popleft()
-        if current in parents:
-            yield current
-            queue.extend(parents.pop(current))
+_UNSHALLOW = (
+    "The clone is shallow: run `git fetch --unshallow`, or check out with fetch-depth: 0 on GitHub or "
+    "GIT_DEPTH: 0 on GitLab"
+)
+_DEFAULT_REFS = (
+    "remotes/origin/HEAD",
+    "remotes/origin/main",
+    "remotes/origin/master",
+    "heads/main",
+    "heads/master",
+)
 
 
-def default_branch(root: Path) -> str | None:
-    """The remote's default branch, else main or master, as a revision such as origin/main."""
-    names = (
-        "remotes/origin/HEAD",
-        "remotes/origin/main",
-        "remotes/origin/master",
-        "heads/main",
-        "heads/master",
-    )
-    fields = "--format=%(refname) %(if)%(symref)%(then)%(symref:short)%(else)%(refname:short)%(end)"
-    lines = _git(root, "for-each-ref", fields, *(f"refs/{name}" for name in names)).splitlines()
-    found = dict(map(str.split, lines))
-    return next((found[f"refs/{name}"] for name in names if f"refs/{name}" in found), None)
+class GitError(BenchError):
+    """git cannot answer. The message says how to let it."""
 
 
-def same_commit(one: str, other: str) -> bool:
-    """Harnesses record short hashes and people paste long ones, so either may be the prefix."""
-    one, other = one.lower(), other.lower()
-    return one.startswith(other) or other.startswith(one)
+class Head(NamedTuple):
+    commit: str
+    branch: str | None  # None where HEAD is detached
+    is_dirty: bool
 
 
-def _git(root: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True, errors="replace")
-    except (OSError, ValueError) as error:
-        raise BenchError(f"cannot run git: {error}") from error
-    if done.returncode:
-        cause = done.stderr.strip().partition("\n")[0] or "no common ancestor; fetch the full history"
-        raise BenchError(f"git {arguments[0]} failed in {root}: {cause}")
-    return done.stdout
+class Commit(NamedTuple):
+    sha: str  # shortened
+    subject: str
+    files: list[str]
 
 
-class CommitSet:
+class CommitIndex:
     """Commits that can be looked up by a shorter or longer hash."""
 
     def __init__(self, commits: Iterable[str]) -> None:
@@ -70,13 +46,131 @@ class CommitSet:
         for commit in commits:
             self._by_start.setdefault(commit[:4].lower(), []).append(commit)
 
-    def __contains__(self, commit: str) -> bool:
-        return any(same_commit(commit, each) for each in self._by_start.get(commit[:4].lower(), ()))
+    def find(self, commit: str) -> str | None:
+        return next(
+            (each for each in self._by_start.get(commit[:4].lower(), ()) if same_commit(commit, each)), None
+        )
 
 
-def commits_between(root: Path, base: str, new: str) -> list[tuple[str, str, list[str]]]:
-    """Short hash, subject and changed files of each commit that `new` has and `base` lacks, oldest first."""
-    options = ("--reverse", "--name-only", "--no-show-signature", "--format=%x00%h %s", "--end-of-options")
-    log = _git(root, "-c", "core.quotePath=false", "log", *options, f"{base}..{new}", "--")
-    entries = (entry.strip().split("\n") for entry in log.split("\0")[1:])
-    return [(head.split()[0], head.partition(" ")[2], list(filter(None, files))) for head, *files in entries]
+class Checkout:
+    """The repository around a project. Without one, it knows no commit."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def head(self) -> Head:
+        commit = self.resolve("HEAD")
+        branch = self._git("rev-parse", "--abbrev-ref", "HEAD").strip()
+        # Untracked files do not count, since a run's own results are usually among them.
+        changes = self._git("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
+        return Head(commit, None if branch == "HEAD" else branch, bool(changes))
+
+    @cached_property
+    def exists(self) -> bool:
+        return self._try("rev-parse", "--git-dir") is not None
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        return (self._try("rev-parse", "--is-shallow-repository") or "").strip() == "true"
+
+    @cached_property
+    def default_revision(self) -> str | None:
+        """The remote's default branch, else main or master, as in origin/main."""
+        fields = "--format=%(refname) %(if)%(symref)%(then)%(symref:short)%(else)%(refname:short)%(end)"
+        listing = self._try("for-each-ref", fields, *(f"refs/{name}" for name in _DEFAULT_REFS)) or ""
+        found = dict(map(str.split, listing.splitlines()))
+        return next((found[f"refs/{name}"] for name in _DEFAULT_REFS if f"refs/{name}" in found), None)
+
+    @property
+    def default_branch(self) -> str | None:
+        return self.default_revision and self.default_revision.removeprefix("origin/")
+
+    def resolve(self, revision: str) -> str:
+        """The full hash of any revision, such as HEAD~1."""
+        if found := self._try(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        ):
+            return found.strip()
+        if not self.exists:
+            raise GitError(f"there is no git checkout at {self._root} to look up {revision} in, or no git")
+        remote, _, branch = revision.partition("/")
+        advice = []
+        if branch and remote in (self._try("remote") or "").split():
+            advice.append(f"Fetch it: `git fetch {remote} {branch}:refs/remotes/{revision}`")
+        advice += [_UNSHALLOW] * self.is_shallow
+        raise GitError(". ".join([f"git does not know the revision {revision}", *advice]))
+
+    def merge_base(self, one: str, other: str) -> str:
+        if found := self._try("merge-base", self.resolve(one), self.resolve(other)):
+            return found.strip()
+        raise GitError(f"{one[:12]} and {other} have no commit in common{self.shallow_advice}")
+
+    @property
+    def shallow_advice(self) -> str:
+        return f". {_UNSHALLOW}" if self.is_shallow else ""
+
+    def age(self, commit: str | None) -> int | None:
+        """Higher for older commits, and always higher for an ancestor. None if git does not know it."""
+        full = self._index.find(commit) if commit else None
+        return self._ages[full] if full else None
+
+    def ancestry(self, commit: str) -> Iterator[str]:
+        """The commit, then its ancestors, the nearest first."""
+        queue, seen = deque(filter(None, [self._index.find(commit)])), set()
+        while queue:
+            if (current := queue.popleft()) not in seen:
+                seen.add(current)
+                yield current
+                queue.extend(self._parents.get(current, ()))
+
+    def commits_between(self, base: str, new: str) -> list[Commit]:
+        """Those that `new` has and `base` lacks, oldest first. Empty if git does not know both."""
+        options = (
+            "--reverse",
+            "--name-only",
+            "--no-show-signature",
+            "--format=%x00%h %s",
+            "--end-of-options",
+        )
+        log = self._try("-c", "core.quotePath=false", "log", *options, f"{base}..{new}", "--") or ""
+        entries = (entry.strip().split("\n") for entry in log.split("\0")[1:])
+        return [
+            Commit(head.split()[0], head.partition(" ")[2], list(filter(None, files)))
+            for head, *files in entries
+        ]
+
+    @cached_property
+    def _parents(self) -> dict[str, list[str]]:
+        lines = (self._try("rev-list", "--all", "--parents", "--date-order") or "").splitlines()
+        return {commit: parents for commit, *parents in map(str.split, lines)}
+
+    @cached_property
+    def _ages(self) -> dict[str, int]:
+        return {commit: age for age, commit in enumerate(self._parents)}
+
+    @cached_property
+    def _index(self) -> CommitIndex:
+        return CommitIndex(self._parents)
+
+    def _try(self, *arguments: str) -> str | None:
+        try:
+            return self._git(*arguments)
+        except GitError:
+            return None
+
+    def _git(self, *arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                ["git", *arguments], cwd=self._root, capture_output=True, encoding="utf-8", errors="replace"
+            )
+        except (OSError, ValueError) as error:
+            raise GitError(f"cannot run git: {error}") from error
+        if done.returncode:
+            raise GitError(f"git failed in {self._root}: {done.stderr.strip().removeprefix('fatal: ')}")
+        return done.stdout
+
+
+def same_commit(one: str, other: str) -> bool:
+    """Harnesses record short hashes and people paste long ones, so either may be the prefix."""
+    one, other = one.lower(), other.lower()
+    return one.startswith(other) or other.startswith(one)

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from bench_history.config import Config
+from bench_history.options import Amount
 from bench_history.units import parse_unit
 
 # What a result used up, with its unit. Less of each is better.
@@ -14,6 +15,7 @@ USAGE: dict[str, str | None] = {"cost": "USD", "duration": "s", "tokens": None}
 
 Kind = Literal["score", "sub_score", "usage"]
 
+_NO_MINIMUM = Amount(0.0)
 _AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([^a-z]|$)")
 _USUALLY_LOWER = re.compile(
     r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
@@ -28,11 +30,11 @@ class Measure(Struct, frozen=True, kw_only=True):
     lower_is_better: bool = False
     # True where higher is taken for better by default, though the name or the unit suggests otherwise.
     direction_in_doubt: bool = False
-    min_delta: float = 0.0
+    min_delta: Amount = _NO_MINIMUM
     min_delta_by_model: dict[str, float] = field(default_factory=dict)
 
-    def smallest_change(self, model: str) -> float:
-        return self.min_delta_by_model.get(model, self.min_delta)
+    def smallest_change(self, model: str, base_average: float | None) -> float:
+        return self.min_delta_by_model.get(model, self.min_delta.of(base_average))
 
     @property
     def is_quantity(self) -> bool:
@@ -69,7 +71,7 @@ def resolve_measure(
     unit: str | None = None,
     recorded_lower: bool = False,
     lower_flag: bool | None = None,
-    min_delta_flag: float | None = None,
+    min_delta_flag: float | str | None = None,
 ) -> Measure:
     """A flag comes first, then `[metrics.NAME]`, then the general settings and what the run recorded."""
     own = config.metrics.get(name)
@@ -87,7 +89,7 @@ def resolve_measure(
         unit=USAGE[name] if kind == "usage" else unit,
         lower_is_better=lower,
         direction_in_doubt=told is None and not lower and _is_usually_lower(name, unit),
-        min_delta=config.diff.min_delta if takes_general else min_delta or 0.0,
+        min_delta=Amount.parse(config.diff.min_delta if takes_general else min_delta or 0.0),
         min_delta_by_model=by_model if takes_general else {},
     )
 

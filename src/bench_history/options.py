@@ -6,7 +6,7 @@ Only the standard library is imported here, so that `bench --help` stays instant
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from bench_history.errors import UsageError
 
@@ -14,6 +14,25 @@ Condition = Literal["regressed", "worse", "broke", "errors", "unusual"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 RECENT_RUNS = 20
+
+
+class Amount(NamedTuple):
+    """A size in a measure's own units, or as a share of the base's average."""
+
+    size: float
+    is_share: bool = False
+
+    @classmethod
+    def parse(cls, given: float | str) -> "Amount":
+        """ValueError unless it is a number, or a percentage such as "20%", of 0 or more."""
+        is_share = isinstance(given, str) and given.strip().endswith("%")
+        size = float(given.strip().removesuffix("%") if isinstance(given, str) else given)
+        if not 0 <= size < math.inf:
+            raise ValueError(given)
+        return cls(size / 100 if is_share else size, is_share)
+
+    def of(self, base: float | None) -> float:
+        return self.size * abs(base or 0) if self.is_share else self.size
 
 
 class Flag(NamedTuple):
@@ -32,6 +51,17 @@ Metric = Annotated[
 ]
 Branch = Annotated[str | None, Flag("--branch", "NAME", "Only runs of this branch.")]
 Alpha = Annotated[float | None, Flag("--alpha", "P", "The significance level. Default: 0.05.")]
+AllowMissing = Annotated[
+    bool | None,
+    Flag(
+        "--allow-missing/--no-allow-missing",
+        None,
+        "Let a gate pass with models or over 20% of scenarios missing, or with lost scores.",
+    ),
+]
+Outputs = Annotated[
+    bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
+]
 Last = Annotated[int | None, Flag("--last", "N", "Only the newest N runs; 0 for all.")]
 Limit = Annotated[
     int | None,
@@ -45,7 +75,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for each in fields(self):
-            kind, flag = get_args(each.type) or (None, None)
+            is_flag = get_origin(each.type) is Annotated
+            kind, flag = get_args(each.type) if is_flag else (None, Flag("", None, ""))
             value = getattr(self, each.name)
             if isinstance(value, str) and Sequence[str] in (kind, *get_args(kind)):
                 setattr(self, each.name, [value])
@@ -53,7 +84,9 @@ class Options:
                 if not isinstance(value or {}, Mapping):
                     raise UsageError(f"{each.name} takes a dict, as in {{'score': 'accuracy'}}")
                 setattr(self, each.name, dict(value or {}))
-            elif isinstance(flag, Flag) and type(value) in (int, float) and not 0 <= value < math.inf:
+            elif kind == float | str | None and value is not None:
+                _check_amount(flag.name, value)
+            elif flag.name and type(value) in (int, float) and not 0 <= value < math.inf:
                 raise UsageError(f"{flag.name} must be a number, 0 or more")
 
 
@@ -147,7 +180,8 @@ class GateOptions(Options):
         bool | None, Flag("--shared/--no-shared", None, "Count only scenarios that both runs scored.")
     ] = None
     min_delta: Annotated[
-        float | None, Flag("--min-delta", "X", "Ignore changes up to X, in the measure's units. Default: 0.")
+        float | str | None,
+        Flag("--min-delta", "X", "Ignore changes up to X, in the measure's units or as in 5%. Default: 0."),
     ] = None
     alpha: Alpha = None
     fail_on: Annotated[
@@ -159,14 +193,7 @@ class GateOptions(Options):
             "none lifts bench.toml's gate.",
         ),
     ] = None
-    allow_missing: Annotated[
-        bool | None,
-        Flag(
-            "--allow-missing/--no-allow-missing",
-            None,
-            "Let a gate pass with models or over 20% of scenarios missing, or with lost scores.",
-        ),
-    ] = None
+    allow_missing: AllowMissing = None
     ignore_flaky: Annotated[
         bool | None,
         Flag(
@@ -195,13 +222,17 @@ class GateOptions(Options):
 
 @dataclass(kw_only=True)
 class DiffOptions(GateOptions, PairOptions):
+    scenarios: Annotated[
+        Sequence[str], Flag("--scenario", "GLOB", "Only scenarios with such a key or title. Repeatable.")
+    ] = ()
+    categories: Annotated[
+        Sequence[str], Flag("--category", "GLOB", "Only scenarios of such a category. Repeatable.")
+    ] = ()
     by: Annotated[
         Sequence[str], Flag("--by", "WHAT", "Break the delta down by category or metric. Repeatable.")
     ] = ()
     limit: Limit = None
-    outputs: Annotated[
-        bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
-    ] = False
+    outputs: Outputs = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -249,10 +280,8 @@ class TrendOptions(Period):
     scenarios: Annotated[Sequence[str], Flag("--scenario", "KEY", "Only this scenario. Repeatable.")] = ()
     metric: Metric = None
     min_delta: Annotated[
-        float | None,
-        Flag(
-            "--min-delta", "X", "Leave out steps under X, in the measure's units. Default for scores: 0.01."
-        ),
+        float | str | None,
+        Flag("--min-delta", "X", "Leave out steps under X, in units or as in 5%. Default for scores: 0.01."),
     ] = None
 
 
@@ -270,6 +299,27 @@ class ReportOptions(Selection, Period):
 @dataclass(kw_only=True)
 class ReplayOptions(GateOptions, Selection, Period):
     pass
+
+
+@dataclass(kw_only=True)
+class CheckOptions(ShowOptions):
+    base: Annotated[
+        str | None,
+        Flag(
+            "--base", "RUN", "The run to compare against. Default: that at the merge base, or the one before."
+        ),
+    ] = None
+    if_no_baseline: Annotated[
+        str | None,
+        Flag("--if-no-baseline", "WHAT", "pass or fail (default), where there is no base run yet."),
+    ] = None
+    allow_missing: AllowMissing = None
+    outputs: Outputs = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.if_no_baseline not in (None, "pass", "fail"):
+            raise UsageError("--if-no-baseline takes pass or fail")
 
 
 @dataclass(kw_only=True)
@@ -312,7 +362,14 @@ def flag_words(values: Mapping[str, Any]) -> list[str]:
 
 def flags_of(kind: type[Options], options: Options) -> dict[str, Any]:
     """The values in `options` that `kind` also has, by flag."""
-    return {get_args(each.type)[1].name: getattr(options, each.name) for each in fields(kind)}
+    return {get_args(each.type)[1].name: getattr(options, each.name, None) for each in fields(kind)}
+
+
+def _check_amount(flag: str, value: float | str) -> None:
+    try:
+        Amount.parse(value)
+    except ValueError:
+        raise UsageError(f"{flag} must be a number, 0 or more, or a percentage such as 5%") from None
 
 
 def _check_alpha(alpha: float | None) -> None:

@@ -94,6 +94,7 @@ class RunInfo(Struct, kw_only=True):
     started_at: datetime | None = None
     status: str = COMPLETED
     commit: str | None = None
+    dirty: bool = False  # it was made with uncommitted changes
     branch: str | None = None
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
     score_name: str = NATIVE_SCORE

@@ -76,6 +76,9 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
         unit = base.unit or new.unit
         message = f"{labels[new.unit is None]} names no unit, so its scores are taken to be in {unit}"
         yield Caveat("unit_assumed", message)
+    if base.dirty and not new.dirty:
+        message = f"{labels[0]} was made with uncommitted changes, so it may not stand for its commit"
+        yield Caveat("dirty_base", message)
     if base.suite != new.suite:
         yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
     if changes := setting_changes(base, new):

@@ -47,6 +47,7 @@ def compare_models(
             p_adjusted=adjusted[rank],
             detectable=detectable(paired.sample, alpha / len(tested), _widest(paired, measure)),
             held_back_by=_held_back_by(shared, p_values, rank, alpha) if evidence == "inconclusive" else None,
+            delta_at_worst=at_worst[rank].delta,
             lost_could_be_worse=bool(shared.lost) and worst_case == "worse" != evidence,
         )
         models[index] = replace(model, evidence=evidence, shared=finished)
@@ -70,7 +71,7 @@ def _compare(figures: ModelFigures, measure: Measure, same_verdicts: bool) -> Mo
         base_model=figures.base_model,
         base=figures.base,
         new=figures.new,
-        min_delta=measure.smallest_change(figures.model),
+        min_delta=measure.smallest_change(figures.model, figures.base.avg_score if figures.base else None),
         by_metric=[_slice(group, lower) for group, lower in figures.measures] or None,
     )
     paired = figures.paired

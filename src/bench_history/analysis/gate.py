@@ -1,7 +1,7 @@
 """Whether a comparison fails CI. A gate never passes on nothing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from bench_history.analysis.rounding import rose
@@ -47,11 +47,16 @@ def judge(diff: Diff, policy: Policy, runs: Circumstances) -> Gate:
     return Gate(
         list(policy.fail_on),
         policy.ignore_flaky,
-        "failed" if failed else "undecided" if undecided else "passed",
+        worst_outcome(checks),
         [Failure(each.model or "", each.rule, each.message) for each in failed],
         list(dict.fromkeys(each.message for each in undecided)),
         checks,
     )
+
+
+def worst_outcome(checks: Iterable[Check]) -> GateOutcome:
+    outcomes = {each.outcome for each in checks}
+    return "failed" if "failed" in outcomes else "undecided" if "undecided" in outcomes else "passed"
 
 
 def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Check]:

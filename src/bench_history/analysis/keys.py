@@ -1,8 +1,13 @@
-"""Which scenario a run's key stands for, where runs know one scenario by different keys."""
+"""Which scenario a run's key, or a user's glob, stands for."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import NamedTuple
+
+from bench_history.analysis.matrix import Scenarios
+from bench_history.errors import NoMatchError, listed
 
 # From a key that some runs use to the key that all share. Keys that are not in it stay as they are.
 KeyMap = Mapping[str, str]
@@ -38,3 +43,40 @@ def match_keys(runs: Sequence[Described]) -> KeyMap:
 def _has_unique_titles(run: Described) -> bool:
     titles = [title for title in run.titles.values() if title]
     return len(set(titles)) == len(titles)
+
+
+def matches(name: str, globs: Sequence[str]) -> bool:
+    """A name with brackets in it also matches itself."""
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def keys_matching(
+    known: Scenarios, key_of_title: Mapping[str, str], scenarios: Sequence[str], categories: Sequence[str]
+) -> frozenset[str]:
+    """A scenario goes by its key, the part of that after its task, or its title. Every glob must match."""
+    chosen = set(known.keys)
+    if categories:
+        _require_matches("category", categories, known.category_names)
+        codes = {code for code, name in enumerate(known.category_names) if matches(name, categories)}
+        chosen = {
+            key for key, code in zip(known.keys, known.categories.tolist(), strict=True) if code in codes
+        }
+    if scenarios:
+        names = [*((key, key) for key in known.keys), *key_of_title.items()]
+        names += [(key.partition("/")[2], key) for key in known.keys if "/" in key]
+        _require_matches("scenario", scenarios, [name for name, _ in names])
+        chosen &= {key for name, key in names if matches(name, scenarios)}
+    if not chosen:
+        raise NoMatchError(
+            f"no scenario matches both {listed(scenarios)} and the category {listed(categories)}"
+        )
+    return frozenset(chosen)
+
+
+def _require_matches(noun: str, globs: Sequence[str], names: Sequence[str]) -> None:
+    for glob in globs:
+        if not any(matches(name, [glob]) for name in names):
+            known = listed(get_close_matches(glob, names, n=5) or names[:5])
+            raise NoMatchError(
+                f"no {noun} matches {glob!r}. The runs have {f'{known} and the like' if known else 'none'}"
+            )

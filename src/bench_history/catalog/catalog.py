@@ -19,6 +19,7 @@ from bench_history.catalog.identity import Identity, identify
 from bench_history.catalog.parsed import ParsedFiles
 from bench_history.config import Config
 from bench_history.errors import BenchError, InputError, NotResultsError, listed
+from bench_history.git import Checkout
 from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import ROW_FLAGS, ReadOptions
 from bench_history.readers.discovery import Found
@@ -41,6 +42,7 @@ class Setting(NamedTuple):
     """What stays the same when an answer is started again."""
 
     root: Path
+    checkout: Checkout
     config: Config
     database: Database
     options: ReadOptions  # without the direction, which is applied to stored and unstored rows alike
@@ -55,6 +57,7 @@ class Catalog:
     def __init__(self, setting: Setting, connection: Connection | None) -> None:
         (
             self.root,
+            self.checkout,
             self.config,
             self._database,
             self.options,
@@ -205,7 +208,9 @@ class Catalog:
             run = merge_runs(self._read(list(map(str, records)), options), entry.info.name)
         except InputError:
             return None  # the flags were meant for another run
-        labels = {name: getattr(entry.info, name) for name in ("suite", "started_at", "commit", "branch")}
+        labels = {
+            name: getattr(entry.info, name) for name in ("suite", "started_at", "commit", "dirty", "branch")
+        }
         return replace(run, info=replace(run.info, **labels))
 
     @cached_property

@@ -83,8 +83,9 @@ def about_order(entries: Iterable[Entry]) -> list[Caveat]:
 def is_copy(one: Entry, other: Entry) -> bool:
     """Whether two entries with equal rows are one run twice, and not two runs that came out the same."""
     same_bytes = one.content_hash == other.content_hash
-    if same_bytes and os.path.realpath(one.paths[0]) == os.path.realpath(other.paths[0]):
-        return True
+    if same_bytes and has_same_path(one, other):
+        # A deterministic benchmark writes the same bytes to the same place each time it runs.
+        return one.started_at == other.started_at or not (one.info.dated_by_file and other.info.dated_by_file)
     if one.started_at != other.started_at:
         return False
     infos = (one.info, other.info)
@@ -92,6 +93,10 @@ def is_copy(one: Entry, other: Entry) -> bool:
     if any(info.is_export for info in infos) or one.info.dated_by_file != other.info.dated_by_file:
         return True
     return same_bytes and not all(info.dated_by_file or time_in_name(info.name) for info in infos)
+
+
+def has_same_path(one: Entry, other: Entry) -> bool:
+    return os.path.realpath(one.paths[0]) == os.path.realpath(other.paths[0])
 
 
 def short_path(path: Path) -> str:

@@ -1,17 +1,18 @@
 """Which runs come before this one."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
+from itertools import chain, dropwhile, islice
 
-from bench_history import git
 from bench_history.catalog.catalog import Catalog
 from bench_history.catalog.entries import SAME_FILE_TIME, Entry, in_order
-from bench_history.errors import BenchError
+from bench_history.git import Checkout, CommitIndex
 
 # Undated files can be put in order only together with those that were written just after them.
 _LOOK_AHEAD = 100 * SAME_FILE_TIME
+# Only this many of the newest runs are put in commit order, so that a long history is not read whole.
+MOST_REORDERED = 500
 
 
 def runs_before(catalog: Catalog, run: Entry, *, every_branch: bool = False) -> Iterator[Entry]:
@@ -19,29 +20,44 @@ def runs_before(catalog: Catalog, run: Entry, *, every_branch: bool = False) -> 
 
     A line is the earlier runs of a suite on one branch, after the default branch's runs up to the merge base.
     """
+    checkout, branch, commit = catalog.checkout, run.info.branch, run.info.commit
     until = run.started_at + _LOOK_AHEAD if run.info.dated_by_file else run.started_at
     others = (
         each for each in catalog.newest_first(run.info.suite, until=until) if each.identity != run.identity
     )
-    ordered = in_order(heapq.merge([run], others, key=lambda each: each.started_at, reverse=True))
-    for each in ordered:
-        if each.identity == run.identity:
-            break
-    is_inherited = cache(lambda: _before_the_branch(catalog.root, run))
-    for each in ordered:
-        on_branch = every_branch or each.problem or each.info.branch == run.info.branch
-        if on_branch or is_inherited()(each):
-            yield each
+    by_time = in_order(heapq.merge([run], others, key=lambda each: each.started_at, reverse=True))
+    ancestors = cache(lambda: CommitIndex(checkout.ancestry(commit or "")))
+
+    def is_on_line(each: Entry) -> bool:
+        if every_branch or each.problem or each.info.branch == branch:
+            return True
+        is_default = branch and commit and each.info.branch and each.info.branch == checkout.default_branch
+        return bool(is_default and ancestors().find(each.info.commit or ""))
+
+    def from_the_run(entries: Iterable[Entry]) -> Iterator[Entry]:
+        return dropwhile(lambda each: each.identity != run.identity, entries)
+
+    line = in_commit_order(checkout, filter(is_on_line, from_the_run(by_time)))
+    return islice(from_the_run(line), 1, None)
 
 
-def _before_the_branch(root: Path, run: Entry) -> Callable[[Entry], bool]:
-    """A test for the default branch's runs up to where the run's branch left it. None passes without git."""
-    try:
-        default = git.default_branch(root) if run.info.branch and run.info.commit else None
-        if not default or run.info.branch == default.removeprefix("origin/"):
-            return lambda _: False
-        commits = git.CommitSet(git.ancestry(root, git.merge_base(root, default, run.info.commit or "")))
-    except BenchError:
-        return lambda _: False
-    branch = default.removeprefix("origin/")
-    return lambda each: each.info.branch == branch and (each.info.commit or "") in commits
+def in_commit_order(
+    checkout: Checkout, newest_first: Iterable[Entry], most: int | None = MOST_REORDERED
+) -> Iterator[Entry]:
+    """Where git knows the commits, a branch's runs trade places, so that a re-run of an old commit is old."""
+    entries = iter(newest_first)
+    # Most histories have no commits or no checkout, and the first few runs tell.
+    ordered = list(islice(entries, 10))
+    if any(checkout.age(each.info.commit) is not None for each in ordered):
+        ordered += islice(entries, most)
+        places: dict[str | None, list[int]] = {}
+        for index, each in enumerate(ordered):
+            if checkout.age(each.info.commit) is not None:
+                places.setdefault(each.info.branch, []).append(index)
+        for own in places.values():
+            by_commit = sorted(
+                (ordered[index] for index in own), key=lambda each: checkout.age(each.info.commit) or 0
+            )
+            for index, each in zip(own, by_commit, strict=True):
+                ordered[index] = each
+    return chain(ordered, entries)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from bench_history import git
 from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.commits import at_or_before, clean_first
 from bench_history.catalog.entries import Entry, about_order, entry_for, in_order, short_path
 from bench_history.catalog.folders import missing_folders
+from bench_history.catalog.lines import in_commit_order
 from bench_history.errors import BenchError, InputError, counted, listed
 from bench_history.readers import discovery
 from bench_history.records import COMPLETED, Caveat
@@ -33,21 +35,24 @@ def is_reserved(name: str) -> bool:
     return bool(_ALIAS.fullmatch(name) or _SELECTOR.fullmatch(name))
 
 
-def resolve(catalog: Catalog, references: Sequence[str]) -> list[Resolved]:
-    resolved = resolve_readable(catalog, references)
+def resolve(catalog: Catalog, references: Sequence[str], *, judged: bool = False) -> list[Resolved]:
+    """Of several references, all but the first are runs to judge. `judged` says so of a single one."""
+    resolved = resolve_readable(catalog, references, judged=judged)
     for each in resolved:
         if isinstance(each, InputError):
             raise each
     return [each for each in resolved if isinstance(each, Resolved)]
 
 
-def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolved | InputError]:
+def resolve_readable(
+    catalog: Catalog, references: Sequence[str], *, judged: bool = False
+) -> list[Resolved | InputError]:
     """A run that cannot be read comes back as its error. The definite references set the others' suite."""
     found: dict[str, Resolved | InputError] = {}
     suite = catalog.suite
     for reference in sorted(references, key=lambda each: (bool(_ALIAS.fullmatch(each)), is_reserved(each))):
         try:
-            one = _resolve_one(catalog, reference, suite)
+            one = _resolve_one(catalog, reference, suite, is_judged=reference in references[1:] or judged)
             # A branch's last good run is a sound baseline; it is only as the new run that it is stale.
             is_baseline = _SELECTOR.fullmatch(reference) and reference != references[-1]
             found[reference] = one._replace(blockers=()) if is_baseline else one
@@ -63,7 +68,7 @@ def resolve_readable(catalog: Catalog, references: Sequence[str]) -> list[Resolv
         for p in each.entry.paths
     }
     return [
-        _check_source(catalog, each, on_disk)
+        check_source(catalog, each, on_disk)
         if isinstance(each, Resolved) and not _is_path(reference)
         else each
         for reference, each in zip(references, chosen, strict=True)
@@ -74,12 +79,11 @@ def _is_path(reference: str) -> bool:
     return not is_reserved(reference) and os.path.exists(reference)
 
 
-def _resolve_one(catalog: Catalog, reference: str, suite: str | None) -> Resolved:
+def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judged: bool) -> Resolved:
     if alias := _ALIAS.fullmatch(reference):
         return _by_recency(catalog, reference, 1 if alias[2] else int(alias[1] or 0), suite)
     if selector := _SELECTOR.fullmatch(reference):
-        entry = _by_label(catalog, selector[1], selector[2], suite)
-        return _with_newer_attempts(catalog, entry, selector[1], selector[2])
+        return _by_label(catalog, selector[1], selector[2], suite, is_judged=is_judged)
     if _is_path(reference):
         return Resolved(catalog.at_path(Path(reference)))
     entry = _by_name(catalog, reference)
@@ -142,63 +146,79 @@ def _too_few(
 
 
 def _unusable(entry: Entry) -> str:
-    why = f"is incomplete ({entry.info.status})" if entry.info.status != COMPLETED else "has no scores"
+    why = "has no scores" if not entry.has_scores else "had uncommitted changes"
+    why = why if entry.info.status == COMPLETED else f"is incomplete ({entry.info.status})"
     return f"{entry.info.name}, which {f'is unreadable ({entry.problem})' if entry.problem else why}"
 
 
-def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None) -> Entry:
+def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None, *, is_judged: bool) -> Resolved:
     if not value:
         raise BenchError(f"{kind}: needs a value after the colon")
     if kind == "merge-base":
         return _at_merge_base(catalog, value, suite)
+    label = value
+    if kind == "commit" and not any(catalog.stored(commit=value)):
+        label = _revision(catalog, value)
     # The other reference's suite is a preference; only --suite is a demand.
     for within in dict.fromkeys((suite, catalog.suite)):
-        completed = (e for e in _labelled(catalog, kind, value, within) if e.info.status == COMPLETED)
-        if matches := list(completed if kind == "commit" else islice(completed, 1)):
-            commits = sorted(
-                {entry.info.commit or "" for entry in matches}, key=lambda each: (len(each), each)
-            )
-            if not all(git.same_commit(each, commits[-1]) for each in commits):
-                raise BenchError(
-                    f"commit:{value} matches several commits: {listed(commits)}. Type more of it"
-                )
-            return matches[0]
+        completed = (e for e in _labelled(catalog, kind, label, within) if e.info.status == COMPLETED)
+        matches = _at_one_commit(list(completed), value) if kind == "commit" else completed
+        # The run that is judged must be the newest, even if it had uncommitted changes.
+        if entry := next(iter(matches), None) if is_judged or kind == "tag" else clean_first(matches):
+            return _with_newer_attempts(catalog, entry, kind, label, value)
     known = stored_runs.distinct_labels(catalog.connection, kind) if catalog.connection else []
     how = "`bench tag RUN TAG`" if kind == "tag" else f"`bench ingest --{kind}` or --git"
     where = f" in the suite {catalog.suite}" if catalog.suite else ""
+    which = "" if label.startswith(value) else f", which is {label[:12]}"
     raise BenchError(
-        f"no completed stored run{where} has {kind}:{value}. Stored: {listed(known) or 'none'}. "
+        f"no completed stored run{where} has {kind}:{value}{which}. Stored: {listed(known) or 'none'}. "
         f"{how} sets one"
     )
 
 
-def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, value: str) -> Resolved:
-    labelled = _labelled(catalog, kind, value, entry.info.suite) if kind != "merge-base" else ()
-    newer = takewhile(lambda other: other.identity != entry.identity, labelled)
-    messages = [f"{kind}:{value} passed over the newer run {_unusable(other)}" for other in newer]
-    skipped = tuple(Caveat("newer_run_skipped", each) for each in messages)
+def _revision(catalog: Catalog, value: str) -> str:
+    """A hash needs no checkout, and is left as it is where git does not know it."""
+    try:
+        return catalog.checkout.resolve(value)
+    except git.GitError as error:
+        if re.fullmatch(r"[0-9a-fA-F]+", value):
+            return value
+        raise BenchError(f"commit:{value}: no stored run has it, and {error}") from error
+
+
+def _at_one_commit(matches: list[Entry], typed: str) -> list[Entry]:
+    commits = sorted({entry.info.commit or "" for entry in matches}, key=lambda each: (len(each), each))
+    if not all(git.same_commit(each, commits[-1]) for each in commits):
+        raise BenchError(f"commit:{typed} matches several commits: {listed(commits)}. Type more of it")
+    return matches
+
+
+def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, label: str, typed: str) -> Resolved:
+    newer = takewhile(
+        lambda each: each.identity != entry.identity, _labelled(catalog, kind, label, entry.info.suite)
+    )
+    skipped = tuple(
+        Caveat("newer_run_skipped", f"{kind}:{typed} passed over the newer run {_unusable(each)}")
+        for each in newer
+    )
     return Resolved(entry, skipped, skipped)
 
 
 def _labelled(catalog: Catalog, kind: str, value: str, suite: str | None) -> Iterator[Entry]:
-    return in_order(catalog.stored(until=None, suite=suite, **{kind: value}))
+    by_time = in_order(catalog.stored(until=None, suite=suite, **{kind: value}))
+    return in_commit_order(catalog.checkout, by_time) if kind == "branch" else by_time
 
 
-def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Entry:
-    base = git.merge_base(catalog.root, revision)
-    measured = git.CommitSet(
-        stored_runs.distinct_labels(catalog.connection, "commit") if catalog.connection else []
-    )
-    for ancestor in git.ancestry(catalog.root, base):
-        if ancestor in measured:
-            for entry in catalog.stored(suite=suite, commit=ancestor):
-                if entry.info.status == COMPLETED:
-                    return entry
+def _at_merge_base(catalog: Catalog, revision: str, suite: str | None) -> Resolved:
+    try:
+        base = catalog.checkout.merge_base("HEAD", revision)
+    except git.GitError as error:
+        raise BenchError(f"merge-base:{revision}: {error}") from error
+    if found := at_or_before(catalog, base, suite):
+        return Resolved(*found)
     raise BenchError(
-        f"merge-base:{revision}: no completed stored "
-        f"run{f' in the suite {suite}' if suite else ''} is at {base[:12]} "
-        "or an ancestor. Ingest one with --git or --commit, "
-        "and fetch the full history if the clone is shallow"
+        f"merge-base:{revision}: no completed run{f' in the suite {suite}' if suite else ''} is at "
+        f"{base[:12]} or an ancestor. Ingest one with --git or --commit{catalog.checkout.shallow_advice}"
     )
 
 
@@ -269,7 +289,7 @@ def _candidates(entries: Iterable[Entry]) -> str:
     return ", ".join(described) + (" and more" if len(every) > _MOST_CANDIDATES else "")
 
 
-def _check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Resolved:
+def check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Resolved:
     path = catalog.changed_source(resolved.entry)
     if not path:
         return resolved

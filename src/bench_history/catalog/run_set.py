@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from bench_history.analysis.keys import Described, KeyMap, match_keys
+from bench_history.analysis.keys import Described, KeyMap, keys_matching, match_keys
 from bench_history.analysis.matrix import Matrix, Scenarios, Scores
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.workspace import Placed, Workspace
-from bench_history.errors import BenchError, listed
+from bench_history.errors import NoMatchError, listed
 from bench_history.measures import USAGE, Kind, Measure, resolve_measure
 from bench_history.records import RunInfo
 from bench_history.reports.figures import Totals, Trials
@@ -32,11 +32,12 @@ class RunSet:
         like: "RunSet | None" = None,
         *,
         metric: str | None = None,
-        min_delta: float | None = None,
+        min_delta: float | str | None = None,
     ) -> None:
         """Oldest first. The measure is that of `like`, else `metric`, else the score."""
         self._workspace, self.catalog = workspace, workspace.catalog
         self.entries = list(entries)
+        self.only: frozenset[str] | None = like.only if like else None
         self._pairings: dict[tuple[str, Kind], CluePairing] = {}
         if like and like.measure.kind != "score":
             metric = like.measure.name
@@ -54,6 +55,13 @@ class RunSet:
         self.infos = [self._as_asked(each.run.info, flag, self._threshold) for each in self._placed]
         self.sub_scores = [list(each.sub_scores) for each in self._placed]
         self.measure: Measure = like.measure if like else self._resolve(metric, min_delta)
+
+    def narrow(self, scenarios: Sequence[str], categories: Sequence[str]) -> None:
+        """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
+        if scenarios or categories:
+            self.only = keys_matching(
+                self.scenarios, self.titles() if scenarios else {}, scenarios, categories
+            )
 
     def resolve(self, metric: str) -> Measure:
         """Another measure of the same runs, to which the flags do not apply."""
@@ -88,7 +96,7 @@ class RunSet:
         return [set(found[each.connection][each.run.id]) for each in self._placed]
 
     def totals(self, index: int) -> dict[str, Totals]:
-        return totals_of(self._placed[index].connection, self._side(index, self._placed[index], self.measure))
+        return totals_of(self._placed[index].connection, self._own_sides[index])
 
     def pairing(self, measure: Measure | None = None) -> CluePairing:
         """Of a set of two runs."""
@@ -202,7 +210,7 @@ class RunSet:
         config = info.config | {"pass_threshold": threshold}
         return replace(info, config=config, has_verdicts=True, verdicts_inferred=False)
 
-    def _resolve(self, metric: str | None, min_delta: float | None) -> Measure:
+    def _resolve(self, metric: str | None, min_delta: float | str | None) -> Measure:
         scored = [info for info, has_scores in zip(self.infos, self.has_scores, strict=True) if has_scores]
         newest = (scored or self.infos[:1])[-1]
         units = [each.column_unit for each in self._placed] if metric else [info.unit for info in scored]
@@ -222,7 +230,7 @@ class RunSet:
         if metric in USAGE:
             return "usage"
         known = listed(self._workspace.measures_in(self.entries[-2:]), 30)
-        raise BenchError(
+        raise NoMatchError(
             f"--metric {metric}: no run has that sub-score or column. They have {known or 'none'}"
         )
 
@@ -231,6 +239,15 @@ class RunSet:
         return next((each.lower_is_better for each in recorded), False)
 
     def _side(self, index: int, placed: Placed, measure: Measure) -> Side:
+        side = self._whole_side(index, placed, measure)
+        if self.only is None:
+            return side
+        keys = descriptions.keys_by_id(placed.connection, [placed.run.id])
+        return side._replace(
+            only=tuple(sorted(id for id, key in keys.items() if self.key_map.get(key, key) in self.only))
+        )
+
+    def _whole_side(self, index: int, placed: Placed, measure: Measure) -> Side:
         stored, asked = placed.run.info, self.infos[index]
         rule = PassRule(asked.pass_threshold, asked.lower_is_better)
         pass_rule = None if rule == (stored.pass_threshold, stored.lower_is_better) else rule
@@ -243,8 +260,11 @@ class RunSet:
         return Side(placed.run, sub_score.number if sub_score and factor else None, factor or 1.0, pass_rule)
 
     def _sides(self, connection: Connection) -> list[Side]:
-        indexes = self._by_database[connection].values()
-        return [self._side(index, self._placed[index], self.measure) for index in indexes]
+        return [self._own_sides[index] for index in self._by_database[connection].values()]
+
+    @cached_property
+    def _own_sides(self) -> list[Side]:
+        return [self._side(index, placed, self.measure) for index, placed in enumerate(self._placed)]
 
     @cached_property
     def _together(self) -> list[Placed]:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import (
+    check,
     compare,
     db,
     diff,
@@ -37,6 +38,7 @@ for command in (
     ingest.ingest,
     diff.diff,
     why.why,
+    check.check,
     compare.compare,
     trend.trend,
     flaky.flaky,
@@ -75,7 +77,7 @@ def bench(
 ) -> None:
     """Keep a history of benchmark runs. Did it get worse, is that more than noise, and why?
 
-    A RUN is a file or folder, a run ID or unique prefix, latest, previous, latest~N, tag:T, commit:SHA,
+    A RUN is a file or folder, a run ID or unique prefix, latest, previous, latest~N, tag:T, commit:REV,
     branch:B or merge-base:REV.
 
     Exit codes: 0 done, 1 could not be done, 2 wrong usage, 3 a gate found a regression.

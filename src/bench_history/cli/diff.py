@@ -1,13 +1,12 @@
-import shlex
 from functools import partial
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
-from bench_history.options import DiffOptions, PairOptions, flag_words, flags_of
+from bench_history.options import DiffOptions
 
 
 def diff(
@@ -15,9 +14,7 @@ def diff(
     base: Annotated[str, Argument(metavar="BASE", help="The run to compare against.")],
     new: Annotated[str, Argument(metavar="NEW", help="The run to judge.")],
     options: DiffOptions,
-    format: Annotated[
-        str | None, Option("--format", metavar="FORMAT", help="text (default), json, markdown, csv or junit.")
-    ] = None,
+    format: shared.GateFormatOption = None,
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
@@ -40,7 +37,9 @@ def diff(
     result = workflow.diff(project, base, new, options)
     data = workflow.limited(result, options.limit)
     lines = project.config.diff.limit if options.limit is None else options.limit
-    document = partial(render.document, result, lines, _why_command(base, new, options, db or context.obj))
+    document = partial(
+        render.document, result, lines, shared.why_command(base, new, options, db or context.obj)
+    )
     others = {
         "markdown": lambda: markdown.markdown(document(), markdown.GITHUB_COMMENT_LIMIT),
         "csv": lambda: render.csv(data),
@@ -50,10 +49,3 @@ def diff(
     if result.gate and result.gate.outcome != "passed":
         notice(sentences.gate_line(result.gate))
         raise typer.Exit(REGRESSION_FOUND if result.gate.outcome == "failed" else 1)
-
-
-def _why_command(base: str, new: str, options: DiffOptions, db: str | None) -> str:
-    # A URL may hold a password, so it is never repeated.
-    flags = flag_words(flags_of(PairOptions, options) | {"--db": "URL" if db and "://" in db else db})
-    has_dash = base.startswith("-") or new.startswith("-")
-    return shlex.join(["bench", "why", *([*flags, "--", base, new] if has_dash else [base, new, *flags])])

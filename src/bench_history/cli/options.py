@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
@@ -11,7 +12,7 @@ import typer
 from typer import Option
 
 from bench_history.errors import UsageError
-from bench_history.options import ReadFlags, Suite
+from bench_history.options import Options, PairOptions, ReadFlags, Suite, flag_words, flags_of
 
 if TYPE_CHECKING:
     from bench_history.workflows.project import Project
@@ -30,6 +31,9 @@ DbOption = Annotated[
 FormatOption = Annotated[
     str | None, Option("--format", metavar="FORMAT", help="text (default), json, markdown or csv.")
 ]
+GateFormatOption = Annotated[
+    str | None, Option("--format", metavar="FORMAT", help="text (default), json, markdown, csv or junit.")
+]
 OutputOption = Annotated[
     Path | None,
     Option(
@@ -46,7 +50,8 @@ _REPEATABLE = (Sequence[str], Sequence[str] | None, Mapping[str, str])
 def _as_typer_option(declared: Any) -> Any:
     kind, flag = get_args(declared)
     option = Option(flag.name, metavar=flag.value, help=flag.help, show_default=flag.name == "--last")
-    return Annotated[list[str] | None if kind in _REPEATABLE else kind, option]
+    typed = list[str] | None if kind in _REPEATABLE else str | None if kind == float | str | None else kind
+    return Annotated[typed, option]
 
 
 SuiteOption = Annotated[str | None, get_args(_as_typer_option(Suite))[1]]
@@ -112,3 +117,10 @@ def assignments(flag: str, items: Sequence[str] | None) -> dict[str, str]:
         if not name or not equals:
             raise UsageError(f"{flag} {name}: write it as NAME=VALUE")
     return {name.strip(): value for name, _, value in parts}
+
+
+def why_command(base: str, new: str, options: Options, db: str | None) -> str:
+    # A URL may hold a password, so it is never repeated.
+    flags = flag_words(flags_of(PairOptions, options) | {"--db": "URL" if db and "://" in db else db})
+    has_dash = base.startswith("-") or new.startswith("-")
+    return shlex.join(["bench", "why", *([*flags, "--", base, new] if has_dash else [base, new, *flags])])

@@ -97,17 +97,17 @@ def write_stdout(content: str) -> None:
 
 
 def say(result: str) -> None:
-    from bench_history.render.document import printable
+    from bench_history.render.document import inert, printable
 
-    write_stdout(f"{printable(result)}\n")
+    write_stdout(f"{inert(printable(result))}\n")
 
 
 def notice(message: str, *, multiline: bool = False) -> None:
-    from bench_history.render.document import printable
+    from bench_history.render.document import inert, printable
 
     _write(
         sys.stderr,
-        "".join(f"{printable(line)}\n" for line in (message.split("\n") if multiline else [message])),
+        "".join(f"{inert(printable(line))}\n" for line in (message.split("\n") if multiline else [message])),
     )
 
 

@@ -31,6 +31,7 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         started_at=min(info.started_at for info in infos if info.started_at),
         status=next((info.status for info in infos if info.status != COMPLETED), COMPLETED),
         commit=next((info.commit for info in infos if info.commit), None),
+        dirty=any(info.dirty for info in infos),
         branch=next((info.branch for info in infos if info.branch), None),
         config=_merge_configs([info.config for info in infos]),
         score_name="+".join(sorted({each for info in scored for each in info.score_name.split("+")})),

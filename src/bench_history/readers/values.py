@@ -67,6 +67,10 @@ def as_commit(value: Any) -> str | None:
     return found[1].lower() if found else None if text.lower() in ("", "unknown") else text
 
 
+def is_dirty(commit: Any) -> bool:
+    return (as_name(commit) or "").endswith("-dirty")
+
+
 def numbers_in(values: Any) -> dict[str, float]:
     numbers = ((name, as_number(value)) for name, value in as_dict(values).items())
     return {name: number for name, number in numbers if number is not None}

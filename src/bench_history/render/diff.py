@@ -113,6 +113,12 @@ def csv(diff: Diff) -> str:
             [*_model_record(diff.models[0]), "scenario", "name", "contribution", "flaky", "reasons"]
         )
     )
+    # A wrong base changes what every other row means, so that warning is a row too.
+    rows += [
+        {"kind": "warning", "name": w.code, "reasons": w.message}
+        for w in diff.warnings
+        if w.code == "baseline_behind"
+    ]
     headers += ["baseline", "baseline_runs"]
     if any(change.texts for change in diff.changes):
         headers += ["input", "expected", "base_output", "new_output", "explanation"]

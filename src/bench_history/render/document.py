@@ -10,6 +10,7 @@ Tone = Literal["bad", "good", "warning", "quiet", "strong"]
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*(?=::)|##(?=\[)", re.M)
 
 
 class Toned(str):
@@ -65,6 +66,11 @@ Block = Heading | Paragraph | Bullets | Table | Verbatim | Fold
 def printable(text: str) -> str:
     """Spell out whatever could move the cursor or command a terminal."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def inert(text: str) -> str:
+    """GitHub Actions obeys a log line that starts with `::`, or that has `##[` anywhere."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text) if "::" in text or "##[" in text else text
 
 
 def bounded(

@@ -1,12 +1,15 @@
-"""A diff as JUnit XML: a suite per model, with a case for its average and one per changed scenario."""
+"""JUnit XML. A diff has a suite per model, with a case for its average and one per changed scenario."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from bench_history.records import Caveat
 from bench_history.render import answers, sentences, words
 from bench_history.render.document import printable
-from bench_history.reports.diff import Change, Diff, ModelDiff
+from bench_history.reports.diff import Change, Check, Diff, ModelDiff
+
+_OUTCOMES = {"failed": "failure", "undecided": "error", "passed": None}
 
 
 def junit(diff: Diff) -> str:
@@ -22,9 +25,33 @@ def junit(diff: Diff) -> str:
             _add_change(suites[change.model], change, diff)
     if diff.gate and diff.gate.outcome == "undecided":
         _case(SubElement(root, "testsuite", name="gate"), "gate", "error", sentences.gate_line(diff.gate))
-    if diff.warnings:
+    return _finished(root, diff.warnings)
+
+
+def of_checks(name: str, checks: Sequence[Check], warnings: Sequence[Caveat]) -> str:
+    """A suite for each rule, with a case for each model."""
+    root = Element("testsuites", name=printable(name))
+    suites = {
+        rule: SubElement(root, "testsuite", name=printable(rule))
+        for rule in dict.fromkeys(c.rule for c in checks)
+    }
+    for each in checks:
+        outcome = (
+            "skipped" if (each.outcome, each.code) == ("passed", "no_baseline") else _OUTCOMES[each.outcome]
+        )
+        _case(
+            suites[each.rule],
+            f"{each.model}: {each.code}" if each.model else each.code,
+            outcome,
+            each.message,
+        )
+    return _finished(root, warnings)
+
+
+def _finished(root: Element, warnings: Sequence[Caveat]) -> str:
+    if warnings:
         SubElement(root[0], "system-err").text = "\n".join(
-            printable(words.warning(each)) for each in diff.warnings
+            printable(words.warning(each)) for each in warnings
         )
     for element in (root, *root):
         for name, tag in (

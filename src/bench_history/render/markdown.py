@@ -14,6 +14,7 @@ from bench_history.render.document import (
     Table,
     Toned,
     Verbatim,
+    inert,
     printable,
 )
 
@@ -31,10 +32,10 @@ _BLOCK_START = re.compile(r"^(\d*)([#=]|[-+.)](?=\s|-|$))")
 def markdown(blocks: Sequence[Block], most_bytes: int | None = None) -> str:
     """Within `most_bytes`, if given: long lists are halved, with a count of what went, until it fits."""
     text, most_rows = _Writer(None).write(blocks), 1024
-    while most_bytes and len(text.encode()) >= most_bytes and most_rows:
+    while most_bytes and len(inert(text).encode()) >= most_bytes and most_rows:
         most_rows //= 2
         text = _Writer(most_rows).write(blocks)
-    return text
+    return inert(text)
 
 
 def escape(text: str) -> str:

@@ -15,8 +15,9 @@ def document(replay: Replay) -> list[Block]:
     failed, undecided = (
         [run for run in replay.runs if run.outcome == each] for each in ("failed", "undecided")
     )
+    gate = f"--fail-on {','.join(replay.fail_on)}" if replay.fail_on else "bench check"
     headline = (
-        f"--fail-on {','.join(replay.fail_on)} would have failed {len(failed):,} of "
+        f"{gate} would have failed {len(failed):,} of "
         f"{counted(len(replay.runs), 'run')} in the suite {replay.suite}"
         + f", and could not have judged {len(undecided):,}"
         * bool(undecided)

@@ -37,7 +37,7 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
         ("Models", "n"): [f"{run.models:,}" for run in runs],
         ("Rows", "n"): [f"{run.rows:,}" for run in runs],
         ("Status", "w"): [run.status for run in runs],
-        ("Commit", "w"): [(run.commit or "")[:12] for run in runs],
+        ("Commit", "w"): [words.commit(run, 12) for run in runs],
         ("Branch", "t"): [run.branch or "" for run in runs],
         ("Tags", "t"): [", ".join(run.tags) for run in runs],
     }
@@ -47,7 +47,8 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
 
 
 def run_list_csv(runs: Sequence[ListedRun]) -> str:
-    names = ListedRun.__struct_fields__
+    # New columns go last, so that the old ones keep their places.
+    names = sorted(ListedRun.__struct_fields__, key=lambda name: name == "dirty")
     return as_csv(
         names,
         ([" ".join(run.tags) if name == "tags" else getattr(run, name) for name in names] for run in runs),
@@ -61,7 +62,7 @@ def details(run: RunDetails) -> list[Block]:
         "Status": run.status,
         "Score": words.measure(run.score, run.lower_is_better),
         "Source": f"{run.source} ({run.format}{'' if run.stored else ', not stored'})",
-        "Commit": run.commit,
+        "Commit": words.commit(run, None),
         "Branch": run.branch,
         "Tags": ", ".join(run.tags),
         "Sub-scores": listed(run.metrics, 30),

@@ -14,6 +14,7 @@ from bench_history.render.document import (
     Table,
     Toned,
     Verbatim,
+    inert,
     printable,
 )
 
@@ -37,7 +38,7 @@ def plain(blocks: Iterable[Block]) -> str:
             case Bullets(items) | Verbatim(items):
                 lines = [_indent(item) + printable(item) for item in items]
         sections.append("\n".join([printable(title), *lines] if title else lines))
-    return "\n".join(f"{section}\n" for section in sections)
+    return inert("\n".join(f"{section}\n" for section in sections))
 
 
 def for_terminal(blocks: Iterable[Block]) -> str:
@@ -52,7 +53,7 @@ def for_terminal(blocks: Iterable[Block]) -> str:
                 console.print(_styled(Toned(title, "strong")))
             for part in _fitted(block, console.width):
                 console.print(part)
-    return captured.get()
+    return inert(captured.get())
 
 
 def _titled(

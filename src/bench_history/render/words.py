@@ -54,8 +54,12 @@ def measure(name: str, lower_is_better: bool, unit: str | None = None) -> str:
     return name + (f" in {unit}" if unit else "") + ", lower is better" * lower_is_better
 
 
+def commit(run: RunSummary, length: int | None) -> str:
+    return (run.commit or "")[:length] + "-dirty" * bool(run.commit and run.dirty)
+
+
 def run_name(run: RunSummary) -> str:
-    return f"{run.run} ({when(run.started_at)}{f', {run.commit[:7]}' if run.commit else ''})"
+    return f"{run.run} ({when(run.started_at)}{f', {commit(run, 7)}' if run.commit else ''})"
 
 
 def two_runs(base: RunSummary, new: RunSummary, measure: str) -> str:

@@ -49,7 +49,8 @@ class Shared(Struct, frozen=True, kw_only=True):
     # Why the evidence is inconclusive, where it is not simply noise.
     held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
     lost: int = 0  # scenarios that lost scores since the base run
-    lost_could_be_worse: bool = False  # with the worst score in their place, the evidence would be `worse`
+    delta_at_worst: float | None = None  # with the worst score in their place
+    lost_could_be_worse: bool = False  # the evidence would then be `worse`
 
 
 class Causes(Struct, frozen=True):

@@ -126,7 +126,7 @@ class Alarms(Struct):
 class Replay(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     suite: str
-    fail_on: list[str]
+    fail_on: list[str]  # empty where the rules under [check] were replayed
     runs: list[Replayed]  # oldest first
     without_base: list[str]  # the first of each line, which nothing came before
     conditions: list[Alarms]

@@ -23,6 +23,7 @@ class RunSummary(Struct, kw_only=True):
     branch: str | None
     source: str
     stored: bool
+    dirty: bool  # made with uncommitted changes
 
 
 class ListedRun(RunSummary, kw_only=True):

@@ -11,7 +11,7 @@ from bench_history.reports.figures import ErrorChange, Trial, UsageChange
 from bench_history.store.bulk import batches
 from bench_history.store.pairs import Models, Pairing
 from bench_history.store.schema import failure_reasons, result_texts, results, scenarios
-from bench_history.store.scores import ONE, Query, is_hard_failure, was_run, with_value
+from bench_history.store.scores import ONE, Query, is_chosen, is_hard_failure, was_run, with_value
 from bench_history.store.texts import ID_COLUMNS
 
 _RESULT_KEY = ("run_id", "model_id", "scenario_id", "trial")
@@ -78,7 +78,12 @@ class CluePairing(Pairing):
         return found
 
     def _rows_of(self, index: int, rows: Any) -> list[ColumnElement[bool]]:
-        return [rows.c.run_id == self._sides[index].run.id, rows.c.model_id == _MODEL[index], was_run(rows)]
+        return [
+            rows.c.run_id == self._sides[index].run.id,
+            rows.c.model_id == _MODEL[index],
+            was_run(rows),
+            is_chosen(rows, self._sides[index]),
+        ]
 
     def _usage_means(self, index: int) -> Query:
         return select(*(func.avg(cast(results.c[name], Double)) for name in USAGE)).where(

@@ -11,12 +11,14 @@ from sqlalchemy import (
     Integer,
     Select,
     and_,
+    bindparam,
     case,
     cast,
     func,
     literal_column,
     null,
     select,
+    true,
 )
 
 from bench_history.records import VerdictFrom
@@ -49,6 +51,7 @@ class Side(NamedTuple):
     value: str | int | None = "score"
     factor: float = 1.0  # into the measure's unit
     pass_rule: PassRule | None = None
+    only: tuple[int, ...] | None = None  # scenario IDs
 
     @property
     def needs_grouping(self) -> bool:
@@ -111,7 +114,9 @@ def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bo
     query = (
         select(*(column.label(name) for name, column in columns.items()))
         .select_from(source)
-        .where(rows.c.run_id == side.run.id, rows.c.model_id == model_id, was_run(rows))
+        .where(
+            rows.c.run_id == side.run.id, rows.c.model_id == model_id, was_run(rows), is_chosen(rows, side)
+        )
     )
     return query.group_by(rows.c.scenario_id) if grouped else query
 
@@ -135,6 +140,13 @@ def with_value(rows: FromClause, side: Side) -> tuple[FromClause, ColumnElement[
 
 def was_run(rows: FromClause) -> ColumnElement[bool]:
     return rows.c.status != literal_column("'skipped'")
+
+
+def is_chosen(rows: FromClause, side: Side) -> ColumnElement[bool]:
+    if side.only is None:
+        return true()
+    # Written out, since there may be more than a statement can bind.
+    return rows.c.scenario_id.in_(bindparam(None, side.only, Integer, expanding=True, literal_execute=True))
 
 
 def is_error(rows: FromClause) -> ColumnElement[Any]:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
 from bench_history.store.bulk import batches, fetch_plain
 from bench_history.store.schema import metrics, models, results, scenarios, sub_scores
-from bench_history.store.scores import Side, is_error, is_hard_failure, was_run, with_value
+from bench_history.store.scores import Side, is_chosen, is_error, is_hard_failure, was_run, with_value
 
 _BY_SCENARIO = (results.c.run_id, results.c.model_id, results.c.scenario_id)
 
@@ -92,7 +92,15 @@ def _alike(sides: Iterable[Side], model: str) -> Iterator[tuple[Side, list[Colum
         groups.setdefault((side.run.has_trials, *side[1:]), []).append(side)
     for batch in (batch for group in groups.values() for batch in batches(group, 50)):
         in_batch = results.c.run_id.in_([side.run.id for side in batch])
-        yield batch[0], [in_batch, results.c.model_id == _model_id(model), was_run(results)]
+        yield (
+            batch[0],
+            [
+                in_batch,
+                results.c.model_id == _model_id(model),
+                was_run(results),
+                is_chosen(results, batch[0]),
+            ],
+        )
 
 
 def _model_id(name: str) -> ColumnElement[Any]:

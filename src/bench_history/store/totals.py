@@ -9,7 +9,7 @@ from bench_history.reports.figures import Totals
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, run_models
-from bench_history.store.scores import ZERO, Query, Side, models_of, per_scenario
+from bench_history.store.scores import ZERO, Query, Side, is_chosen, models_of, per_scenario
 
 _COUNTS = ("passed", "failed", "errored", "hard_failures", "unscored")
 
@@ -46,7 +46,7 @@ def summed_totals(connection: Connection, side: Side) -> dict[int, Totals]:
     """By model, from the rows themselves."""
     sizes = (
         select(results.c.model_id, func.count())
-        .where(results.c.run_id == side.run.id)
+        .where(results.c.run_id == side.run.id, is_chosen(results, side))
         .group_by(results.c.model_id)
     )
     query = totals_query(per_scenario(side, bindparam("model"), counts=True).subquery())
@@ -62,7 +62,10 @@ def totals_of(connection: Connection, side: Side) -> dict[str, Totals]:
     if side.is_as_stored:
         return stored_totals(connection, [side.run.id])[side.run.id]
     summed = summed_totals(connection, side)
-    return {name: summed[id] for name, id in models_of(connection, side.run.id).items()}
+    zeros: dict[str, Any] = dict.fromkeys(Totals.__struct_fields__, 0)
+    zeros.update(avg_score=None, cost=None)
+    nothing = Totals(**zeros)
+    return {name: summed.get(id, nothing) for name, id in models_of(connection, side.run.id).items()}
 
 
 def store_totals(connection: Connection, run: StoredRun) -> None:

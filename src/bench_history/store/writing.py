@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
-from bench_history.records import Result, Run, Source, SourceRecord, storable, storable_name, to_json
+from bench_history.records import Result, Run, RunInfo, Source, SourceRecord, storable, storable_name, to_json
 from bench_history.store import schema, texts
 from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.runs import StoredRun
@@ -80,11 +80,9 @@ def delete_run(connection: Connection, run_id: int) -> set[int]:
     return own_texts
 
 
-def relabel(
-    connection: Connection, run_id: int, *, suite: str, commit: str | None, branch: str | None
-) -> None:
-    statement = update(schema.runs).where(schema.runs.c.id == run_id)
-    connection.execute(statement.values(suite=suite, commit_sha=commit, branch=branch))
+def relabel(connection: Connection, run_id: int, info: RunInfo) -> None:
+    """Store a changed suite, commit or branch."""
+    connection.execute(update(schema.runs).where(schema.runs.c.id == run_id), _info_values(info))
 
 
 def add_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> None:
@@ -111,13 +109,18 @@ def update_locations(connection: Connection, records: list[SourceRecord]) -> Non
         connection.execute(update(runs).where(runs.c.id == bindparam("run")), firsts)
 
 
-def _write_header(connection: Connection, run: StoredRun, sources: list[Source]) -> int:
-    details = msgspec.structs.asdict(run.info)
-    values = {name: details.pop(name) for name in _INFO_COLUMNS} | {
+def _info_values(info: RunInfo) -> dict[str, Any]:
+    details = msgspec.structs.asdict(info)
+    return {name: details.pop(name) for name in _INFO_COLUMNS} | {
         "commit_sha": details.pop("commit"),
         "config": to_json(details.pop("config")),
         "lower_is_better": int(details.pop("lower_is_better")),
         "details": to_json(details),
+    }
+
+
+def _write_header(connection: Connection, run: StoredRun, sources: list[Source]) -> int:
+    values = _info_values(run.info) | {
         "source": run.source,
         "content_hash": run.content_hash,
         "has_scores": int(run.has_scores),

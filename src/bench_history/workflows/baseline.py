@@ -1,7 +1,7 @@
 """Find each model's earlier runs, and judge the new run against them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bench_history.analysis import baseline, comparability
 from bench_history.analysis.matrix import Matrix
 from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.commits import clean_where_possible
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.lines import runs_before
 from bench_history.catalog.run_set import RunSet
@@ -120,11 +121,13 @@ def unfit_because(history: RunSet, index: int, base: int) -> DropReason | None:
 def _before_both(catalog: Catalog, base: Entry, new: Entry) -> Iterator[Entry]:
     """Neither side counts a second time, as a copy or under another name, and nothing later than NEW does."""
     sides = {(each.content_hash, each.started_at, each.info.name) for each in (base, new)}
-    for entry in runs_before(catalog, base):
+    for entry in clean_where_possible(
+        each for each in chain([base], runs_before(catalog, base)) if each.is_usable
+    ):
         is_a_side = (
             entry.identity == new.identity or (entry.content_hash, entry.started_at, entry.info.name) in sides
         )
-        if entry.is_usable and not is_a_side and (new.order >= base.order or entry.order < new.order):
+        if not is_a_side and (new.order >= base.order or entry.order < new.order):
             yield entry
 
 

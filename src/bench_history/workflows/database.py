@@ -41,11 +41,10 @@ def copy(project: Project, source_location: str, destination_location: str) -> C
                     report.copied.append(name)
                 elif (there.content_hash, there.info.read_with) == (run.content_hash, run.info.read_with):
                     writing.add_tags(target, there.id, own_tags)
-                    commit, branch = (
-                        there.info.commit or run.info.commit,
-                        there.info.branch or run.info.branch,
-                    )
-                    writing.relabel(target, there.id, suite=there.info.suite, commit=commit, branch=branch)
+                    own = there.info
+                    own.dirty = own.dirty if own.commit else run.info.dirty
+                    own.commit, own.branch = own.commit or run.info.commit, own.branch or run.info.branch
+                    writing.relabel(target, there.id, own)
                     report.already_there.append(name)
                 else:
                     report.conflicts.append(name)

@@ -6,8 +6,9 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from bench_history.analysis import comparability, gate
-from bench_history.catalog.entries import Entry, is_copy
-from bench_history.catalog.references import Resolved, resolve
+from bench_history.catalog.bases import resolve_pair
+from bench_history.catalog.entries import Entry, has_same_path, is_copy
+from bench_history.catalog.references import Resolved
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config, DiffSettings
@@ -24,7 +25,7 @@ from bench_history.workflows.selecting import require_score, summarise
 
 def diff(project: Project, base: str, new: str, options: DiffOptions) -> Diff:
     def work(workspace: Workspace) -> Diff:
-        resolved = resolve(workspace.catalog, [base, new])
+        resolved = resolve_pair(workspace.catalog, base, new, by_name=not options.base_model)
         return diff_resolved(workspace, resolved[0], resolved[1], options)
 
     return project.answer(options, work)
@@ -42,6 +43,7 @@ def ungated(
     """The diff, which no gate changes, and what any gate needs to know beside it."""
     settings = _settings(workspace.catalog.config, options)
     runs = RunSet(workspace, [base.entry, new.entry], metric=options.metric, min_delta=options.min_delta)
+    runs.narrow(options.scenarios, options.categories)
     require_score(runs, options.score)
     compared = compare_runs(
         runs, model_pairs(runs, options), settings.alpha, shared_only=settings.shared, by=options.by
@@ -95,7 +97,7 @@ def limited(result: Diff, limit: int | None) -> Diff:
 
 def _may_be_copy(one: Entry, other: Entry) -> bool:
     is_undated = one.info.dated_by_file or other.info.dated_by_file
-    return is_undated and one.content_hash == other.content_hash and one.identity != other.identity
+    return is_undated and one.content_hash == other.content_hash and not has_same_path(one, other)
 
 
 def _with_texts(runs: RunSet, models: Sequence[ModelDiff], changes: Sequence[Change]) -> list[Change]:

@@ -84,6 +84,7 @@ def _manifest(info: RunInfo) -> dict[str, Any]:
         EXPORTED_FROM: info.name,
         "run_date": info.started_at,
         "git_sha": info.commit,
+        "git_dirty": info.dirty,
         "git_branch": info.branch,
         "status": None if info.status == COMPLETED else "incomplete",
         "config": None if info.format == NATIVE_FORMAT else info.config,

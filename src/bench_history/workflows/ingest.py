@@ -89,7 +89,7 @@ def _request(project: Project, options: IngestOptions) -> Request:
         labels=Labels(
             options.suite and storable_name(options.suite), options.tags, options.commit, options.branch
         ),
-        checkout=git.head(project.root) if options.git else None,
+        checkout=git.Checkout(project.root).head() if options.git else None,
         read=project.read_options(options),
     )
 

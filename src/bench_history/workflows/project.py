@@ -14,6 +14,7 @@ from bench_history.catalog.parsed import ParsedFiles
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import CONFIG_NAME, find_root, load_config
 from bench_history.errors import UsageError
+from bench_history.git import Checkout
 from bench_history.measures import USAGE
 from bench_history.options import Options, ReadFlags, values_for
 from bench_history.readers import discovery, fingerprints
@@ -80,6 +81,7 @@ class Project:
         with ExitStack() as for_files:
             setting = Setting(
                 self.root,
+                Checkout(self.root),
                 self.config,
                 self.database,
                 replace(read, lower_is_better=None),

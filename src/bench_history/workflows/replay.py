@@ -4,6 +4,9 @@ import heapq
 from dataclasses import replace
 
 from bench_history.analysis import gate
+from bench_history.catalog.bases import base_for
+from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.commits import clean_first
 from bench_history.catalog.entries import Entry, about_order
 from bench_history.catalog.lines import runs_before
 from bench_history.catalog.references import Resolved
@@ -12,7 +15,8 @@ from bench_history.errors import BenchError, UsageError
 from bench_history.options import CONDITIONS, DiffOptions, ReplayOptions, values_for
 from bench_history.records import Caveat
 from bench_history.reports.history import Alarms, Replay, Replayed
-from bench_history.workflows.diff import policy_for, ungated
+from bench_history.workflows.check import Checker
+from bench_history.workflows.diff import policy_for
 from bench_history.workflows.project import Project
 from bench_history.workflows.selecting import choose_models
 from bench_history.workflows.timeline import timeline
@@ -29,7 +33,8 @@ def replay(project: Project, options: ReplayOptions) -> Replay:
 def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     catalog = workspace.catalog
     period, policy = timeline(catalog, options), policy_for(catalog.config, options)
-    policy = policy._replace(fail_on=policy.fail_on or [DEFAULT_GATE])
+    by_rules = options.fail_on is None and catalog.config.check is not None
+    policy = policy._replace(fail_on=[] if by_rules else policy.fail_on or [DEFAULT_GATE])
     # A run that did not finish is never a base, but a gate would have had to judge it.
     unfinished = [each for each in period.left_out if not each.problem]
     entries = list(heapq.merge(period.entries, unfinished[::-1], key=lambda each: each.started_at))
@@ -42,14 +47,15 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
         models = [name for name in chosen if name in own]
         if chosen and not models:
             continue
-        if base := next((each for each in runs_before(catalog, entry) if each.is_usable), None):
+        chosen_options = replace(diff_options, models=models)
+        base = base_for(catalog, entry) if by_rules else _before(catalog, entry)
+        if isinstance(base, Resolved):
             runs.append(
                 _judge(
-                    workspace,
-                    base,
-                    entry,
-                    replace(diff_options, models=models),
+                    Checker(workspace, base, Resolved(entry), chosen_options),
+                    chosen_options,
                     policy,
+                    by_rules,
                 )
             )
         else:
@@ -74,24 +80,30 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     )
 
 
-def _judge(
-    workspace: Workspace, base: Entry, new: Entry, options: DiffOptions, policy: gate.Policy
-) -> Replayed:
-    diff, circumstances = ungated(workspace, Resolved(base, is_alias=True), Resolved(new), options)
-    verdict = gate.judge(diff, policy, circumstances)
-    failed = {each.model for each in verdict.failures}
+def _before(catalog: Catalog, run: Entry) -> Resolved | None:
+    earlier = clean_first(each for each in runs_before(catalog, run) if each.is_usable)
+    return Resolved(earlier, is_alias=True) if earlier else None
+
+
+def _judge(checker: Checker, options: DiffOptions, policy: gate.Policy, by_rules: bool) -> Replayed:
+    diff, circumstances = checker.diff(options)
+    checks = checker.report().checks if by_rules else gate.judge(diff, policy, circumstances).checks
+    outcome = gate.worst_outcome(checks)
+    telling = [each for each in checks if each.outcome == outcome != "passed"]
+    failed = [
+        model
+        for model in diff.models
+        if outcome == "failed" and model.model in {each.model for each in telling}
+    ]
     return Replayed(
         diff.new.run,
         diff.base.run,
         diff.new.started_at,
         diff.new.commit,
         diff.new.branch,
-        verdict.outcome,
-        [each.message for each in verdict.failures] or verdict.obstacles,
-        next(
-            (each for model in diff.models if model.model in failed for each in model.findings if each.delta),
-            None,
-        ),
+        outcome,
+        list(dict.fromkeys(each.message for each in telling)),
+        next((each for model in failed for each in model.findings if each.delta), None),
         {
             each: gate.judge(diff, policy._replace(fail_on=[each]), circumstances).outcome
             for each in CONDITIONS

@@ -58,6 +58,7 @@ def summarise(entries: Sequence[Entry], infos: Sequence[RunInfo]) -> list[RunSum
                 commit=info.commit,
                 branch=info.branch,
                 source=entry.location,
+                dirty=info.dirty,
                 stored=entry.stored is not None,
             )
         )

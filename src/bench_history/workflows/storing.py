@@ -34,7 +34,7 @@ class Request(Struct, kw_only=True):
     name: str | None
     replace: bool
     labels: Labels
-    checkout: tuple[str, str | None] | None
+    checkout: git.Head | None
     read: ReadOptions
     # Today's checkout says nothing about old runs that merely lie in the same folder.
     is_one_run: bool = True
@@ -135,16 +135,19 @@ def _inherit(info: RunInfo, old: RunInfo, *, same_content: bool) -> None:
     """What the user gave a run outlives a change of its rows."""
     info.name = old.name
     info.suite = "" if old.suite == old.default_suite else old.suite
+    info.dirty = old.dirty if same_content or not info.commit else info.dirty
     info.commit, info.branch = info.commit or old.commit, info.branch or old.branch
     if same_content:
         info.started_at, info.commit, info.branch = old.started_at, old.commit, old.branch
 
 
-def _label(info: RunInfo, labels: Labels, checkout: tuple[str, str | None] | None) -> None:
+def _label(info: RunInfo, labels: Labels, checkout: git.Head | None) -> None:
     info.suite = labels.suite or info.suite
     # A file that records another commit was not made from this checkout.
-    if checkout and git.same_commit(info.commit or "", checkout[0]):
-        info.commit, info.branch = checkout[0], info.branch or checkout[1]
+    if checkout and git.same_commit(info.commit or "", checkout.commit):
+        # A commit that the run already has was recorded when it ran, and so was its state.
+        info.dirty = info.dirty if info.commit else checkout.is_dirty
+        info.commit, info.branch = checkout.commit, info.branch or checkout.branch
     info.commit, info.branch = labels.commit or info.commit, labels.branch or info.branch
 
 
@@ -153,7 +156,7 @@ def _confirm(connection: Connection, run: StoredRun, moved: list[SourceRecord], 
     before = (info.suite, info.commit, info.branch)
     _label(info, request.labels, request.checkout if request.is_one_run else None)
     if (info.suite, info.commit, info.branch) != before:
-        writing.relabel(connection, run.id, suite=info.suite, commit=info.commit, branch=info.branch)
+        writing.relabel(connection, run.id, info)
     writing.add_tags(connection, run.id, request.labels.tags)
     writing.update_locations(connection, moved)
 

@@ -2,11 +2,12 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from bench_history.catalog.catalog import Catalog
 from bench_history.catalog.entries import Entry, about_order
-from bench_history.catalog.lines import runs_before
+from bench_history.catalog.lines import MOST_REORDERED, in_commit_order, runs_before
 from bench_history.catalog.references import resolve
 from bench_history.errors import BenchError, UsageError, counted, listed
 from bench_history.options import Period
@@ -32,9 +33,16 @@ def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Ti
         suite = (next(on_branch, None) or resolve(catalog, ["latest"])[0].entry).info.suite
     entries, has_older = [until] if until else [], False
     passed: list[Entry] = []
-    for entry in runs_before(catalog, until, every_branch=True) if until else catalog.newest_first(suite):
+    # Runs older than `since` are cut off by time, before any changes places.
+    recent = takewhile(lambda each: not since or each.started_at >= since, catalog.newest_first(suite))
+    most = MOST_REORDERED if period.last else None
+    for entry in (
+        runs_before(catalog, until, every_branch=True)
+        if until
+        else in_commit_order(catalog.checkout, recent, most)
+    ):
         if since and entry.started_at < since:
-            break
+            continue
         if period.branch not in (None, entry.info.branch) and not entry.problem:
             continue
         if period.last and len(entries) >= period.last:

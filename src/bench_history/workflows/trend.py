@@ -103,7 +103,7 @@ def _on_one_measure(
 def _smallest_step(measure: Measure, scores: Scores, options: TrendOptions, config: Config) -> float:
     own = config.metrics.get(measure.name)
     if options.min_delta is not None or (own and own.min_delta is not None):
-        return measure.min_delta
+        return measure.min_delta.of(float(np.nanmean(scores)))
     if measure.is_quantity:
         return 0.0
     # Where lower is better, the whole level may be far under the default, as with timings in seconds.

@@ -8,13 +8,12 @@ from statistics import fmean
 
 from msgspec.structs import asdict
 
-from bench_history import git
 from bench_history.analysis.answers import MOST_EXAMPLES
 from bench_history.analysis.comparability import setting_changes
 from bench_history.analysis.flaky import outcome_of
 from bench_history.analysis.rounding import change
+from bench_history.catalog.bases import resolve_pair
 from bench_history.catalog.lines import runs_before
-from bench_history.catalog.references import resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, listed
@@ -39,7 +38,7 @@ def why(project: Project, base: str, new: str, scenarios: Sequence[str], options
 
 
 def _why(workspace: Workspace, references: Sequence[str], names: Sequence[str], options: WhyOptions) -> Why:
-    resolved = resolve(workspace.catalog, references)
+    resolved = resolve_pair(workspace.catalog, references[0], references[1], by_name=not options.base_model)
     runs = RunSet(workspace, [each.entry for each in resolved], metric=options.metric)
     require_score(runs, options.score)
     compared = compare_runs(
@@ -83,14 +82,9 @@ def _findings_of(model: ModelDiff) -> ModelFindings:
 
 def _commits(runs: RunSet) -> list[Commit]:
     base, new = (info.commit for info in runs.infos)
-    try:
-        return (
-            [Commit(*each) for each in git.commits_between(runs.catalog.root, base, new)]
-            if base and new
-            else []
-        )
-    except BenchError:
-        return []  # there is no checkout, or it lacks those commits
+    return (
+        [Commit(*each) for each in runs.catalog.checkout.commits_between(base, new)] if base and new else []
+    )
 
 
 def _scenarios(

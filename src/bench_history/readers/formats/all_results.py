@@ -8,7 +8,16 @@ from bench_history.readers.base import Folders, Format, ReadOptions, existing
 from bench_history.readers.files import InputFile
 from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.times import parse_time
-from bench_history.readers.values import as_commit, as_dict, as_list, as_name, flatten, pick, without
+from bench_history.readers.values import (
+    as_commit,
+    as_dict,
+    as_list,
+    as_name,
+    flatten,
+    is_dirty,
+    pick,
+    without,
+)
 from bench_history.records import COMPLETED, NATIVE_FORMAT, Run, RunInfo
 
 FILE_NAME = "all_results.json"
@@ -69,6 +78,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
         started_at=parse_time(facts.get("run_date") or facts.get("started_at") or facts.get("timestamp")),
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
+        dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
         config=flatten(pick(facts, MANIFEST_SETUP)),
         is_export=EXPORTED_FROM in manifest,

@@ -177,6 +177,7 @@ def _info(log: Log, task: str) -> RunInfo:
         started_at=parse_time(spec.get("created") or dig(log.header, "stats", "started_at")),
         status=COMPLETED if status == "success" else status,
         commit=as_commit(dig(spec, "revision", "commit")),
+        dirty=dig(spec, "revision", "dirty") is True,
         config=pick(spec, _SETUP) | setup,
         datasets=[task],
         metadata={f"{task} by {spec['model']}": facts | pick(log.header.get("error"), ["message"])},

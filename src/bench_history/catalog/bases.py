@@ -1,0 +1,161 @@
+"""Choose the run to compare another with."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bench_history.catalog.catalog import Catalog
+from bench_history.catalog.commits import at_or_before, clean_first
+from bench_history.catalog.entries import Entry
+from bench_history.catalog.lines import runs_before
+from bench_history.catalog.references import Resolved, check_source, resolve
+from bench_history.errors import counted
+from bench_history.git import GitError
+from bench_history.records import Caveat
+
+_USUAL_DEFAULTS = ("main", "master")
+_MOST_PASSED_OVER = 200
+
+
+class NoBase(NamedTuple):
+    reason: str
+    # False where there may well be one that git cannot lead to, so that no setting may accept its absence.
+    is_certain: bool = True
+
+
+def resolve_pair(catalog: Catalog, base: str, new: str, *, by_name: bool) -> list[Resolved]:
+    """Where models are paired `by_name`, `previous` passes over runs that have none of the other side's."""
+    pair = resolve(catalog, [base, new])
+    for index, reference in enumerate((base, new)):
+        if reference == "previous" and by_name and base != new:
+            own, other = pair[index], pair[1 - index].entry
+            if next(_sharing_a_model(catalog, [own.entry], other), None):
+                continue
+            older = (
+                each
+                for each in catalog.newest_first(own.entry.info.suite)
+                if each.is_usable and each.order < own.entry.order
+            )
+            candidates = chain([own.entry], (each for each in older if each.identity != other.identity))
+            found = next(_sharing_a_model(catalog, candidates, other), None)
+            if found:
+                kept = tuple(each for each in own.caveats if each.code != "source_changed")
+                blockers = tuple(each for each in own.blockers if each.code != "source_changed")
+                pair[index] = check_source(
+                    catalog, Resolved(found.entry, kept + found.caveats, blockers, True), set()
+                )
+    return pair
+
+
+def base_for(catalog: Catalog, new: Entry) -> Resolved | NoBase:
+    """The run at the merge base if `new` is off the default branch, and otherwise the one before it."""
+    try:
+        commit = _commit_off_default(catalog, new)
+        found = _at_merge_base(catalog, new, commit) if commit else None
+    except GitError as error:
+        return NoBase(f"the merge base cannot be found: {error}", is_certain=False)
+    # A run that names no branch may simply belong to a history that has nothing to do with git.
+    if not found or (
+        isinstance(found, NoBase)
+        and found.is_certain
+        and not new.info.branch
+        and not _has_known_commits(catalog, new)
+    ):
+        found = _before(catalog, new)
+    return found if isinstance(found, NoBase) else check_source(catalog, found._replace(is_alias=True), set())
+
+
+def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
+    """The run's commit, if it is on another branch than the default one."""
+    checkout, branch, commit = catalog.checkout, new.info.branch, new.info.commit
+    default = checkout.default_branch
+    if branch and not default:
+        has_default_runs = any(
+            any(catalog.stored(suite=new.info.suite, branch=each)) for each in _USUAL_DEFAULTS
+        )
+        if branch in _USUAL_DEFAULTS or not (has_default_runs or checkout.is_shallow):
+            return None
+        raise GitError(
+            "git knows no default branch here. Give --base, or fetch it, as in "
+            f"`git fetch origin main:refs/remotes/origin/main`{checkout.shallow_advice}"
+        )
+    if branch:
+        return None if branch == default else commit or "HEAD"
+    if not checkout.default_revision or (new.stored and not commit):
+        return None
+    # Files that name no commit are taken to come from the checkout.
+    head = checkout.head()
+    own = next(checkout.ancestry(commit), None) if commit else head.commit
+    is_on_branch = own == head.commit and head.branch not in (None, default)
+    return (
+        own
+        if own and (is_on_branch or own not in checkout.ancestry(checkout.resolve(checkout.default_revision)))
+        else None
+    )
+
+
+def _at_merge_base(catalog: Catalog, new: Entry, commit: str) -> Resolved | NoBase:
+    checkout = catalog.checkout
+    merge_base = checkout.merge_base(commit, checkout.default_revision or "")
+
+    def choose(runs: Sequence[Entry]) -> Entry | None:
+        """Before its first commit a branch is at the merge base too, and its runs are no baseline."""
+        others = [each for each in runs if each.is_usable and each.identity != new.identity]
+        fitting = [each for each in others if each.info.branch in (None, checkout.default_branch)]
+        fitting = fitting or [each for each in others if each.info.branch != new.info.branch]
+        return clean_first([each.entry for each in _sharing_a_model(catalog, fitting, new)] or fitting)
+
+    if found := at_or_before(catalog, merge_base, new.info.suite, choose):
+        return Resolved(*found)
+    reason = f"no run of the suite {new.info.suite} is at the merge base {merge_base[:7]} or before it"
+    is_cut_short = checkout.is_shallow and _has_commits(catalog, new)
+    return NoBase(reason + checkout.shallow_advice * is_cut_short, is_certain=not is_cut_short)
+
+
+def _before(catalog: Catalog, new: Entry) -> Resolved | NoBase:
+    """A run that names no branch follows the default branch's runs too."""
+    branches = (
+        [new.info.branch]
+        if new.info.branch
+        else [None, catalog.checkout.default_branch or _USUAL_DEFAULTS[0]]
+    )
+    found = []
+    for branch in branches:
+        labelled = replace(new, info=replace(new.info, branch=branch))
+        line = list(
+            islice((each for each in runs_before(catalog, labelled) if each.is_usable), _MOST_PASSED_OVER)
+        )
+        sharing = list(_sharing_a_model(catalog, line, new))
+        if entry := clean_first([each.entry for each in sharing] or line):
+            found.append(Resolved(entry, sharing[0].caveats if sharing else ()))
+    reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its line"
+    return max(found, key=lambda each: each.entry.order) if found else NoBase(reason)
+
+
+def _has_commits(catalog: Catalog, new: Entry) -> bool:
+    """Whether the suite has other runs that a full history might lead to."""
+    recent = islice(catalog.newest_first(new.info.suite), _MOST_PASSED_OVER)
+    return any(each.info.commit and each.identity != new.identity for each in recent)
+
+
+def _has_known_commits(catalog: Catalog, new: Entry) -> bool:
+    recent = (
+        each
+        for each in islice(catalog.newest_first(new.info.suite), _MOST_PASSED_OVER)
+        if each.identity != new.identity
+    )
+    return any(catalog.checkout.age(each.info.commit) is not None for each in recent)
+
+
+def _sharing_a_model(catalog: Catalog, runs: Iterable[Entry], other: Entry) -> Iterator[Resolved]:
+    """Each with a caveat if runs that share none came before it."""
+    models, passed = catalog.rows_by_model([other])[0].keys(), 0
+    for entry in islice(runs, _MOST_PASSED_OVER):
+        if models & catalog.rows_by_model([entry])[0].keys():
+            skipped = f"{counted(passed, 'run')} with none of the models of {other.info.name}"
+            message = f"passed over {skipped}, and took {entry.info.name}"
+            yield Resolved(entry, (Caveat("other_models_skipped", message),) if passed else ())
+        else:
+            passed += 1
