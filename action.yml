@@ -109,6 +109,8 @@ runs:
         FOLDER: ${{ steps.prepare.outputs.folder }}
         RUN: ${{ steps.prepare.outputs.run }}
         DB: ${{ inputs.db }}
+        SUITE: ${{ inputs.suite }}
+        ON_DEFAULT: ${{ steps.prepare.outputs.on-default }}
         IF_NO_BASELINE: ${{ inputs.if-no-baseline }}
       run: bash "$GITHUB_ACTION_PATH/action/steps.sh" check
 

@@ -20,7 +20,7 @@ step_install() {
 }
 
 step_prepare() {
-  local id commit base label default=$DEFAULT_BRANCH on_default=false deepen=()
+  local id commit base label default=$DEFAULT_BRANCH is_default=false deepen=()
   # A scheduled run's event names no repository, and always runs on the default branch.
   default=${default:-$GITHUB_REF_NAME}
   [ "$(git rev-parse --is-shallow-repository)" = false ] || deepen=(--unshallow)
@@ -34,7 +34,7 @@ step_prepare() {
   label=${PULL_REQUEST:+pull/$PULL_REQUEST}
   label=${label:-${GITHUB_REF#refs/heads/}}
   if [ "$label" = "$default" ]; then
-    on_default=true
+    is_default=true
     base=$(git rev-parse --verify --quiet HEAD^ || echo none)
   else
     base=$(git merge-base HEAD "origin/$default" 2>/dev/null || echo none)
@@ -46,7 +46,7 @@ step_prepare() {
   output folder "$RUNNER_TEMP/bench-$id"
   output run "ci-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT-${id:0:6}"
   output branch "$label"
-  output on-default "$on_default"
+  output on-default "$is_default"
   output key "bench-$id-$commit-$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
   output newest-key "bench-$id-"
   output base-key "bench-$id-$base-"
@@ -84,8 +84,14 @@ step_store() {
 }
 
 step_check() {
-  local code=0 outcome=undecided
-  bench check "$RUN" ${IF_NO_BASELINE:+"--if-no-baseline=$IF_NO_BASELINE"} --output "$FOLDER/check.md" || code=$?
+  local code=0 outcome=undecided base=
+  # A second attempt must not be judged against the first, or trying again would turn any failure green.
+  if [ "$ON_DEFAULT" = true ] && [ "$GITHUB_RUN_ATTEMPT" != 1 ] &&
+    bench show 'merge-base:HEAD^' --suite="$SUITE" >/dev/null 2>&1; then
+    base='--base=merge-base:HEAD^'
+  fi
+  bench check "$RUN" ${base:+"$base"} ${IF_NO_BASELINE:+"--if-no-baseline=$IF_NO_BASELINE"} \
+    --output "$FOLDER/check.md" || code=$?
   [ -e "$FOLDER/check.md" ] || echo "**The check could not be run.** The job's log says why." >"$FOLDER/check.md"
   {
     # The folder's name stands for the suite.

@@ -78,6 +78,7 @@ def test_the_life_of_a_repository(github, git, commit, pull_request):
     git("merge", "--squash", "topic3")
     squashed = commit("Change 3, squashed")
     assert first[:7] in job(MAIN, 3).summary
+    assert first[:7] in job(MAIN, 3, rerun_of=6).summary
     assert squashed[:7] in job(pull_request(4), 0).summary
 
     unmeasured = commit("Never measured", [0] * 20)

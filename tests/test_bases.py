@@ -145,3 +145,36 @@ def test_a_shallow_clone_and_a_missing_remote_branch_get_the_fix(
     assert "git fetch --unshallow" in bench.error("show", "commit:HEAD~1")
     subprocess.run(["git", "fetch", "--quiet", "--unshallow"], check=True)
     assert bench.json("check")["base"]["run"] == base
+
+
+def test_each_model_finds_its_own_base(bench, git, commit, measure):
+    commit("first")
+    own = measure(rows([1] * 20, "a"))
+    measure(rows([1] * 20, "b"))
+    git("checkout", "-b", "topic")
+    commit("change")
+    measure(rows([0] * 20, "a") + rows([1] * 20, "b"))
+    report = bench.json("check", code=3)
+    assert {each["model"]: each["outcome"] for each in report["checks"]} == {"a": "failed", "b": "passed"}
+    assert codes(report) == {"several_bases"} and own in message(report, "several_bases")
+
+
+def test_an_unknown_default_branch_is_not_taken_for_no_baseline(bench, git, commit, measure):
+    git("checkout", "-b", "develop")
+    for subject in ("first", "second"):
+        commit(subject)
+        measure(GOOD)
+    bench("check")
+    git("checkout", "-b", "topic")
+    for subject in ("one", "two"):
+        commit(subject)
+        measure(BAD)
+        assert "no default branch" in bench("check", "--if-no-baseline", "pass", code=1).out
+
+
+def test_a_run_of_another_commit_than_the_checkouts_or_of_the_bases_is_pointed_out(bench, commit, measure):
+    commit("first")
+    measure(GOOD)
+    measure(GOOD)
+    commit("never measured")
+    assert codes(bench.json("check")) == {"same_commit", "not_the_checkout"}

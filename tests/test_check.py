@@ -207,3 +207,17 @@ def test_on_the_story_a_cost_rule_fails_one_commit(bench, story):
     reports = {commit: bench.json("check", f"commit:{commit}", code=None) for commit in story}
     assert [commit[:7] for commit, each in reports.items() if each["outcome"] == "failed"] == ["8bd9a50"]
     assert all("baseline_behind" not in codes(each) for each in reports.values())
+
+
+def test_a_floor_does_not_pass_on_a_fraction_of_the_bases_scenarios(bench):
+    write_runs(GOOD, GOOD[:1])
+    rules("min = 0.8")
+    assert "only 1 of 20 scenarios" in bench("check", code=1).out
+
+
+def test_a_min_delta_beyond_the_scale_does_not_open_the_gate(bench):
+    write_runs(GOOD, BAD)
+    assert "5%" in bench.error("diff", "previous", "latest", "--fail-on", "worse", "--min-delta", "5")
+    for setting, code in (("5", 1), ('"5%"', 3), ('"50%"', 0)):
+        write("bench.toml", f"[diff]\nmin_delta = {setting}")
+        bench("check", code=code)

@@ -18,6 +18,7 @@ from bench_history.options import CONDITIONS, Amount, Condition
 CONFIG_NAME = "bench.toml"
 
 NonNegative = Annotated[float, Meta(ge=0, le=1e100)]
+Percentage = Annotated[str, Meta(pattern=r"^\d{1,9}(\.\d+)? ?%$")]
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -26,7 +27,7 @@ class Section(Struct, forbid_unknown_fields=True, kw_only=True):
 
 class DiffSettings(Section):
     fail_on: list[Condition] | Condition = field(default_factory=list)
-    min_delta: NonNegative = 0.0
+    min_delta: NonNegative | Percentage = 0.0
     alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
     shared: bool = False
     allow_missing: bool = False
@@ -161,7 +162,11 @@ def built_in_rules() -> RuleSet:
 
 def _explain(problem: str) -> str:
     problem = problem.replace("`$.", "`").replace("Object contains unknown field", "unknown key")
+    if problem.endswith("got `object` - at `check.rules`"):
+        return f"{problem}; each rule starts with [[check.rules]], in double brackets"
     if unknown := re.match(r"unknown key `(.*?)`", problem):
+        if problem.endswith("at `check`") and unknown[1] in CheckRule.__struct_fields__:
+            return f"{problem}; it belongs under [[check.rules]]"
         sections: list[Any] = Section.__subclasses__()
         keys = {key for section in sections for key in section.__struct_fields__} - {unknown[1]}
         if close := difflib.get_close_matches(unknown[1], sorted(keys), n=1):

@@ -147,6 +147,16 @@ def _could_have_fired(diff: Diff, policy: Policy, runs: Circumstances) -> Iterat
             "set pass_threshold in bench.toml, or gate on regressed or worse"
         )
         yield Check("broke", None, "undecided", "no_verdicts", message)
+    compared = [(model.min_delta, model.base) for model in diff.models if model.shared and model.base]
+    is_share = not diff.lower_is_better and not diff.unit and all(base.magnitude <= 1 for _, base in compared)
+    if (
+        asked
+        and asked <= {"worse", "unusual"}
+        and is_share
+        and min((size for size, _ in compared), default=0) >= 1
+    ):
+        message = "no score from 0 to 1 can fall by more than min_delta; for a percentage write it as 5%"
+        yield Check(min(asked), None, "undecided", "cannot_fire", message)
     few = [
         model.label for model in diff.models if model.shared and model.shared.held_back_by == "too_few_pairs"
     ]

@@ -74,6 +74,7 @@ def keys_matching(
 
 
 def _require_matches(noun: str, globs: Sequence[str], names: Sequence[str]) -> None:
+    names = list(dict.fromkeys(names))
     for glob in globs:
         if not any(matches(name, [glob]) for name in names):
             known = listed(get_close_matches(glob, names, n=5) or names[:5])

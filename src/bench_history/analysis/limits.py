@@ -22,27 +22,30 @@ class Judgement(NamedTuple):
 
 
 def level(
-    totals: Totals, measure: Measure, limit: float, top: float | None, *, is_min: bool, allow_missing: bool
+    totals: Totals, measure: Measure, limit: float, top: float | None, *, is_min: bool, expected: int | None
 ) -> Judgement:
-    """`top` is the top of the scale, if the scores have one."""
+    """`top` is the top of the scale, if the scores have one.
+
+    `expected` is how many scenarios the base scored, or None where missing scores are accepted.
+    """
     code, average = "min" if is_min else "max", totals.avg_score
     if average is None:
         return Judgement("undecided", "no_match", f"has no value of {measure.name}")
     wanted = f"at {'least' if is_min else 'most'} {_shown(limit, measure)}"
-    figure = f"{measure.name} is {_shown(average, measure, limit)}"
+    figure = f"the average {measure.name} is {_shown(average, measure, limit)}"
     if rose(average, limit) if is_min else rose(limit, average):
         return Judgement("failed", code, f"{figure}, and must be {wanted}")
     if top and (limit <= 0 if is_min else limit >= top):
         return Judgement(
             "undecided", "cannot_fire", f"{figure}, but every score from 0 to {top:g} is {wanted}"
         )
-    share = totals.scored / totals.scenarios
+    share, wanted_scenarios = totals.scored / totals.scenarios, max(totals.scenarios, expected or 0)
     # With the missing scores at their worst, the average might be on the other side.
     could_miss = top and (
         rose(average * share, limit) if is_min else rose(limit, average * share + top * (1 - share))
     )
-    if not allow_missing and (could_miss or share < LEAST_SHARE_PAIRED - 1e-9):
-        scored = f"only {totals.scored:,} of {totals.scenarios:,} scenarios have a value"
+    if expected is not None and (could_miss or totals.scored < LEAST_SHARE_PAIRED * wanted_scenarios - 1e-9):
+        scored = f"only {totals.scored:,} of {wanted_scenarios:,} scenarios have a value"
         return Judgement("undecided", "scores_lost", f"{figure}, but {scored}; --allow-missing accepts that")
     return Judgement("passed", code, f"{figure}, {wanted}")
 
@@ -63,7 +66,8 @@ def change(
     allowed = limit.of(base) + residue(base, new)
     moved = f"{model.delta / abs(base):+.1%}" if limit.is_share and base else f"{model.delta:+.3g}"
     figure = (
-        f"{measure.name} went from {_shown(base, measure)} to {_shown(new, measure)} ({moved}) on "
+        f"the average {measure.name} went from {_shown(base, measure)} to {_shown(new, measure)} "
+        f"({moved}) on "
         f"{counted(model.shared.scenarios, 'shared scenario')}"
     )
     wanted = f"may {verb} by {f'{100 * limit.size:g}%' if limit.is_share else _shown(limit.size, measure)}"
@@ -92,7 +96,8 @@ def all_pass(
         return Judgement("undecided", "no_match", "ran none of these scenarios")
     if not has_verdicts:
         message = (
-            "has no pass or fail verdicts, so nothing could have failed; set pass_threshold in bench.toml"
+            "has no pass or fail verdicts, so nothing could have failed; add a status column, "
+            "or set pass_threshold"
         )
         return Judgement("undecided", "no_verdicts", message)
     absent = (trials == 0) | (np.isnan(scores) & ~np.isnan(scores).all())

@@ -1,6 +1,6 @@
 """Choose the run to compare another with."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from bench_history.catalog.commits import at_or_before, clean_first
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.lines import runs_before
 from bench_history.catalog.references import Resolved, check_source, resolve
-from bench_history.errors import counted
+from bench_history.errors import counted, listed
 from bench_history.git import GitError
 from bench_history.records import Caveat
 
@@ -49,22 +49,44 @@ def resolve_pair(catalog: Catalog, base: str, new: str, *, by_name: bool) -> lis
     return pair
 
 
-def base_for(catalog: Catalog, new: Entry) -> Resolved | NoBase:
-    """The run at the merge base if `new` is off the default branch, and otherwise the one before it."""
+def base_for(catalog: Catalog, new: Entry, models: Set[str] | None = None) -> Resolved | NoBase:
+    """The run at the merge base if `new` is off the default branch, and otherwise the one before it.
+
+    One that has any of `models`, by default those of `new`, is preferred.
+    """
+    models = models or _models(catalog, new)
     try:
         commit = _commit_off_default(catalog, new)
-        found = _at_merge_base(catalog, new, commit) if commit else None
+        found = _at_merge_base(catalog, new, commit, models) if commit else None
     except GitError as error:
         return NoBase(f"the merge base cannot be found: {error}", is_certain=False)
-    # A run that names no branch may simply belong to a history that has nothing to do with git.
-    if not found or (
-        isinstance(found, NoBase)
-        and found.is_certain
-        and not new.info.branch
-        and not _has_known_commits(catalog, new)
-    ):
-        found = _before(catalog, new)
-    return found if isinstance(found, NoBase) else check_source(catalog, found._replace(is_alias=True), set())
+    if isinstance(found, NoBase) and found.is_certain and not new.info.branch:
+        # A run that names no branch may simply belong to a history that has nothing to do with git.
+        has_known_commits = any(
+            catalog.checkout.age(each.info.commit) is not None for each in _others(catalog, new)
+        )
+        found = found if has_known_commits else None
+    found = found or _before(catalog, new, models)
+    if isinstance(found, Resolved):
+        return check_source(catalog, found._replace(is_alias=True), set())
+    suites = {each.info.suite for each in islice(catalog.stored(), _MOST_PASSED_OVER)} - {new.info.suite}
+    return (
+        found._replace(reason=f"{found.reason} (the other suites: {listed(sorted(suites), 5)})")
+        if suites
+        else found
+    )
+
+
+def further_bases(catalog: Catalog, new: Entry, base: Entry) -> dict[str, Resolved]:
+    """By model, for those that `base` lacks. A team that runs one model at a time has a base for each."""
+    found: dict[str, Resolved] = {}
+    waiting = _models(catalog, new) - _models(catalog, base)
+    while waiting and isinstance(other := base_for(catalog, new, waiting), Resolved):
+        if not (covered := waiting & _models(catalog, other.entry)):
+            break
+        found |= dict.fromkeys(covered, other)
+        waiting -= covered
+    return found
 
 
 def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
@@ -72,14 +94,16 @@ def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
     checkout, branch, commit = catalog.checkout, new.info.branch, new.info.commit
     default = checkout.default_branch
     if branch and not default:
-        has_default_runs = any(
-            any(catalog.stored(suite=new.info.suite, branch=each)) for each in _USUAL_DEFAULTS
-        )
-        if branch in _USUAL_DEFAULTS or not (has_default_runs or checkout.is_shallow):
+        branches = [each.info.branch for each in _others(catalog, new) if each.info.branch]
+        # Whatever the default branch is called, the history began on it.
+        began_elsewhere = checkout.exists and branches[-1:] not in ([], [branch])
+        is_off = began_elsewhere or checkout.is_shallow or any(each in _USUAL_DEFAULTS for each in branches)
+        if branch in _USUAL_DEFAULTS or not is_off:
             return None
         raise GitError(
-            "git knows no default branch here. Give --base, or fetch it, as in "
-            f"`git fetch origin main:refs/remotes/origin/main`{checkout.shallow_advice}"
+            "git knows no default branch here. Give --base, or fetch it and name it, as in "
+            "`git fetch origin main:refs/remotes/origin/main; "
+            f"git remote set-head origin main`{checkout.shallow_advice}"
         )
     if branch:
         return None if branch == default else commit or "HEAD"
@@ -96,7 +120,7 @@ def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
     )
 
 
-def _at_merge_base(catalog: Catalog, new: Entry, commit: str) -> Resolved | NoBase:
+def _at_merge_base(catalog: Catalog, new: Entry, commit: str, models: Set[str]) -> Resolved | NoBase:
     checkout = catalog.checkout
     merge_base = checkout.merge_base(commit, checkout.default_revision or "")
 
@@ -105,16 +129,18 @@ def _at_merge_base(catalog: Catalog, new: Entry, commit: str) -> Resolved | NoBa
         others = [each for each in runs if each.is_usable and each.identity != new.identity]
         fitting = [each for each in others if each.info.branch in (None, checkout.default_branch)]
         fitting = fitting or [each for each in others if each.info.branch != new.info.branch]
-        return clean_first([each.entry for each in _sharing_a_model(catalog, fitting, new)] or fitting)
+        return clean_first(
+            [each.entry for each in _sharing_a_model(catalog, fitting, new, models)] or fitting
+        )
 
     if found := at_or_before(catalog, merge_base, new.info.suite, choose):
         return Resolved(*found)
     reason = f"no run of the suite {new.info.suite} is at the merge base {merge_base[:7]} or before it"
-    is_cut_short = checkout.is_shallow and _has_commits(catalog, new)
+    is_cut_short = checkout.is_shallow and any(each.info.commit for each in _others(catalog, new))
     return NoBase(reason + checkout.shallow_advice * is_cut_short, is_certain=not is_cut_short)
 
 
-def _before(catalog: Catalog, new: Entry) -> Resolved | NoBase:
+def _before(catalog: Catalog, new: Entry, models: Set[str]) -> Resolved | NoBase:
     """A run that names no branch follows the default branch's runs too."""
     branches = (
         [new.info.branch]
@@ -127,33 +153,30 @@ def _before(catalog: Catalog, new: Entry) -> Resolved | NoBase:
         line = list(
             islice((each for each in runs_before(catalog, labelled) if each.is_usable), _MOST_PASSED_OVER)
         )
-        sharing = list(_sharing_a_model(catalog, line, new))
+        sharing = list(_sharing_a_model(catalog, line, new, models))
         if entry := clean_first([each.entry for each in sharing] or line):
             found.append(Resolved(entry, sharing[0].caveats if sharing else ()))
     reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its line"
     return max(found, key=lambda each: each.entry.order) if found else NoBase(reason)
 
 
-def _has_commits(catalog: Catalog, new: Entry) -> bool:
-    """Whether the suite has other runs that a full history might lead to."""
+def _others(catalog: Catalog, new: Entry) -> list[Entry]:
+    """The suite's other recent runs, newest first."""
     recent = islice(catalog.newest_first(new.info.suite), _MOST_PASSED_OVER)
-    return any(each.info.commit and each.identity != new.identity for each in recent)
+    return [each for each in recent if each.identity != new.identity]
 
 
-def _has_known_commits(catalog: Catalog, new: Entry) -> bool:
-    recent = (
-        each
-        for each in islice(catalog.newest_first(new.info.suite), _MOST_PASSED_OVER)
-        if each.identity != new.identity
-    )
-    return any(catalog.checkout.age(each.info.commit) is not None for each in recent)
+def _models(catalog: Catalog, run: Entry) -> set[str]:
+    return set(catalog.rows_by_model([run])[0])
 
 
-def _sharing_a_model(catalog: Catalog, runs: Iterable[Entry], other: Entry) -> Iterator[Resolved]:
+def _sharing_a_model(
+    catalog: Catalog, runs: Iterable[Entry], other: Entry, models: Set[str] | None = None
+) -> Iterator[Resolved]:
     """Each with a caveat if runs that share none came before it."""
-    models, passed = catalog.rows_by_model([other])[0].keys(), 0
+    models, passed = models or _models(catalog, other), 0
     for entry in islice(runs, _MOST_PASSED_OVER):
-        if models & catalog.rows_by_model([entry])[0].keys():
+        if models & _models(catalog, entry):
             skipped = f"{counted(passed, 'run')} with none of the models of {other.info.name}"
             message = f"passed over {skipped}, and took {entry.info.name}"
             yield Resolved(entry, (Caveat("other_models_skipped", message),) if passed else ())
