@@ -1,10 +1,14 @@
 """Small files in each harness's format."""
 
+import gzip
 import io
 import json
 import zipfile
 from pathlib import Path
 
+import pandas
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 from helpers import write, write_lines
 
 STAMP = "2026-01-05T10-00-00.000001"
@@ -143,3 +147,172 @@ def arc_run(name, number, games, harness=None, score=None, **metadata):
     }
     write(folder / "run-meta.json", defaults | metadata)
     return folder
+
+
+def inspect_figure(value, metric="accuracy", reducer=None, **params):
+    entry = {"name": "match", "scorer": "match", "reducer": reducer}
+    return {"results": {"scores": [entry | {"metrics": {metric: {"value": value, "params": params}}}]}}
+
+
+# The other tools' files, each from (question, whether the answer is right) with None for an error.
+
+
+def deepeval_run(items):
+    def case(number, question, right):
+        metric = {"name": "Match", "threshold": 0.5, "success": bool(right)}
+        metric |= {"error": "judge down"} if right is None else {"score": float(right), "reason": "compared"}
+        toxicity = {"name": "Toxicity", "threshold": 0.5, "success": True, "score": 0.1}
+        facts = {"actualOutput": "said", "expectedOutput": "wanted", "tokenCost": 0.5, "completionTime": 2}
+        names = {"name": f"test_case_{number}", "input": question}
+        return names | facts | {"success": bool(right), "metricsData": [metric, toxicity]}
+
+    passed = sum(bool(right) for _, right in items)
+    return {
+        "testCases": [case(number, *item) for number, item in enumerate(items)],
+        "conversationalTestCases": [],
+        "hyperparameters": {"model": "acme/a"},
+        "testPassed": passed,
+        "testFailed": len(items) - passed,
+    }
+
+
+def pydantic_report(items):
+    report = {"name": "task", "cases": [], "failures": []}
+    for number, (question, right) in enumerate(items, 1):
+        case = {"name": f"Case {number}", "inputs": {"question": question}, "expected_output": "wanted"}
+        if right is None:
+            report["failures"].append(case | {"error_message": "503"})
+        else:
+            grades = {
+                "assertions": {"Equals": {"value": right}},
+                "scores": {"Near": {"value": 3}},
+                "labels": {},
+            }
+            report["cases"].append(
+                case | grades | {"output": "said", "metrics": {"cost": 0.5}, "task_duration": 2}
+            )
+    return report
+
+
+def ragas_rows(items):
+    texts = {"retrieved_contexts": ["it's here"], "response": "said", "reference": "wanted"}
+    return [
+        {"user_input": question} | texts | {"noise_sensitivity": 0.1, "exact_match": right and 1.0}
+        for question, right in items
+    ]
+
+
+def mlflow_rows(items):
+    assessments = [{"assessment_name": "gold", "expectation": {"value": 1}}, {"assessment_name": "right"}]
+    metadata = {"mlflow.trace.cost": '{"total_cost": 0.5}', "mlflow.source.git.commit": "abcd123"}
+    return [
+        {
+            "trace_id": f"tr-{number}",
+            "gold/value": 1,
+            "right/value": {True: "yes", False: "no", None: None}[right],
+            "right/error_message": "judge down" if right is None else None,
+            "state": "OK",
+            "execution_duration": 2000,
+            "request": {"question": question},
+            "response": "said",
+            "trace_metadata": metadata,
+            "assessments": assessments,
+        }
+        for number, (question, right) in enumerate(items)
+    ]
+
+
+def every_eval_ever_files(items):
+    head = {"schema_version": "0.3.0", "evaluation_id": "faq/a/1"}
+    scored = [right for _, right in items if right is not None]
+    figures = [
+        {"evaluation_name": "faq", "evaluation_result_id": name, "score_details": {"score": score}}
+        for name, score in (("a_length", 7), ("accuracy", sum(scored) / len(scored)))
+    ]
+    lines = [
+        head
+        | {
+            "evaluation_name": "faq",
+            "sample_id": question,
+            "evaluation_result_id": name,
+            "input": {"raw": question},
+        }
+        | {
+            "output": {"raw": ["said"]},
+            "evaluation": {"score": score},
+            "error": "503" if right is None else None,
+        }
+        for question, right in items
+        for name, score in (("a_length", 7), ("accuracy", float(bool(right))))
+    ]
+    return {
+        "id.json": head | {"model_info": {"id": "acme/a"}, "evaluation_results": figures},
+        "id_samples.jsonl": lines,
+    }
+
+
+def openai_evals_log(items, system="Be brief."):
+    scored = [right for _, right in items if right is not None]
+    lines = [
+        {"spec": {"completion_fns": ["acme/a"], "eval_name": "faq.dev.v0", "base_eval": "faq"}},
+        {"final_report": {"accuracy": sum(scored) / len(scored)}},
+    ]
+    for number, (question, right) in enumerate(items):
+        prompt = [{"role": "system", "content": system}, {"role": "user", "content": question}]
+        outcome = ("error", {"message": "503"}) if right is None else ("match", {"correct": right})
+        for kind, data in (("sampling", {"prompt": prompt, "sampled": ["said"]}), outcome):
+            lines.append(
+                {"event_id": len(lines), "sample_id": f"faq.dev.{number}", "type": kind, "data": data}
+            )
+    return lines
+
+
+def junit_report(items):
+    outcomes = {True: "", False: '<failure message="wrong">details</failure>', None: '<error message="503"/>'}
+    cases = (
+        f'<testcase classname="faq" name="{name}" time="2">{outcomes[right]}</testcase>'
+        for name, right in items
+    )
+    return f'<testsuites><testsuite name="all" tests="99">{"".join(cases)}</testsuite></testsuites>'
+
+
+def tool_files(items):
+    """By format, then by file name."""
+    return {
+        "deepeval": {"run.json": deepeval_run(items)},
+        "pydantic-evals": {"report.json": pydantic_report(items)},
+        "ragas": {"results.jsonl": ragas_rows(items)},
+        "mlflow": {"results.jsonl": mlflow_rows(items)},
+        "every-eval-ever": every_eval_ever_files(items),
+        "openai-evals": {"log.jsonl": openai_evals_log(items)},
+        "junit": {"junit.xml": junit_report(items)},
+    }
+
+
+def encoded(name, value):
+    if name.endswith(".eval") and isinstance(value, dict):
+        return zipped({key.replace("\ud800", ""): member for key, member in value.items()})
+    if name.endswith(".jsonl") and isinstance(value, list):
+        value = "\n".join(map(json.dumps, value))
+    if isinstance(value, bytes):
+        return value
+    return (value if isinstance(value, str) else json.dumps(value)).encode("utf-8", "surrogatepass")
+
+
+def packed_tables(rows):
+    """One table in each binary container, as pandas saves it."""
+    frame, workbook, parquet = pandas.DataFrame(rows), io.BytesIO(), io.BytesIO()
+    frame.to_excel(workbook, index=False)
+    write_parquet(
+        Table.from_pydict({name: Array(list(frame[name]), _arrow_type(frame[name])) for name in frame}),
+        parquet,
+    )
+    return {
+        "t.xlsx": workbook.getvalue(),
+        "t.parquet": parquet.getvalue(),
+        "t.csv.gz": gzip.compress(frame.to_csv().encode(), mtime=0),
+    }
+
+
+def _arrow_type(column):
+    return DataType.float64() if column.dtype.kind in "fi" else DataType.string()

@@ -106,3 +106,8 @@ def make_older(location):
     """Back to the first revision, rows and all."""
     with Project(location).database.migrating() as connection:
         command.downgrade(alembic_config(connection), "0001")
+
+
+def summary(bench, path, *flags):
+    (model,) = bench.json("show", path, *flags)["models"]
+    return pytest.approx(model["avg_score"]), model["scenarios"], model["pass"], model["fail"], model["error"]

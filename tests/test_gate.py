@@ -184,8 +184,10 @@ def test_a_branch_whose_newest_run_is_incomplete(bench):
 
 def test_a_newer_run_folder_in_no_known_format(bench):
     write_runs(STEADY, STEADY)
-    write(f"results/{day(3)}/results.csv", "llm,case,score\nm,a,0\n")
+    write(f"results/{day(3)}/results.csv", "who,what,mark\nm,a,0\n")
     assert day(3) in bench.error(*GATE, "worse")
+    write(f"results/{day(3)}/results.csv", "llm,case,score\nm,a,0\n")
+    assert "no model could be compared" in bench.error(*GATE, "worse")
 
 
 def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):

@@ -19,14 +19,9 @@ from harnesses import (
     swe_bench_report,
     zipped,
 )
-from helpers import codes, message, write, write_lines
+from helpers import codes, message, summary, write, write_lines
 
 from bench_history.readers.archive import zstd
-
-
-def summary(bench, path, *flags):
-    (model,) = bench.json("show", path, *flags)["models"]
-    return pytest.approx(model["avg_score"]), model["scenarios"], model["pass"], model["fail"], model["error"]
 
 
 def stored_bytes():
@@ -304,7 +299,7 @@ def test_harbor_attempts_exceptions_and_missing_rewards(bench):
         harbor_trial("c", 0, reward_valid=False),
     ]
     job = harbor_job("job", trials, total=6)
-    assert summary(bench, job) == (0.75, 3, 1, 1, 3)
+    assert summary(bench, job) == (0.75, 3, 2, 1, 2)
     bench("ingest", job)
     assert bench.query("SELECT name, suite, status FROM runs") == [("job", "harbor:mini", "incomplete")]
     assert b"hunter2" not in stored_bytes()
@@ -327,7 +322,7 @@ def test_terminal_bench(bench):
     results = [{"task_id": "a", "is_resolved": True}, {"task_id": "b", "is_resolved": None}]
     write("tb/results.json", {"accuracy": 0.5, "resolved_ids": ["a"], "results": results})
     write("tb/run_metadata.json", {"model_name": "acme/a"})
-    assert summary(bench, "tb") == (0.5, 2, 1, 1, 0)
+    assert summary(bench, "tb") == (1, 2, 1, 0, 1)
 
 
 def test_aliases_stay_within_one_benchmark(bench):

@@ -1,6 +1,7 @@
 """Files that are too large, too deep, or mutated."""
 
 import copy
+import gzip
 import io
 import json
 import os
@@ -10,7 +11,11 @@ import zipfile
 from pathlib import Path
 
 import harnesses
+import openpyxl
 import pytest
+from arro3.core import Array, DataType, RecordBatch, Table
+from arro3.io import write_parquet
+from harnesses import encoded
 from helpers import process, row, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +47,21 @@ def test_an_archive_member_that_unpacks_too_far(stated, expected):
         member = archive.getinfo("header.json")
         member.compress_type, member.file_size = 93, stated
     assert expected in refused_under_a_memory_cap(write("bomb.eval", buffer.getvalue()))
+
+
+def test_files_that_expand_hugely():
+    gigabyte = gzip.compress(b" " * 1024**2) * 1024
+    assert "limit of 512 MiB" in refused_under_a_memory_cap(write("bomb.json.gz", gigabyte))
+    entities = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
+    xml = f'<!DOCTYPE x [<!ENTITY e0 "ha">{entities}]><testsuite><testcase name="&e11;"/></testsuite>'
+    assert "entities" in refused_under_a_memory_cap(write("bomb.xml", xml))
+    workbook = openpyxl.Workbook()
+    workbook.active["A1"] = workbook.active["XFD1048576"] = 1
+    workbook.save("sparse.xlsx")
+    assert "limit of 512 MiB" in refused_under_a_memory_cap("sparse.xlsx")
+    batch = RecordBatch.from_pydict({"text": Array(["x" * 1024**2] * 8, DataType.string())})
+    write_parquet(Table.from_batches([batch] * 80), "bomb.parquet", compression="zstd(1)")
+    assert "limit of 512 MiB" in refused_under_a_memory_cap("bomb.parquet")
 
 
 @pytest.mark.parametrize(("depth", "code"), [(199, 0), (200, 1), (1_000_000, 1)])
@@ -138,6 +158,13 @@ FOLDERS = {
         "run-meta.json": {"run_id": "r", "timestamp": "2026-01-01", "harness_config": {"plugins": ["p"]}},
     },
 }
+FOLDERS |= harnesses.tool_files([("a", True), ("b", False), ("c", None)])
+FOLDERS |= {name: {name: data} for name, data in harnesses.packed_tables([row(), row("s2")]).items()}
+FOLDERS |= {
+    "keyed": {"t.json": {"report": {"cases": {"a": {"ok": True}, "b": {"ok": False}}}}},
+    "columns": {"t.json": {"id": {"0": "a", "1": "b"}, "accuracy": {"0": 1, "1": 0.5}}},
+    "summary": {"t.json": {"eval_accuracy": 0.5, "eval": {"loss": 2}}},
+}
 ODD_VALUES = [
     None,
     True,
@@ -168,18 +195,10 @@ def places(value):
         yield from places(child)
 
 
-def encoded(name, value):
-    if name.endswith(".eval") and isinstance(value, dict):
-        return harnesses.zipped({key.replace("\ud800", ""): member for key, member in value.items()})
-    if name.endswith(".jsonl") and isinstance(value, list):
-        value = "\n".join(map(json.dumps, value))
-    return (value if isinstance(value, str) else json.dumps(value)).encode("utf-8", "surrogatepass")
-
-
 @st.composite
 def mutated(draw, files):
     files = copy.deepcopy(files)
-    if draw(st.integers(0, 2)) and "t.csv" not in files:
+    if draw(st.integers(0, 2)) and not any(isinstance(each, str | bytes) for each in files.values()):
         for _ in range(draw(st.integers(1, 2))):
             parent, key = draw(st.sampled_from(list(places(files))))
             if parent is not files and not draw(st.integers(0, 5)):

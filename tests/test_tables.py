@@ -37,7 +37,7 @@ def test_spreadsheet_exports_read_like_a_clean_file(bench, text):
         ("model,scenario_id,score\na,q1,1\nTotal,,1\n", ["line 3", "no scenario"]),
         ("model,scenario_id,score\na,q1,#DIV/0!\n", ["line 2", "#DIV/0!"]),
         ("model,scenario_id,score\n", ["no rows"]),
-        ("model,id,accuracy\na,1,1\n", ["--map scenario=", "--map score=", "accuracy"]),
+        ("model,what,mark\na,x,1\na,y,1\n", ["--map scenario=what", "--map score=mark"]),
         ("model,scenario_id,score\né,q1,1\n".encode("cp1252"), ["line 2", "--encoding"]),
     ],
 )

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import msgspec
 
 from bench_history.errors import BenchError
 from bench_history.options import CheckOptions, DiffOptions, IngestOptions, Options, RunsOptions, WhyOptions
+from bench_history.readers.spooling import rows_as_file
 from bench_history.records import to_json
 from bench_history.workflows.check import check
 from bench_history.workflows.diff import diff, limited
@@ -45,9 +47,17 @@ class History:
         self._project = Project(None if db is None else os.fspath(db))
 
     @_takes(IngestOptions)
-    def ingest(self, *paths: StrPath, **options: Any) -> dict[str, Any]:
-        """As `bench ingest`; `columns` is `--map`. A bad file raises after the others are stored."""
-        report = ingest(self._project, [Path(path) for path in paths], IngestOptions(**options))
+    def ingest(self, *paths: Any, **options: Any) -> dict[str, Any]:
+        """As `bench ingest`; `columns` is `--map`. A bad file raises after the others are stored.
+
+        In place of a path it takes a DataFrame or a list of dicts; `name` then names the run.
+        """
+        with ExitStack() as stack:
+            files = [
+                Path(each) if isinstance(each, str | os.PathLike) else stack.enter_context(rows_as_file(each))
+                for each in paths
+            ]
+            report = ingest(self._project, files, IngestOptions(**options))
         if report.errors:
             raise BenchError("\n".join(report.errors))
         return dict(_plain(report))

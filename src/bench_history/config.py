@@ -36,6 +36,11 @@ class DiffSettings(Section):
     limit: Annotated[int, Meta(ge=0)] | None = None
 
 
+class ReadSettings(Section):
+    rows: str | None = None
+    wide: bool = False
+
+
 class ModelSettings(Section):
     min_delta: NonNegative | None = None
 
@@ -131,6 +136,7 @@ class Config(Section):
     check: CheckSettings | None = None
     models: dict[str, ModelSettings] = field(default_factory=dict)
     metrics: dict[str, MetricSettings] = field(default_factory=dict)
+    read: ReadSettings = field(default_factory=ReadSettings)
     map: dict[str, str] = field(default_factory=dict)
     regress: RuleSet = field(default_factory=RuleSet)
 

@@ -23,6 +23,10 @@ class NotResultsError(InputError):
     """A file is sound, but holds something other than results."""
 
 
+class SideFileError(NotResultsError):
+    """A file is a harness's index or data set, or one of bench's own reports."""
+
+
 def listed(names: Iterable[object], most: int = 10) -> str:
     """Join names for a message, counting those that do not fit."""
     every = [str(name) for name in names]

@@ -105,6 +105,10 @@ class ReadFlags(Options):
     score: Annotated[
         str | None, Flag("--score", "NAME", "Which of a file's metrics to read as the score.")
     ] = None
+    rows: Annotated[
+        str | None, Flag("--rows", "PATH", "Where a table's rows are: a dotted path in JSON, or a sheet.")
+    ] = None
+    wide: Annotated[bool, Flag("--wide", None, "The table has a column of scores for each model.")] = False
     lower_is_better: Annotated[
         bool | None, Flag("--lower-is-better", None, "A lower score is the better one.")
     ] = None

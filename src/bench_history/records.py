@@ -17,6 +17,9 @@ NATIVE_FORMAT: Final = "all-results"
 NATIVE_SCORE: Final = "overall_score"
 DEFAULT_SUITE: Final = "default"
 
+# The code of a note that says that a run's scores may have been misread. No gate passes on such a run.
+UNEXPLAINED: Final = "headline_unexplained"
+
 # Two numbers are equal when they differ by less than what summing in another order can cause.
 RELATIVE_RESIDUE: Final = 1e-11
 ABSOLUTE_RESIDUE: Final = 1e-13
@@ -117,6 +120,9 @@ class RunInfo(Struct, kw_only=True):
     has_cut_offs: bool = False
     # True where the rows' categories are their metadata's, which give way to the task in a run of several.
     categories_by_default: bool = False
+    # True where it is read only if it is named or nothing else near it can be: JUnit, summaries and guesses.
+    is_last_resort: bool = False
+    variant: tuple[str, str] = ("", "")  # what a log's task and model were suffixed with, within its run
     reader_version: int = 1
     # For each aspect, the reader version before which these same files were read differently.
     mended_in: dict[Aspect, int] = field(default_factory=dict)
@@ -144,6 +150,8 @@ class Source(Struct, kw_only=True):
     part: str | None = None  # set where later files with the same run ID join the run
     former_hash: str | None = None  # the hash that schema 0002 gave these files, where it differs
 
+    former_name: str | None = None  # the run ID that an earlier release gave it, where that differs
+
     def has_hash(self, stored: str) -> bool:
         return stored in (self.content_hash, self.former_hash)
 
@@ -160,6 +168,7 @@ class SourceRecord(NamedTuple):
     content_hash: str
     signature: str
     format: str
+    run_status: str
 
 
 class Conventions(Struct, frozen=True, kw_only=True):
@@ -187,6 +196,7 @@ class Run(Struct):
     results: list[Result]
     sources: list[Source] = field(default_factory=list)
     part: str | None = None  # how a reader hands over `Source.part`
+    former_name: str | None = None  # and `Source.former_name`
     texts: dict[int, str] = field(default_factory=dict)  # by `text_id`
     mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
 

@@ -6,14 +6,20 @@ from typing import Any
 from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
 from bench_history.measures import Measure
-from bench_history.records import COMPLETED, Aspect, Caveat, Conventions, RunInfo
+from bench_history.records import COMPLETED, UNEXPLAINED, Aspect, Caveat, Conventions, RunInfo
 from bench_history.reports.compare import SettingChange
 from bench_history.reports.diff import ModelDiff
 from bench_history.units import conversion
 from bench_history.word_diff import describe_change
 
 # These are about one run alone, and `bench show` gives them.
-_NOT_ABOUT_COMPARING = ("headline_differs", "secrets_redacted", "map_unused")
+_NOT_ABOUT_COMPARING = (
+    "headline_differs",
+    "secrets_redacted",
+    "map_unused",
+    "columns_guessed",
+    "score_chosen",
+)
 # A setting under one of these belongs to a task, which the other run may simply not have.
 _PER_TASK = ("tasks", "versions", "n-shot")
 
@@ -88,6 +94,12 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
         if note.code not in _NOT_ABOUT_COMPARING:
             where = "both runs" if note in base.notes and note in new.notes else labels[note in new.notes]
             yield Caveat(note.code, f"{where}: {note.message}")
+
+
+def unexplained(info: RunInfo) -> list[Caveat]:
+    return [
+        Caveat(each.code, f"{info.name}: {each.message}") for each in info.notes if each.code == UNEXPLAINED
+    ]
 
 
 def score_changed(base: RunInfo, new: RunInfo) -> Caveat:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace as with_options
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +19,14 @@ from bench_history.catalog.folders import project_folders
 from bench_history.catalog.identity import Identity, identify
 from bench_history.catalog.parsed import ParsedFiles
 from bench_history.config import Config
-from bench_history.errors import BenchError, InputError, NotResultsError, listed
+from bench_history.errors import BenchError, InputError, listed
 from bench_history.git import Checkout
 from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import ROW_FLAGS, ReadOptions
 from bench_history.readers.discovery import Found
 from bench_history.readers.formats import BY_NAME, all_results
-from bench_history.readers.merging import merge_runs
+from bench_history.readers.merging import by_run, merge_runs
 from bench_history.readers.reading import guess_start
-from bench_history.readers.times import time_in_name
 from bench_history.records import DEFAULT_SUITE, Run, RunInfo, Source, SourceRecord
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import Connection, Database
@@ -80,6 +80,10 @@ class Catalog:
         """Unreadable folders are included whatever the suite, since theirs is unknown."""
         found = self.entries_in(self.new_folders(side_homes=side_homes))
         own = [entry for entry in found if entry.problem or suite in (None, entry.info.suite)]
+        if any(map(_is_stray, own)) and any(
+            not each.info.is_last_resort for each in (*found, *islice(self.stored(), 32))
+        ):
+            own = [entry for entry in own if not _is_stray(entry)]
         own = [entry for entry in own if not until or entry.started_at <= until]
         # A run that was copied to the archive, not moved, is still one run.
         distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
@@ -121,8 +125,9 @@ class Catalog:
         self._parse([str(each.path) for each in every if each.path in unstored], self.options)
         for folder, sources in found.items():
             own = [each for each in sources if each.path in unstored]
-            runs = self._runs_from(own)
-            if not runs and len(own) == len(sources) and _is_meant_as_run(Path(folder)):
+            beside = {each.path: stored[each.path] for each in sources if own and each.path in stored}
+            runs = self._runs_from(own, self.firm_paths(beside))
+            if not runs and len(own) == len(sources) and discovery.is_meant_as_run(Path(folder)):
                 problem = f"{short_path(Path(folder))} holds no file in a known format"
                 runs = [(_unreadable(Path(folder), problem), [])]
             self._entries_in[folder] = [entry for entry, files in runs if not self._is_stored(files)]
@@ -136,7 +141,7 @@ class Catalog:
         if len(stored) == len(found) and (entry := self._whole(list(stored.values()))):
             return entry
         self._parse([str(each.path) for each in found], self.options)
-        runs = self._runs_from(found, strict=len(found) == 1)
+        runs = self._runs_from(found, [], strict=len(found) == 1)
         if not runs:
             raise InputError(f"{path}: holds no results file")
         if len(runs) > 1:
@@ -193,7 +198,7 @@ class Catalog:
     def load(self, entry: Entry, *, scores_only: bool = False) -> Run:
         if entry.stored and self.connection:
             return load_run(self.connection, entry.stored, scores_only=scores_only)
-        return merge_runs(self._read(entry.paths, self.options), entry.info.name)
+        return self._merged(entry.paths, self.options, entry.info.name)
 
     def read_again(self, entry: Entry) -> Run | None:
         """A stored run under the reading flags that it was stored without, if its files still allow that."""
@@ -205,7 +210,7 @@ class Catalog:
         own = {ROW_FLAGS[flag]: value for flag, value in stored_with.items()}
         options = with_options(self.options, from_format=entry.info.format, **own)
         try:
-            run = merge_runs(self._read(list(map(str, records)), options), entry.info.name)
+            run = self._merged(list(map(str, records)), options, entry.info.name)
         except InputError:
             return None  # the flags were meant for another run
         labels = {
@@ -260,21 +265,56 @@ class Catalog:
             if str(path) not in touched or self._files.has_same_bytes(str(path), record)
         }
 
-    def _runs_from(self, found: Sequence[Found], *, strict: bool = False) -> list[tuple[Entry, list[Source]]]:
-        """From files that have been parsed. Logs that share a run ID make one run."""
+    def _runs_from(
+        self, found: Sequence[Found], firm: list[Path], *, strict: bool = False
+    ) -> list[tuple[Entry, list[Source]]]:
+        """From files that have been parsed. `firm` are files beside them that are surely results."""
         runs: list[tuple[Entry, list[Source]]] = []
-        logs: dict[str, list[str]] = {}
+        logs: list[Run] = []
+        last_resorts: list[tuple[Path, Run]] = []
         for path, expected in found:
             run = self._files.read(str(path), self.options)
-            if isinstance(run, Run) and run.part:
-                logs.setdefault(run.info.name, []).append(str(path))
-            elif isinstance(run, Run):
-                runs.append(self._describe(run, [str(path)]))
-            elif expected or strict or not isinstance(run, NotResultsError):
+            if isinstance(run, InputError):
+                if not strict and discovery.is_other_file(Found(path, expected), run):
+                    continue
                 runs.append((_unreadable(path, str(run)), []))
-        for name, paths in logs.items():
-            runs.append(self._describe(merge_runs(self._read(paths, self.options), name), paths))
+            elif run.info.is_last_resort and not expected:
+                last_resorts.append((path, run))
+                continue
+            elif run.part:
+                logs.append(replace(run, results=[]))
+            else:
+                runs.append(self._describe(run, [str(path)]))
+            firm = [*firm, path]
+        runs += [
+            self._describe(run, [str(path)])
+            for path, run in last_resorts
+            if not discovery.is_beside(path, firm)
+        ]
+        for name, own in by_run(logs).items():
+            paths = [each.sources[0].path for each in own]
+            runs.append(self._describe(self._merged(paths, self.options, name), paths))
         return runs
+
+    def firm_paths(self, stored: dict[Path, SourceRecord]) -> list[Path]:
+        """Of stored files, those that were not read as a last resort."""
+        if not stored or not self.connection:
+            return []
+        runs = stored_runs.runs_with_ids(self.connection, {each.run_id for each in stored.values()})
+        return [
+            path
+            for path, each in stored.items()
+            if each.run_id in runs and not runs[each.run_id].info.is_last_resort
+        ]
+
+    def _merged(self, paths: Sequence[str], options: ReadOptions, name: str) -> Run:
+        parts = self._read(paths, options)
+        joined = (
+            [part for own in by_run(parts).values() for part in own]
+            if all(each.part for each in parts)
+            else parts
+        )
+        return merge_runs(joined, name)
 
     def _describe(self, run: Run, paths: list[str]) -> tuple[Entry, list[Source]]:
         info = replace(run.info, suite=self._unstored_suite or run.info.default_suite)
@@ -311,10 +351,9 @@ def _start(entry: Entry) -> datetime:
     return entry.started_at
 
 
-def _is_meant_as_run(folder: Path) -> bool:
-    return bool(
-        folder.name.startswith("run_") or time_in_name(folder.name) or discovery.holds_only_runs(folder)
-    )
+def _is_stray(entry: Entry) -> bool:
+    """In a project with real runs, a guess from a folder such as results/plots must not become `latest`."""
+    return entry.info.is_last_resort and not discovery.is_meant_as_run(Path(entry.paths[0]).parent)
 
 
 def _unreadable(path: Path, problem: str) -> Entry:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bench_history.errors import listed
-from bench_history.readers import discovery
+from bench_history.readers import discovery, spooling
 from bench_history.readers.formats import BY_NAME
 from bench_history.readers.times import time_in_name
 from bench_history.records import COMPLETED, Caveat, Conventions, RunInfo, storable
@@ -100,6 +100,8 @@ def has_same_path(one: Entry, other: Entry) -> bool:
 
 
 def short_path(path: Path) -> str:
+    if spooling.is_spooled(path):
+        return spooling.shown(path)
     absolute, here = Path(os.path.abspath(path)), Path.cwd()
     return storable(str(absolute.relative_to(here) if absolute.is_relative_to(here) else absolute))
 

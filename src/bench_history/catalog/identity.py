@@ -19,16 +19,20 @@ class Identity(NamedTuple):
 def identify(sources: Sequence[Source], records: Sequence[SourceRecord], name: str | None = None) -> Identity:
     """`records` are stored files, the last ingested last. `name` is the one that the user gave, if any."""
     first = sources[0]
-    record = None if name else _stored_as(first, records)
+    stored_as = (_stored_as(each, records) for each in (sources if first.part else [first]))
+    record = None if name else next(filter(None, stored_as), None)
     run = record.run if record else name or first.info.name
     old = [each for each in records if each.run == run]
     if not old:
         return Identity("new", run)
     counterparts: list[SourceRecord | None]
     logs = {(each.name, each.part): each for each in old if each.part}
-    are_logs = all(new.part and any(own == new.info.name for own, _ in logs) for new in sources)
+    are_logs = all(new.part and any(_is_related(new, each) for each in logs.values()) for new in sources)
     if are_logs:
-        counterparts = [logs.get((new.info.name, new.part or "")) for new in sources]
+        counterparts = [
+            next((each for each in logs.values() if each.part == new.part and _is_related(new, each)), None)
+            for new in sources
+        ]
     elif record and len(old) > 1 and len(sources) == 1:
         counterparts = [record]
     else:
@@ -47,6 +51,12 @@ def identify(sources: Sequence[Source], records: Sequence[SourceRecord], name: s
     return Identity("moved" if has_moved else "same", run, counterparts, keeps_others)
 
 
+def _is_related(source: Source, record: SourceRecord) -> bool:
+    """By run ID; or the same log, as a retry is known by another ID once it has joined its run."""
+    is_same_log = source.part and source.part == record.part and source.has_hash(record.content_hash)
+    return bool(record.name in (source.info.name, source.former_name) or is_same_log)
+
+
 def _stored_as(source: Source, records: Sequence[SourceRecord]) -> SourceRecord | None:
     """The stored file that this one is, or is a later state of, under whatever name its run was given."""
 
@@ -54,7 +64,7 @@ def _stored_as(source: Source, records: Sequence[SourceRecord]) -> SourceRecord 
         same_content, same_path = source.has_hash(record.content_hash), record.path == source.path
         return same_content, same_path if same_content else record.run == record.name, same_path
 
-    namesakes = [record for record in reversed(records) if record.name == source.info.name]
+    namesakes = [record for record in reversed(records) if _is_related(source, record)]
     alike = [record for record in namesakes if record.part == source.part and any(likeness(record))]
     # A further log joins the run that has the other logs of its run ID.
     sibling = next(iter(namesakes), None) if source.part else None

@@ -14,7 +14,7 @@ from bench_history.catalog.entries import Entry, about_order, entry_for, in_orde
 from bench_history.catalog.folders import missing_folders
 from bench_history.catalog.lines import in_commit_order
 from bench_history.errors import BenchError, InputError, counted, listed
-from bench_history.readers import discovery
+from bench_history.readers import discovery, spooling
 from bench_history.records import COMPLETED, Caveat
 from bench_history.store import runs as stored_runs
 
@@ -76,7 +76,7 @@ def resolve_readable(
 
 
 def _is_path(reference: str) -> bool:
-    return not is_reserved(reference) and os.path.exists(reference)
+    return reference == spooling.STANDARD_INPUT or (not is_reserved(reference) and os.path.exists(reference))
 
 
 def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judged: bool) -> Resolved:
@@ -85,7 +85,7 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judg
     if selector := _SELECTOR.fullmatch(reference):
         return _by_label(catalog, selector[1], selector[2], suite, is_judged=is_judged)
     if _is_path(reference):
-        return Resolved(catalog.at_path(Path(reference)))
+        return Resolved(catalog.at_path(spooling.path_for(reference)))
     entry = _by_name(catalog, reference)
     if entry.problem:
         raise InputError(entry.problem)

@@ -13,6 +13,7 @@ from bench_history.catalog.entries import Entry
 from bench_history.catalog.workspace import Placed, Workspace
 from bench_history.errors import NoMatchError, listed
 from bench_history.measures import USAGE, Kind, Measure, resolve_measure
+from bench_history.readers.formats import BY_NAME
 from bench_history.records import RunInfo
 from bench_history.reports.figures import Totals, Trials
 from bench_history.store import descriptions, series
@@ -79,6 +80,15 @@ class RunSet:
 
     @cached_property
     def key_map(self) -> KeyMap:
+        renamed: dict[str, str] = {}
+        for connection, run, *_ in self._placed:
+            format = BY_NAME.get(run.info.format)
+            if format and format.renamed_keys and run.info.reader_version < format.version:
+                renamed |= format.renamed_keys(run.info, descriptions.titles(connection, run.id))
+        return {**renamed, **self.matched_by_title}
+
+    @cached_property
+    def matched_by_title(self) -> KeyMap:
         if len({info.has_ids for info in self.infos}) == 1:
             return {}
         return match_keys(

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bench_history.errors import InputError
+from bench_history.readers.containers import MAX_UNPACKED_BYTES
 from bench_history.readers.files import InputFile
 
 if sys.version_info >= (3, 14):
@@ -16,7 +17,6 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MAX_MEMBER_BYTES = 512 * 1024**2
 _ZSTANDARD = 93
 _DAMAGE = (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, RuntimeError, ValueError)
 
@@ -32,8 +32,8 @@ class Archive:
         if name not in self.names:
             return None
         member = self._archive.getinfo(name)
-        if member.file_size > MAX_MEMBER_BYTES:
-            limit = MAX_MEMBER_BYTES // 1024**2
+        if member.file_size > MAX_UNPACKED_BYTES:
+            limit = MAX_UNPACKED_BYTES // 1024**2
             raise self._file.error(
                 f"unpacks to {member.file_size:,} bytes, over the limit of {limit} MiB", name
             )

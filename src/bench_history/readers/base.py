@@ -1,18 +1,16 @@
 """What a format's module provides, and what it is given."""
 
-import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from bench_history.errors import InputError, listed
 from bench_history.options import ReadFlags
 from bench_history.readers.files import InputFile
-from bench_history.records import Caveat, Conventions, Headline, Result, Run, RunInfo, VerdictFrom
+from bench_history.records import Conventions, Result, Run, RunInfo, VerdictFrom
 
 UNKNOWN_MODEL = "unknown"
 
@@ -22,6 +20,8 @@ ROW_FLAGS = {
     "--score": "score",
     "--lower-is-better": "lower_is_better",
     "--map": "columns",
+    "--rows": "rows",
+    "--wide": "wide",
 }
 
 
@@ -30,6 +30,8 @@ class ReadOptions(ReadFlags):
     """The reading flags, with bench.toml behind them."""
 
     default_columns: Mapping[str, str] = field(default_factory=dict)  # unlike --map, used only where present
+    default_rows: str | None = None  # these two likewise, for --rows and --wide
+    default_wide: bool = False
     pass_threshold: float | None = None
     keep_text: bool = True
     directions: Mapping[str, bool | None] = field(default_factory=dict)  # lower_is_better, by metric
@@ -59,7 +61,8 @@ class Folders(NamedTuple):
     homes: tuple[str, ...] = ()  # places whose subfolders are the project's runs
     side_homes: tuple[str, ...] = ()  # the same, but their runs are reached by ID and never by `latest`
     default_output: str | None = None  # where the harness writes unless told otherwise
-    not_runs: tuple[str, ...] = ()
+    is_passed_over: Callable[[Path], bool] = lambda folder: False  # a subfolder that holds no runs
+    bare_names: str | None = None  # a regular expression for results files that have no extension
     start_beside: Callable[[Path], datetime | None] = lambda path: None  # for a run that cannot be read
 
 
@@ -77,6 +80,14 @@ class Format(NamedTuple):
     texts_since: int | None = None  # the first version that kept texts; None where the files have none
     folders: Folders = Folders()
     conventions: Conventions = Conventions()
+    # Whether a file is one that the harness leaves beside its results.
+    is_side_file: Callable[[InputFile], bool] = lambda file: False
+    # Its files could also be tables, and stay tables where the columns or flags give all that one needs.
+    yields_to_table: bool = False
+    # Its files have no run ID and are often overwritten, so the content is part of the run's name.
+    named_by_content: bool = False
+    # From the keys of a run that an earlier reader stored to those that it would have now.
+    renamed_keys: Callable[[RunInfo, Collection[str]], Mapping[str, str]] | None = None
 
 
 def give_verdicts(
@@ -105,24 +116,9 @@ def mark_missing_scores(results: list[Result], info: RunInfo) -> None:
     """Among scored rows, one with neither a score nor a verdict was never graded, which is an error."""
     blank = [row for row in results if row.score is None and row.status is None]
     if blank and any(row.score is not None for row in results):
-        info.mended_in["verdicts"] = 2
+        info.mended_in.setdefault("verdicts", 2)
         for row in blank:
             row.status, row.reasons = "error", row.reasons or ("no score",)
-
-
-def note_difference(info: RunInfo, results: list[Result], headline: Headline, cause: str) -> None:
-    """Say so when the harness's own figure is not the average of these rows."""
-    trials: dict[str, list[float]] = {}
-    for row in results:
-        if row.score is not None and row.status != "skipped":
-            trials.setdefault(row.scenario, []).append(row.score)
-    if not trials:
-        return
-    average = fmean(map(fmean, trials.values()))
-    if headline.value is None or not math.isclose(average, headline.value, rel_tol=1e-6, abs_tol=1e-9):
-        theirs = "not a finite number" if headline.value is None else f"{headline.value:.6g}"
-        message = f"the harness's own {headline.name} is {theirs} and the average here {average:.6g}: {cause}"
-        info.notes.append(Caveat("headline_differs", message))
 
 
 def unknown_score(file: InputFile, wanted: str, available: set[str]) -> InputError:

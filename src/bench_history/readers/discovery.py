@@ -1,19 +1,23 @@
 """Find the files that hold runs, without reading them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from bench_history.errors import InputError
+from bench_history.errors import InputError, NotResultsError
 from bench_history.readers.base import Folders, Listing
 from bench_history.readers.formats import FORMATS, all_results
+from bench_history.readers.times import time_in_name
 
 _FOLDERS = [format.folders for format in FORMATS]
 _MARKERS = [marker for folders in _FOLDERS for marker in folders.markers]
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".eval")
+# Files of these kinds are more often something else, so one that cannot be read is passed over.
+_LAST_RESORTS = (".xml", ".xlsx", ".parquet", *(f"{suffix}.gz" for suffix in (*_SUFFIXES, ".xml")))
+_BARE_NAMES = re.compile("|".join(folders.bare_names for folders in _FOLDERS if folders.bare_names))
 _SIDE_HOMES = [home for folders in _FOLDERS for home in folders.side_homes]
-_NOT_RUNS = [place for folders in _FOLDERS for place in folders.not_runs]
 
 HOMES = [home for folders in _FOLDERS for home in folders.homes]
 DEFAULT_OUTPUTS = [folders.default_output for folders in _FOLDERS if folders.default_output]
@@ -62,9 +66,10 @@ def is_in_side_home(path: str) -> bool:
     return any(Path(path).match(f"{home}/*/*") for home in _SIDE_HOMES)
 
 
-def holds_only_runs(home: Path) -> bool:
-    """A harness's own hidden folder has nothing else in it, while people keep all sorts under results/."""
-    return not _HIDDEN_HOMES.isdisjoint(home.parts)
+def is_meant_as_run(folder: Path) -> bool:
+    """A harness's hidden folder has only runs in it, while people keep all sorts under results/."""
+    is_named_so = folder.name.startswith("run_") or time_in_name(folder.name)
+    return bool(is_named_so or not _HIDDEN_HOMES.isdisjoint(folder.parts))
 
 
 def run_location(path: Path) -> Path:
@@ -88,6 +93,26 @@ def companions(path: Path) -> list[Path]:
     return [companion for format in FORMATS for companion in format.companions(path)]
 
 
+def is_other_file(found: Found, error: InputError) -> bool:
+    """Whether a file that cannot be read merely lies among the runs, and is no run that went wrong."""
+    is_unlikely = found.path.name.lower().endswith(_LAST_RESORTS)
+    return not found.expected and (isinstance(error, NotResultsError) or is_unlikely)
+
+
+def is_beside(path: Path, others: Iterable[Path]) -> bool:
+    """Whether any of the other files is in this one's folder, below it, or in a folder above it."""
+    folder = path.absolute().parent
+    homes = {each.absolute().parent for each in others}
+    return any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in homes)
+
+
+def _may_be_results(name: str) -> bool:
+    is_lock_file = name.startswith("~$")  # Excel's, while a workbook is open
+    return (name.lower().endswith(_SUFFIXES + _LAST_RESORTS) and not is_lock_file) or bool(
+        _BARE_NAMES.fullmatch(name)
+    )
+
+
 def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:
     listing = _listing(folder)
     claims = ((_marker(folders, listing), folders.owns_subfolders) for folders in _FOLDERS)
@@ -95,12 +120,16 @@ def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:
     if marker:
         yield Found(folder / marker)
     elif loose:
-        files = [Path(e.path) for e in listing if e.name.lower().endswith(_SUFFIXES) and e.is_file()]
+        files = [Path(e.path) for e in listing if _may_be_results(e.name) and e.is_file()]
         belonging = {companion for file in files for companion in companions(file)}
         yield from (Found(file, expected=False) for file in files if file not in belonging)
     for entry in () if owns_subfolders else listing:
         path = Path(entry.path)
-        if entry.is_dir() and entry.name not in _MARKERS and not any(map(path.match, _NOT_RUNS)):
+        if (
+            entry.is_dir()
+            and entry.name not in _MARKERS
+            and not any(each.is_passed_over(path) for each in _FOLDERS)
+        ):
             # Inside a run folder, loose files are its transcripts and reports.
             yield from () if _loops(entry) else _walk(path, loose=loose and not marker)
 

@@ -7,10 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench_history.errors import InputError
+from bench_history.errors import InputError, NotResultsError
+from bench_history.readers import containers, spooling
 
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_NESTING = 200
+WHAT_IS_READ = "Save the results as CSV, JSON, JSON Lines, xlsx or Parquet"
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
 _decode = json.JSONDecoder().raw_decode
 _skip_space = re.compile(r"\s*").match
@@ -25,13 +28,23 @@ Progress = Callable[[float], None]
 class InputFile:
     """A file that is decoded once, however many formats look at it."""
 
-    def __init__(self, path: Path, encoding: str | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+        sheets: tuple[str | None, str | None] = (None, None),
+    ) -> None:
+        """`sheets` are the one to read of a workbook, and the one to read if it is there."""
         self.path = path
         self._encoding = encoding
         self._progress = progress
+        self._sheets = sheets
 
-    def error(self, problem: str, where: str | None = None) -> InputError:
-        return InputError(f"{self.path}: {where}: {problem}" if where else f"{self.path}: {problem}")
+    def error(
+        self, problem: str, where: str | None = None, kind: type[InputError] = InputError
+    ) -> InputError:
+        return kind(": ".join(filter(None, (spooling.shown(self.path), where, problem))))
 
     def beside(self, name: str) -> dict[str, Any]:
         """The JSON object in a neighbouring file, or nothing where there is no such file."""
@@ -39,23 +52,47 @@ class InputFile:
         return InputFile(path).require_document() if path.is_file() else {}
 
     @cached_property
-    def is_zip(self) -> bool:
+    def _start(self) -> bytes:
         if not self.path.is_file():
-            return False
+            return b""
         with self.path.open("rb") as stream:
-            return stream.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+            return stream.read(64)
+
+    @property
+    def is_zip(self) -> bool:
+        return self._start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+    @cached_property
+    def is_workbook(self) -> bool:
+        return self.is_zip and containers.is_workbook(self.path)
+
+    @property
+    def is_packed(self) -> bool:
+        return self._start.startswith((_GZIP, _PARQUET)) or self.is_workbook
 
     @cached_property
     def text(self) -> str:
-        if self.is_zip or self.path.is_dir():
+        """A workbook comes as CSV, and Parquet as a JSON list."""
+        if self.path.is_dir() or (self.is_zip and not self.is_workbook):
             return ""
+        if kind := containers.unread_kind(self.path, self._start):
+            raise self.error(f"is {kind}, which bench does not read. {WHAT_IS_READ}", kind=NotResultsError)
         check_size(self.path)
-        return self.decode(self.path.read_bytes())
+        try:
+            if self.is_workbook:
+                return containers.workbook_as_csv(self.path, *self._sheets)
+            if self._start.startswith(_PARQUET):
+                return containers.parquet_as_json(self.path)
+            return self.decode(containers.gunzip(self.path) if self.is_packed else self.path.read_bytes())
+        except ValueError as error:
+            raise self.error(str(error)) from error
 
     def decode(self, data: bytes) -> str:
         try:
             return data.decode(self._encoding or json.detect_encoding(data), "surrogatepass")
         except UnicodeError as error:
+            if b"\0" in data[:1000] and json.detect_encoding(data).startswith("utf-8") and not self._encoding:
+                raise self.error(f"is not text. {WHAT_IS_READ}", kind=NotResultsError) from error
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise self.error(
                 f"not {self._encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
@@ -169,6 +206,11 @@ class InputFile:
     def _report(self, number: int, position: int) -> None:
         if self._progress and not number & 0xFFF:
             self._progress(position / len(self.text))
+
+
+def stem_of(path: Path) -> str:
+    """`scores` for scores.csv, and for scores.csv.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
 def check_size(path: Path) -> None:

@@ -2,13 +2,42 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from bench_history.errors import InputError, listed
+from bench_history.readers.keys import variant_names
 from bench_history.records import COMPLETED, Caveat, Result, Run, Texts
 from bench_history.units import conversion
+
+
+def by_run(logs: Iterable[Run]) -> dict[str, list[Run]]:
+    """Logs by their run ID. A retry has an ID of its own, but joins the run whose failed log it replaces."""
+    failed: dict[str | None, Run] = {}
+    joins: dict[str, str] = {}
+    ordered = sorted(logs, key=lambda log: log.info.started_at or datetime.max.replace(tzinfo=UTC))
+    for log in ordered:
+        first = failed.get(log.part)
+        if first and first.info.started_at != log.info.started_at:
+            joins.setdefault(log.info.name, joins.get(first.info.name, first.info.name))
+        elif log.info.status != COMPLETED:
+            failed[log.part] = log
+    runs: dict[str, list[Run]] = {}
+    for log in ordered:
+        name = joins.get(log.info.name, log.info.name)
+        runs.setdefault(name, []).append(log if name == log.info.name else as_part_of(log, name))
+    return runs
+
+
+def as_part_of(log: Run, name: str) -> Run:
+    (source,) = log.sources
+    renamed = replace(
+        source, info=replace(source.info, name=name), former_name=source.former_name or source.info.name
+    )
+    return replace(log, info=replace(log.info, name=name), sources=[renamed])
 
 
 def merge_runs(parts: list[Run], name: str) -> Run:
@@ -16,16 +45,15 @@ def merge_runs(parts: list[Run], name: str) -> Run:
     parts = _one_per_part(parts)
     if len(parts) == 1:
         only = parts[0]
-        return Run(
-            msgspec.structs.replace(only.info, name=name), only.results, only.sources, texts=only.texts
-        )
+        return Run(replace(only.info, name=name), only.results, only.sources, texts=only.texts)
     parts = sorted(parts, key=lambda part: (part.sources[0].part or "", part.sources[0].path))
     if len({task for part in parts for task in part.info.task_scores}) > 1:
         parts = list(map(_by_task, parts))
+    parts = _variants_apart(parts)
     infos = [part.info for part in parts]
     scored = [part.info for part in parts if part.has_scores] or infos[:1]
     _require_one_measure(parts, name)
-    merged = msgspec.structs.replace(
+    merged = replace(
         scored[0],
         name=name,
         started_at=min(info.started_at for info in infos if info.started_at),
@@ -41,6 +69,8 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         headlines=[headline for info in infos for headline in info.headlines],
         notes=list(dict.fromkeys(n for info in infos for n in info.notes if n.code != "no_scores")),
         metadata={key: value for info in infos for key, value in info.metadata.items()},
+        is_last_resort=all(info.is_last_resort for info in infos),
+        variant=("", ""),
         has_ids=any(info.has_ids for info in infos),
         verdicts_inferred=any(info.verdicts_inferred for info in infos),
         has_verdicts=any(info.has_verdicts for info in infos),
@@ -61,7 +91,7 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         merged.notes.append(Caveat("files_overlap", message))
     results = [row for part in parts for row in _in_unit(part, merged.unit, name)]
     sources = [
-        msgspec.structs.replace(source, info=msgspec.structs.replace(source.info, unit=merged.unit))
+        replace(source, info=replace(source.info, unit=merged.unit))
         for source in (part.sources[0] for part in parts)
     ]
     return Run(
@@ -69,11 +99,58 @@ def merge_runs(parts: list[Run], name: str) -> Run:
     )
 
 
+def _variants_apart(parts: list[Run]) -> list[Run]:
+    """Logs of one task with other arguments ask other questions, and other settings make another model."""
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index, part in enumerate(parts):
+        if part.sources[0].part and part.info.datasets:
+            model = part.results[0].model.removesuffix(part.info.variant[1])
+            groups.setdefault((part.info.datasets[0], model), []).append(index)
+    parts = list(parts)
+    for (task, _), indexes in groups.items():
+        tasks, models = (
+            variant_names(
+                [
+                    {
+                        key.partition(".")[2]: value
+                        for key, value in parts[i].info.config.items()
+                        if key.startswith(prefixes)
+                    }
+                    for i in indexes
+                ]
+            )
+            for prefixes in (("task_args.",), ("model_args.", "model_generate_config."))
+        )
+        for index, own_task, own_model in zip(indexes, tasks, models, strict=True):
+            variant = (own_task and f"({own_task})", own_model and f" ({own_model})")
+            parts[index] = _as_variant(parts[index], task, variant)
+    return parts
+
+
+def _as_variant(part: Run, task: str, variant: tuple[str, str]) -> Run:
+    old = part.info.variant
+    if variant == old:
+        return part
+    rows = [
+        replace(
+            row,
+            scenario=task + variant[0] + row.scenario.removeprefix(task + old[0]),
+            category=task + variant[0] if row.category == task + old[0] else row.category,
+            model=row.model.removesuffix(old[1]) + variant[1],
+        )
+        for row in part.results
+    ]
+    info = replace(
+        part.info, variant=variant, mended_in=part.info.mended_in | {"scores": part.info.reader_version}
+    )
+    return replace(part, info=info, results=rows, sources=[replace(part.sources[0], info=info)])
+
+
 def _by_task(part: Run) -> Run:
     if not part.info.categories_by_default:
         return part
-    rows = [msgspec.structs.replace(row, category=part.info.datasets[0]) for row in part.results]
-    return msgspec.structs.replace(part, results=rows)
+    rows = [replace(row, category=part.info.datasets[0]) for row in part.results]
+    return replace(part, results=rows)
 
 
 def _in_unit(part: Run, unit: str | None, name: str) -> list[Result]:
@@ -82,12 +159,14 @@ def _in_unit(part: Run, unit: str | None, name: str) -> list[Result]:
         raise InputError(f"the files of {name} cannot be averaged as one run: {part.info.unit} is not {unit}")
     if factor == 1:
         return part.results
-    return [msgspec.structs.replace(row, score=row.score and row.score * factor) for row in part.results]
+    return [replace(row, score=row.score and row.score * factor) for row in part.results]
 
 
 def _one_per_part(parts: list[Run]) -> list[Run]:
-    """A log and its converted or earlier copy are one log; the more complete is kept."""
-    by_completeness = sorted(parts, key=lambda part: (part.info.status == COMPLETED, len(part.results)))
+    """A log and its converted copy, earlier state or retry are one log; the more complete is kept."""
+    by_completeness = sorted(
+        parts, key=lambda part: (part.info.status == COMPLETED, len(part.results), str(part.info.started_at))
+    )
     return list(
         {
             (p.sources[0].info.name, p.sources[0].part or p.sources[0].path): p for p in by_completeness

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import msgspec
 
-from bench_history.errors import InputError, NotResultsError, UsageError, listed
-from bench_history.readers import discovery, fingerprints
+from bench_history.errors import InputError, NotResultsError, SideFileError, UsageError, listed
+from bench_history.readers import discovery, fingerprints, spooling
 from bench_history.readers.base import Format, ReadOptions
-from bench_history.readers.files import InputFile, Progress
-from bench_history.readers.formats import FORMATS
+from bench_history.readers.files import InputFile, Progress, stem_of
+from bench_history.readers.formats import FORMATS, all_results, table
 from bench_history.readers.secrets import redact, redact_settings
 from bench_history.readers.tables.columns import role_named
 from bench_history.readers.texts import keep_texts
 from bench_history.readers.times import time_in_name
 from bench_history.readers.values import flatten
-from bench_history.records import Caveat, Run, RunInfo, Source, storable_name, to_json
+from bench_history.records import UNEXPLAINED, Caveat, Run, RunInfo, Source, storable_name, to_json
 
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
@@ -28,8 +28,8 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
         before = fingerprints.signature([path])
-        file = InputFile(path, options.encoding, progress)
-        format = format_named(options.from_format) if options.from_format else _recognise(file)
+        file = InputFile(path, options.encoding, progress, (options.rows, options.default_rows))
+        format = format_named(options.from_format) if options.from_format else _recognise(file, options)
         files, former_files = fingerprints.files_of(path, format.name), fingerprints.former_files_of(path)
         signature = fingerprints.signature(files)
         with ThreadPoolExecutor(1) as pool:
@@ -44,16 +44,29 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         if after != (before, signature):
             raise file.error("changed while it was being read. Is the run still being written?")
         modified = _modified(path)
+    except RecursionError as error:
+        raise InputError(f"{path}: is nested too deeply") from error
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
     if not run.results:
         raise file.error("holds no scores, so there is nothing to store")
     info = run.info
-    info.name = storable_name(
-        info.name or discovery.run_location(path.absolute()).name.removesuffix(path.suffix)
+    location = discovery.run_location(path.absolute())
+    name = info.name or (
+        stem_of(path) if location == path.absolute() else location.name.removesuffix(path.suffix)
     )
+    if (spooling.is_spooled(path) and name == path.name) or (
+        format.named_by_content and not info.name and not time_in_name(name)
+    ):
+        name = f"{name.lstrip('.')}-{content_hash[:8]}"
+    info.name = storable_name(name)
+    # A workbook or a compressed file beside other results is most often a copy of them.
+    info.is_last_resort |= file.is_packed
     info.started_at = (
-        info.started_at or time_in_name(info.name) or time_in_name(path.name) or _time_of_run_folder(path)
+        info.started_at
+        or time_in_name(name.removesuffix(content_hash[:8]))
+        or time_in_name(path.name)
+        or _time_of_run_folder(path)
     )
     if not info.started_at:
         info.started_at, info.dated_by_file = modified, True
@@ -66,6 +79,11 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     }
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
     keep_texts(run, wanted=options.keep_text)
+    if options.score:
+        # Whoever names the score has vouched for it.
+        info.notes = [
+            Caveat("headline_differs", n.message) if n.code == UNEXPLAINED else n for n in info.notes
+        ]
     _note_gaps(run)
     _note_unused_map(run, format, options)
     # Through JSON, so that a run read now equals the same run read back from the store.
@@ -78,6 +96,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         info=msgspec.structs.replace(run.info),
         part=run.part,
         former_hash=former_hash,
+        former_name=run.former_name and storable_name(run.former_name),
     )
     run.sources = [source]
     return run
@@ -100,20 +119,36 @@ def format_named(name: str) -> Format:
     raise UsageError(f"--from {name}: no such format. Choose from {', '.join(f.name for f in FORMATS)}")
 
 
-def _recognise(file: InputFile) -> Format:
-    for format in FORMATS:
-        if format.recognises(file):
-            return format
-    if not file.is_zip and "".join(file.text[:1000].split()) in ("", "[]", '{"results":[]}'):
+def _recognise(file: InputFile, options: ReadOptions) -> Format:
+    if (
+        file.path.is_file()
+        and not file.is_zip
+        and "".join(file.text[:1000].split()) in ("", "[]", '{"results":[]}')
+    ):
         raise file.error("is empty: it holds no rows, so there is nothing to store")
+    for format in FORMATS:
+        if format.is_side_file(file):
+            raise file.error(
+                "is a harness's side file or one of bench's own reports, and holds no run", kind=SideFileError
+            )
+        if format.recognises(file):
+            if (
+                format is all_results.FORMAT
+                and all_results.is_plain_list(file)
+                and table.lacks_columns(file, options)
+            ):
+                return table.FORMAT
+            return table.FORMAT if format.yields_to_table and table.needs_no_guess(file, options) else format
     if file.is_list:
         for _ in file.rows():
             pass  # a list that is cut off should be reported as that
+    if file.is_zip:
+        raise file.error(
+            "is a zip archive, which bench does not read. Unpack it, or give its folder",
+            kind=NotResultsError,
+        )
     known = ", ".join(f"{format.name} ({format.title})" for format in FORMATS)
-    hint = " Save a workbook as CSV." if file.is_zip else ""
-    raise NotResultsError(
-        f"{file.path}: not a results file in any known format.{hint} The formats are {known}"
-    )
+    raise file.error(f"not a results file in any known format. The formats are {known}", kind=NotResultsError)
 
 
 def _note_gaps(run: Run) -> None:

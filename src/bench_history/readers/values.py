@@ -1,4 +1,4 @@
-"""Lenient access to parsed JSON, for what a harness may leave out or spell differently."""
+"""Values of parsed JSON, which harnesses and people spell in several ways."""
 
 import math
 import re
@@ -18,12 +18,6 @@ MAX_COUNT = 2**62
 _LOOK_ALIKES = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
 
 T = TypeVar("T")
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def as_dict(value: Any) -> dict[str, Any]:
@@ -103,7 +97,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def shaped(value: Any, shape: type[T], file: InputFile, where: str | None = None) -> T:
-    """Check the part of a format that the scores depend on, naming the field that is off."""
+    """Parsed JSON as a struct. A format that has changed is an error that names the field."""
     try:
         return msgspec.convert(value, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:

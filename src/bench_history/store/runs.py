@@ -1,6 +1,6 @@
 """Look up stored runs. Each look-up is by an index, so it costs the same in a history of any length."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -114,17 +114,19 @@ def sources_of(connection: Connection, run_id: int) -> list[Source]:
 
 
 def source_records(connection: Connection, column: str, values: Iterable[Any]) -> list[SourceRecord]:
-    """The stored files with one of these paths, names or run IDs; the last ingested comes last."""
-    fields = [_sources[name] for name in SourceRecord._fields[2:]]
+    """The stored files with one of these paths, names, parts or run IDs; the last ingested comes last."""
+    fields = [_sources[name] for name in SourceRecord._fields[2:-1]] + [_runs.status]
     query = select(_sources.run_id, _runs.name, *fields).join(schema.runs).order_by(_runs.ingested_at)
     batched = (query.where(_sources[column].in_(batch)) for batch in batches(values))
     return [SourceRecord(*row) for each in batched for row in connection.execute(each)]
 
 
-def records_for(connection: Connection, sources: Iterable[Source], name: str | None) -> list[SourceRecord]:
+def records_for(connection: Connection, sources: Sequence[Source], name: str | None) -> list[SourceRecord]:
     """Every file of the stored runs that these sources could be or join, under their own names or `name`."""
-    names = {source.info.name for source in sources}
+    names = {name for source in sources for name in (source.info.name, source.former_name) if name}
     ids = {record.run_id for record in source_records(connection, "name", names)}
+    parts = {source.part for source in sources if source.part}
+    ids |= {record.run_id for record in source_records(connection, "part", parts)}
     for batch in batches([name] if name else names):
         ids.update(connection.scalars(select(_runs.id).where(_runs.name.in_(batch))))
     return source_records(connection, "run_id", ids)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench_history.analysis import gate, limits
+from bench_history.analysis import comparability, gate, limits
 from bench_history.analysis.keys import matches
 from bench_history.catalog.bases import NoBase, base_for, further_bases, resolve_pair
 from bench_history.catalog.catalog import Catalog
@@ -96,6 +96,8 @@ class Checker:
         obstacles = list(self._new.blockers)
         if (status := run.infos[0].status) != COMPLETED:
             obstacles.append(Caveat("incomplete_run", f"the new run is incomplete: its status is {status}"))
+        if any(rule.metric is None for rule in self._settings.rules):
+            obstacles += comparability.unexplained(run.infos[0])
         checks = [Check(THE_RUN, None, "undecided", each.code, each.message) for each in obstacles]
         said = {each.message for each in checks}
         checks += [

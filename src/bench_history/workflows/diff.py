@@ -130,5 +130,7 @@ def _blockers(runs: RunSet, compared: Compared, base: Resolved, new: Resolved) -
                 "Move the copy out of the run folders, or `bench rm` it"
             )
             yield Caveat("same_run", message)
+    if runs.measure.kind == "score":
+        yield from comparability.unexplained(was) + comparability.unexplained(now)
     if not compared.same_measure:
         yield comparability.score_changed(was, now)

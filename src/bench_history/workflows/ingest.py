@@ -8,11 +8,12 @@ from pathlib import Path
 from bench_history import git
 from bench_history.catalog.entries import short_path
 from bench_history.catalog.references import is_reserved
-from bench_history.errors import BenchError, InputError, NotResultsError, UsageError, counted, listed
+from bench_history.errors import BenchError, InputError, SideFileError, UsageError, counted, listed
 from bench_history.options import IngestOptions
-from bench_history.readers import discovery, fingerprints
+from bench_history.readers import discovery, fingerprints, spooling
 from bench_history.readers.discovery import Found
 from bench_history.readers.formats import FORMATS
+from bench_history.readers.merging import by_run
 from bench_history.readers.reading import read_run
 from bench_history.records import Caveat, Run, SourceRecord, storable_name
 from bench_history.reports.runs import Ingested, IngestReport
@@ -29,6 +30,7 @@ def ingest(
 ) -> IngestReport:
     request = _request(project, options)
     report = IngestReport()
+    paths = list(map(spooling.path_for, paths))
     found = _find(project, paths, options, report)
     stored: dict[Path, SourceRecord] = {}
     if not options.name and not options.replace and not request.read.flags():
@@ -38,7 +40,9 @@ def ingest(
     found = [each for each in found if each.path not in stored]
     request.is_one_run = bool(options.name) or len(found) + len({each.run for each in stored.values()}) == 1
     _confirm_stored(project, stored, request, report)
-    waiting: dict[str, list[Run]] = {}
+    waiting: list[Run] = []
+    last_resorts: list[tuple[Path, Run]] = []
+    firm = project.answer(options, lambda each: each.catalog.firm_paths(stored)) if stored and found else []
     others: list[InputError] = []
 
     def keep(parts: list[Run], on_progress: Callable[[float], None] | None = None) -> None:
@@ -61,21 +65,36 @@ def ingest(
         try:
             run = read_run(path, request.read, partial(advance, "Reading", 0))
         except InputError as error:
-            if expected or not isinstance(error, NotResultsError):
+            if not discovery.is_other_file(found[index], error):
                 report.errors.append(str(error))
-            else:
+                firm.append(path)
+            elif not isinstance(error, SideFileError):
                 others.append(error)
             continue
-        if options.name or run.part:
-            waiting.setdefault(options.name or run.info.name, []).append(run)
+        if run.info.is_last_resort and not expected:
+            last_resorts.append((path, run))
+        elif options.name or run.part:
+            waiting.append(run)
         else:
             keep([run], partial(advance, "Storing", 0.5))
+        firm += [] if run.info.is_last_resort else [path]
         del run
+    for path, run in last_resorts:
+        if discovery.is_beside(path, firm) or (
+            firm and not paths and not discovery.is_meant_as_run(path.parent)
+        ):
+            others.append(InputError(str(path)))
+        elif options.name:
+            waiting.append(run)
+        else:
+            keep([run])
     if options.name and report.errors:
         waiting.clear()  # a run that lacks one of its files would pass for whole
-    for name, parts in waiting.items():
+    for name, parts in ({options.name: waiting} if options.name and waiting else by_run(waiting)).items():
         keep(parts, partial(progress, f"Storing {name}"))
     _report_other_files(others, report)
+    if not report.runs and not report.errors:
+        report.errors.append(f"{listed(paths or [project.root])}: holds no results file")
     report.warnings += _outdated(project)
     return report
 
@@ -155,5 +174,7 @@ def _report_other_files(others: list[InputError], report: IngestReport) -> None:
         report.errors += map(str, others[:5])
     elif others:
         names = listed((str(error).partition(": ")[0] for error in others), 5)
-        message = f"left out {counted(len(others), 'file')} in no known format: {names}"
+        message = (
+            f"left out {counted(len(others), 'file')} that may be no results: {names}. Name one to read it"
+        )
         report.warnings.append(Caveat("files_left_out", message))

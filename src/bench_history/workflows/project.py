@@ -55,6 +55,8 @@ class Project:
         options = ReadOptions(
             **values_for(ReadFlags, flags),
             default_columns=self.config.map,
+            default_rows=self.config.read.rows,
+            default_wide=self.config.read.wide,
             keep_text=self.config.keep_text,
             pass_threshold=self.config.pass_threshold,
             directions={

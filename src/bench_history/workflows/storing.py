@@ -20,6 +20,7 @@ from bench_history.store import texts, writing
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
+from bench_history.workflows import stored_logs
 from bench_history.workflows.project import Project
 
 
@@ -44,17 +45,21 @@ class Request(Struct, kw_only=True):
 def store(
     project: Project, parts: list[Run], request: Request, progress: Callable[[float], None] | None
 ) -> tuple[Ingested, list[Caveat]]:
-    run = merge_runs(parts, request.name or parts[0].info.name)
-    source = short_path(Path(run.sources[0].path))
-    with project.database.writing(len(run.results)) as connection:
+    source = short_path(Path(parts[0].sources[0].path))
+    with project.database.writing(sum(len(part.results) for part in parts)) as connection:
+        logs = stored_logs.settle(connection, parts, name=request.name, replace=request.replace)
+        if not logs.parts:
+            return Ingested(logs.run, "unchanged", source), []
+        run = merge_runs(logs.parts, logs.run)
+        source = short_path(Path(run.sources[0].path))
         identity = identify(
             run.sources, stored_runs.records_for(connection, run.sources, request.name), request.name
         )
-        outcome, tags = Ingested(identity.run, "stored", source), list(request.labels.tags)
+        outcome, tags = Ingested(identity.run, "stored", source), [*request.labels.tags, *logs.tags]
         notes: list[Caveat] = []
-        former_texts: set[int] = set()
+        former_texts = logs.former_texts
         if existing := stored_runs.run_named(connection, identity.run):
-            if not _must_write(identity, existing, request, source):
+            if not logs.has_retry and not _must_write(identity, existing, request, source):
                 _confirm(connection, existing, _new_locations(run, identity), request)
                 return Ingested(identity.run, "unchanged", source), []
             if existing.info.read_with and not run.info.read_with:
@@ -64,7 +69,7 @@ def store(
             )
             tags += stored_runs.tags_of(connection, [existing.id]).get(existing.id, [])
             run, notes = _in_place_of(connection, existing, run, identity, request)
-            former_texts = writing.delete_run(connection, existing.id)
+            former_texts |= writing.delete_run(connection, existing.id)
         run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
         _label(run.info, request.labels, request.checkout)
         writing.write_run(connection, run, tags=tags, progress=progress)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_history.readers.base import Folders, Format, ReadOptions, existing
-from bench_history.readers.files import InputFile
+from bench_history.readers.files import InputFile, stem_of
 from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
@@ -55,6 +55,10 @@ def recognises(file: InputFile) -> bool:
     return (file.is_list or bool(as_list(document.get("results")))) and '"overall_score"' in file.text
 
 
+def is_plain_list(file: InputFile) -> bool:
+    return not file.path.is_dir() and not {"model", "model_id"} & file.document.keys()
+
+
 def read(file: InputFile, options: ReadOptions) -> Run:
     reader = RowReader(options)
     is_folder = file.path.is_dir()
@@ -87,7 +91,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
 
 
 def name_for(path: Path) -> str:
-    return path.absolute().parent.name if _has_fixed_name(path) else path.stem
+    return path.absolute().parent.name if _has_fixed_name(path) else stem_of(path)
 
 
 def _add_rows(reader: RowReader, file: InputFile) -> dict[str, Any]:
@@ -106,7 +110,7 @@ def _add_rows(reader: RowReader, file: InputFile) -> dict[str, Any]:
 
 
 def _has_fixed_name(path: Path) -> bool:
-    return path.stem.lower() == "all_results" or path.name == PER_MODEL_FOLDER
+    return stem_of(path).lower() == "all_results" or path.name == PER_MODEL_FOLDER
 
 
 def _per_model(folder: Path) -> list[Path]:
@@ -124,7 +128,7 @@ FORMAT = Format(
     FILE_NAME,
     recognises,
     read,
-    version=3,
+    version=4,
     texts_since=3,
     companions=companions,
     keeps_whole_rows=True,

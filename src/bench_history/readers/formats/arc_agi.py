@@ -12,10 +12,10 @@ from bench_history.readers.base import (
     Listing,
     ReadOptions,
     existing,
-    note_difference,
     score_from_metric,
 )
 from bench_history.readers.files import InputFile
+from bench_history.readers.headlines import check_headline
 from bench_history.readers.secrets import reason
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
@@ -25,7 +25,6 @@ from bench_history.readers.values import (
     as_list,
     as_name,
     as_number,
-    dig,
     pick,
     shaped,
     without,
@@ -64,6 +63,18 @@ class _Play(Struct):
     level_baseline_actions: Any = None
     message: Any = None
 
+    @property
+    def is_win(self) -> bool:
+        return str(self.state).upper().endswith("WIN")
+
+
+class _Harness(Struct):
+    model: Any = None
+
+
+class _Metadata(Struct):
+    harness_config: _Harness | None = None
+
 
 class _Game(Struct):
     id: str | int
@@ -77,6 +88,11 @@ class _Game(Struct):
         return max(
             plays, key=lambda play: (as_number(play.score) or 0, as_number(play.levels_completed) or 0)
         )
+
+    @property
+    def was_won(self) -> bool:
+        """A win that took many actions can score less than a play that stopped early."""
+        return any(play.is_win for play in self.runs or ())
 
     @property
     def points(self) -> float:
@@ -114,7 +130,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             [overall or 0],
         )
     )
-    named = as_name(dig(metadata, "harness_config", "model"))
+    named = as_name((shaped(metadata, _Metadata, file, METADATA).harness_config or _Harness()).model)
     model = (None if named == UNKNOWN_MODEL else named) or options.model_name or UNKNOWN_MODEL
     results = [_result(game, model, game_scale, level_scale) for game in games]
     info = RunInfo(
@@ -135,9 +151,11 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         score_from_metric(file, results, info.score_name)
     elif overall is not None:
         info.headlines = [Headline(model, "score", overall / max(card_scale, game_scale))]
-        note_difference(
-            info, results, info.headlines[0], "the card does not take the plain mean of its games"
-        )
+        # The plugin computes its own overall score, by no fixed rule.
+        rule = {"the card does not take the plain mean of its games": info.headlines[0].value}
+        check_headline(info, results, info.headlines[0], rule)
+    if any(game.was_won and not game.best_play.is_win for game in games):
+        info.mended_in["verdicts"] = 2
     if key == "games" and max(game_scale, card_scale) > 1:
         info.notes.append(Caveat("rescaled", "the card's scores are above 1, so they were read as 0-100"))
     return Run(info, results)
@@ -174,8 +192,8 @@ def _result(game: _Game, model: str, game_scale: int, level_scale: int) -> Resul
 
 
 def _won(game: _Game, facts: dict[str, Any]) -> bool:
-    if facts["state"]:
-        return bool(facts["state"].upper().endswith("WIN"))
+    if facts["state"] or game.was_won:
+        return game.was_won
     if facts["number_of_levels"]:
         return bool(facts["levels_completed"] >= facts["number_of_levels"])
     return game.points > 0
@@ -195,13 +213,14 @@ FORMAT = Format(
     "ARC-AGI-3 scorecard",
     recognises,
     read,
+    version=2,
     companions=_companions,
     folders=Folders(
         markers=(SCORECARD,),
         find_marker=_find_marker,
         homes=(f"{HOME}/runs",),
         side_homes=(_OTHER_HARNESSES,),
-        not_runs=(f"{HOME}/{COMPARISONS}",),
+        is_passed_over=lambda folder: folder.match(f"{HOME}/{COMPARISONS}"),
         start_beside=lambda path: parse_time(InputFile(path).beside(METADATA).get("timestamp")),
     ),
     conventions=Conventions(

@@ -5,36 +5,36 @@ from typing import Any
 
 from bench_history.errors import InputError
 from bench_history.readers.files import InputFile, check_size
+from bench_history.readers.formats.harbor_files import Trajectory, Trial, Turn
 from bench_history.readers.texts import readable
-from bench_history.readers.values import as_list, dig
+from bench_history.readers.values import shaped
 from bench_history.records import Texts
 
 _EXPLANATIONS = ("test-stdout.txt", "reward-details.json", "ctrf.json")
 
 
-def texts_of(folder: Path, trial: dict[str, Any]) -> Texts[Any]:
+def texts_of(folder: Path, trial: Trial) -> Texts[Any]:
     """A trial of several steps has a folder for each: the first has the question, the last the outcome."""
-    names = [dig(step, "step_name") for step in as_list(trial.get("step_results"))]
-    folders = [folder / "steps" / name for name in names if isinstance(name, str)] or [folder]
+    folders = [folder / "steps" / step.step_name for step in trial.step_results or () if step.step_name]
+    folders = folders or [folder]
     turns = [turn for each in folders for turn in _trajectory(each / "agent" / "trajectory.json")]
-    said = {
-        source: [dig(turn, "message") for turn in turns if dig(turn, "source") == source]
-        for source in ("user", "agent")
-    }
-    task = dig(trial, "config", "task", "path")
+    asked, answered = (
+        [turn.message for turn in turns if turn.source == source] for source in ("user", "agent")
+    )
+    task = trial.config.task.path if trial.config and trial.config.task else None
     explanations = (_text(folders[-1] / "verifier" / name) for name in _EXPLANATIONS)
     return Texts(
-        next(iter(said["user"]), None)
-        or (_text(Path(task) / "instruction.md") if isinstance(task, str) else None),
+        next(iter(asked), None) or (_text(Path(task) / "instruction.md") if task else None),
         None,
-        next(filter(None, map(readable, reversed(said["agent"]))), None),
+        next(filter(None, map(readable, reversed(answered))), None),
         next(filter(None, explanations), None),
     )
 
 
-def _trajectory(path: Path) -> list[Any]:
+def _trajectory(path: Path) -> list[Turn]:
     try:
-        return as_list(InputFile(path).document.get("steps")) if path.is_file() else []
+        file = InputFile(path)
+        return shaped(file.document, Trajectory, file).steps if path.is_file() else []
     except (InputError, OSError, ValueError):
         return []
 

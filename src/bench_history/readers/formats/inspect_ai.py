@@ -1,47 +1,37 @@
-"""Inspect AI: a log is one task run by one model, and logs that share a run ID are one run."""
+"""Inspect AI: a log is one task run by one model, and the logs of one command or eval set are one run."""
 
 import hashlib
+from collections.abc import Sequence
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from bench_history.readers.base import (
-    Folders,
-    Format,
-    ReadOptions,
-    give_verdicts,
-    mark_missing_scores,
-    note_difference,
-    unknown_score,
-)
+from bench_history.readers.base import Folders, Format, ReadOptions, give_verdicts, mark_missing_scores
 from bench_history.readers.files import InputFile
+from bench_history.readers.formats import inspect_scores as scoring
 from bench_history.readers.formats.inspect_log import (
-    TEXT_FIELDS,
+    Choice,
+    Details,
     Log,
+    Output,
+    Plan,
+    Revision,
     Sample,
+    Score,
     is_log_archive,
     open_log,
-    with_attachments,
 )
+from bench_history.readers.headlines import average, check_headline
+from bench_history.readers.keys import short_hash
 from bench_history.readers.metadata import MAPS, label_from_metadata
 from bench_history.readers.secrets import reason, redact
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
-from bench_history.readers.values import (
-    as_commit,
-    as_count,
-    as_dict,
-    as_list,
-    as_name,
-    as_number,
-    dig,
-    pick,
-    total,
-    without,
-)
+from bench_history.readers.values import as_commit, as_count, as_name, as_number, pick, total
 from bench_history.records import (
     COMPLETED,
+    UNEXPLAINED,
     Caveat,
-    Headline,
     Result,
     Run,
     RunInfo,
@@ -50,8 +40,7 @@ from bench_history.records import (
     to_json,
 )
 
-_LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_VERSION = 4
 _SETUP = ("task_version", "task_args", "model_args", "model_generate_config", "model_base_url", "packages")
 # These change how a run is logged or scheduled, not what it measures.
 _PLUMBING = (
@@ -63,97 +52,153 @@ _PLUMBING = (
     "sandbox_",
     "score_display",
 )
-_SPREADS = ("stderr", "std", "var", "bootstrap_stderr", "bootstrap_std")
+_SHARDS = ".shards"
 
 
 def recognises(file: InputFile) -> bool:
-    if file.is_zip:
-        return is_log_archive(file)
-    return {"task", "model"} <= as_dict(file.document.get("eval")).keys()
+    return not file.is_workbook and is_log_archive(file) if file.is_zip else _is_header(file.document)
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
     log = open_log(file, with_texts=options.keep_text)
-    spec = as_dict(log.header.get("eval"))
-    task, model = as_name(spec.get("task")), as_name(spec.get("model"))
+    spec = log.header.eval
+    task, model = as_name(spec.task), as_name(spec.model)
     if not task or not model:
         raise file.error("an Inspect log names its task and model under `eval`, and this one does not")
-    strange: set[str] = set()
-    results = [_result(sample, task, model, strange) for sample in log.samples]
-    available = dict.fromkeys(name for sample in log.samples for name in _values(sample))
-    figures = _figures(log, model, task)
-    score = _choose_score(file, log, list(available) or [name for name, _ in figures], options.score)
+    values = [(str(sample.id), scoring.values_of(sample.scores)) for sample in log.samples]
+    results = [
+        _result(sample, own, task, model) for sample, (_, own) in zip(log.samples, values, strict=True)
+    ]
+    figures = scoring.own_figures(log)
+    score, figure = scoring.choose_score(file, log, values, figures, options.score)
     info = _info(log, task)
-    info.headlines = [headline for _, headline in figures]
-    own_figure = next((headline for name, headline in figures if name == score), None)
-    if not results and own_figure:
-        results = [Result(model, task, own_figure.value, category=task, metrics=_figure_metrics(figures))]
+    info.headlines = [each.headline for each in figures]
+    if score:
+        info.score_name, info.task_scores = score, {task: score}
+        info.lower_is_better = options.is_lower_better(score)
+    if not results and figure:
+        metrics = {each.about: v for each in reversed(figures) if (v := each.headline.value) is not None}
+        results = [Result(model, task, figure.headline.value, category=task, metrics=metrics)]
         info.notes.append(
             Caveat("no_items", f"the log of {task} has no samples, so the task is one scenario")
         )
     elif score:
-        for row, sample in zip(results, log.samples, strict=True):
-            row.score = row.metrics.get(score)
-            if _values(sample).get(score) in ("I", "N") or row.score == 0:
-                row.reasons = row.reasons or _explanation(sample, score)
-        # NaN is how a scorer declines to score a sample, which Inspect does not count as an error.
-        declined = [
-            score in _values(sample) and row.score is None
-            for row, sample in zip(results, log.samples, strict=True)
-        ]
-        mark_missing_scores([row for row, each in zip(results, declined, strict=True) if not each], info)
-    if score:
-        info.score_name, info.task_scores = score, {task: score}
-        info.lower_is_better = options.is_lower_better(score)
-        graded_by_letter = all(_values(sample).get(score) in (*_LETTERS, None) for sample in log.samples)
-        if log.samples and graded_by_letter and options.pass_threshold is None and not info.lower_is_better:
-            _judge_letters(results)
+        _score(log, results, values, info, figure, options)
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
-    if own_figure:
-        note_difference(info, results, own_figure, "it folds epochs or items in another way")
+    if log.folded:
+        message = f"the log of {task} has no samples: each item's epochs are one row"
+        info.notes.append(Caveat("no_trials", message))
+    for row, sample in zip(results, log.samples, strict=False):
+        _add_texts(row, sample, score or "")
+    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})")
+    if joint := _shard_set(file.path) or as_name(spec.eval_set_id):
+        run.former_name, info.name = info.name, joint
+    label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)
+    return run
+
+
+def _score(
+    log: Log,
+    results: list[Result],
+    values: scoring.Values,
+    info: RunInfo,
+    figure: scoring.OwnFigure | None,
+    options: ReadOptions,
+) -> None:
+    score = info.score_name
+    mapped = scoring.own_values(values, score, figure)
+    for row, sample, (_, own) in zip(results, log.samples, values, strict=True):
+        if own.get(score) in mapped:
+            row.metrics[score] = mapped[own[score]]
+        row.score = row.metrics.get(score)
+        if row.score == 0:
+            row.reasons = row.reasons or _explanation(sample, score)
+    # NaN is how a scorer declines to score a sample, which Inspect does not count as an error.
+    mark_missing_scores(
+        [
+            row
+            for row, (_, own) in zip(results, values, strict=True)
+            if row.score is not None or score not in own
+        ],
+        info,
+    )
+    if figure:
+        check_headline(info, results, figure.headline, _rules(log, values, score, figure))
+    _note_strange([own[score] for _, own in values if score in own], mapped, info)
+    for row, sample in zip(results, log.samples, strict=True):
+        if sample.invalidation:
+            row.score, row.metrics, row.status = None, {}, "error"
+            row.reasons = reason(f"invalidated: {sample.invalidation.reason or 'no reason is given'}")
+    entries = [
+        name for _, own in values[:1] for name in own if figure and name.startswith(f"{figure.about}.")
+    ]
+    is_other_entry = not options.score and entries[:1] not in ([], [score])
+    if mapped or log.header.invalidated or is_other_entry:
+        info.mended_in["scores"] = _VERSION
+    by_letter = all(own.get(score) in (*scoring.LETTERS, None) for _, own in values)
+    if by_letter and not mapped and options.pass_threshold is None and not info.lower_is_better:
+        _judge_letters(results)
+
+
+def _rules(
+    log: Log, values: scoring.Values, score: str, figure: scoring.OwnFigure
+) -> dict[str, float | None]:
+    counted = [(id, scoring.as_inspect_counts(own.get(score))) for id, own in values]
+    config = log.header.eval.config or {}
+    reducer = figure.reducer or readable(config.get("epochs_reducer")) or "mean"
+    # Without Inspect's own folded values, a reducer that is not the mean has to be taken at its word.
+    folded = scoring.reduced_mean(log, score, figure.reducer) if log.reductions else figure.headline.value
+    return {
+        "it counts words that it does not know as 0": average(counted),
+        "it averages epochs, not items": average(enumerate(value for _, value in counted)),
+        "it counts samples without a score as 0": average((id, value or 0.0) for id, value in counted),
+        f"it folds each item's epochs by {reducer}": None if reducer == "mean" else folded,
+    }
+
+
+def _note_strange(values: Sequence[Any], mapped: dict[Any, float], info: RunInfo) -> None:
+    strange = [each[:40] for each in values if scoring.is_strange(each) and each not in mapped]
+    if strange and len(strange) == len(values):
+        message = (
+            f"no value of {info.score_name}, such as {min(strange)!r}, is a number or a known word, so all "
+            "count as 0; --score names another measure"
+        )
+        info.notes.append(Caveat(UNEXPLAINED, message))
     if strange:
         message = (
             f"score values such as {min(strange)!r} are not numbers, and count as 0 as they do in Inspect"
         )
         info.notes.append(Caveat("unknown_score_value", message))
-    if log.folded:
-        info.notes.append(
-            Caveat("no_trials", f"the log of {task} has no samples: each item's epochs are one row")
-        )
-    for row, sample in zip(results, log.samples, strict=False):
-        _add_texts(row, sample, score or "")
-    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.get('task_id'))})")
-    label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)
-    return run
 
 
 def _add_texts(row: Result, sample: Sample, score: str) -> None:
-    own = with_attachments({name: getattr(sample, name) for name in TEXT_FIELDS}, sample.attachments)
-    found = own | (sample.whole or {})
-    grade = dig(found["scores"], score) or dig(found["scores"], score.partition(".")[0])
-    choice = next(iter(as_list(dig(found["output"], "choices"))), None)
-    output = dig(found["output"], "completion") or dig(choice, "message")
-    if not output and not sample.error:
-        output = "" if found["output"] else dig(grade, "answer")
-    options = {
-        letter: f"{letter}) {readable(each)}"
-        for letter, each in zip(ascii_uppercase, as_list(found["choices"]), strict=False)
-    }
-    targets = as_list(found["target"]) or [found["target"]]
-    explanation = dig(grade, "explanation")
+    whole = sample.whole or Details()
+    grade, output = _grade(whole.scores or sample.scores, score), whole.output or sample.output
+    choice = next(iter((output or Output()).choices or ()), Choice())
+    answer = (output and output.completion) or choice.message
+    if not answer and not sample.error:
+        answer = "" if output else grade.answer
+    choices = zip(ascii_uppercase, whole.choices or sample.choices or (), strict=False)
+    options = {letter: f"{letter}) {readable(each)}" for letter, each in choices}
+    target = sample.target if whole.target is None else whole.target
+    targets = target if isinstance(target, list) else [target]
     row.raw_texts = Texts(
-        "\n".join(filter(None, [readable(found["input"]), *options.values()])),
+        "\n".join(filter(None, [readable(whole.input or sample.input), *options.values()])),
         [options.get(each, each) if isinstance(each, str) else readable(each) or "" for each in targets],
-        output,
+        answer,
         # The scorers `match` and `includes` give the answer itself as their explanation.
-        None if readable(explanation) == readable(output) else explanation,
+        None if readable(grade.explanation) == readable(answer) else grade.explanation,
     )
-    row.cut_off = bool(sample.limit) or hit_limit(dig(choice, "stop_reason"))
+    row.cut_off = bool(sample.limit) or hit_limit(choice.stop_reason)
+
+
+def _grade(scores: dict[str, Score] | None, score: str) -> Score:
+    return (scores or {}).get(score) or (scores or {}).get(score.partition(".")[0]) or Score()
 
 
 def _judge_letters(results: list[Result]) -> None:
     """Only an incorrect answer fails; partial credit passes."""
-    has_partial = any(row.score == _LETTERS["P"] for row in results)
+    has_partial = any(row.score == scoring.LETTERS["P"] for row in results)
     origin = VerdictFrom.THRESHOLD if has_partial else VerdictFrom.RIGHT_OR_WRONG
     for row in results:
         if row.status is None:
@@ -161,37 +206,36 @@ def _judge_letters(results: list[Result]) -> None:
 
 
 def _info(log: Log, task: str) -> RunInfo:
-    spec, status = log.header["eval"], as_name(log.header.get("status")) or "started"
-    config = {
-        key: value for key, value in as_dict(spec.get("config")).items() if not key.startswith(_PLUMBING)
+    header, spec, raw = log.header, log.header.eval, log.raw_header["eval"]
+    status = "invalidated" if header.invalidated else as_name(header.status) or "started"
+    setup = {
+        "config": {key: value for key, value in (spec.config or {}).items() if not key.startswith(_PLUMBING)},
+        "plan": [pick(step, ("solver", "params")) for step in (header.plan or Plan()).steps or ()],
+        "scorers": {each.name: each.options for each in spec.scorers or ()},
+        "model_roles": raw.get("model_roles"),
     }
-    steps = [pick(step, ("solver", "params")) for step in as_list(dig(log.header, "plan", "steps"))]
-    scorers = {
-        as_name(dig(each, "name")) or "": dig(each, "options") for each in as_list(spec.get("scorers"))
-    }
-    setup = {"config": config, "plan": steps, "scorers": scorers, "model_roles": spec.get("model_roles")}
-    facts = pick(log.header, ("stats", "tags")) | pick(spec, ("eval_id", "revision"))
+    facts = pick(log.raw_header, ("stats", "tags")) | pick(raw, ("eval_id", "revision"))
+    revision = spec.revision or Revision()
     return RunInfo(
         format="inspect",
-        name=as_name(spec.get("run_id")) or "",
-        started_at=parse_time(spec.get("created") or dig(log.header, "stats", "started_at")),
+        name=as_name(spec.run_id) or "",
+        started_at=parse_time(spec.created or (header.stats or {}).get("started_at")),
         status=COMPLETED if status == "success" else status,
-        commit=as_commit(dig(spec, "revision", "commit")),
-        dirty=dig(spec, "revision", "dirty") is True,
-        config=pick(spec, _SETUP) | setup,
+        commit=as_commit(revision.commit),
+        dirty=bool(revision.dirty),
+        config=pick(raw, _SETUP) | setup,
         datasets=[task],
-        metadata={f"{task} by {spec['model']}": facts | pick(log.header.get("error"), ["message"])},
+        metadata={f"{task} by {spec.model}": facts | pick(log.raw_header.get("error"), ["message"])},
     )
 
 
-def _result(sample: Sample, task: str, model: str, strange: set[str]) -> Result:
-    numbers = {name: _number(value, strange) for name, value in _values(sample).items()}
-    usage = [as_dict(each) for each in (sample.model_usage or {}).values()]
-    error = dig(sample.error, "message") if isinstance(sample.error, dict) else sample.error
+def _result(sample: Sample, values: dict[str, Any], task: str, model: str) -> Result:
+    numbers = {name: scoring.as_inspect_counts(value) for name, value in values.items()}
+    usage = (sample.model_usage or {}).values()
     kept = {
         "id": sample.id,
         "epoch": sample.epoch,
-        "scores": {name: score.get("value") for name, score in (sample.scores or {}).items()},
+        "scores": {name: score.value for name, score in (sample.scores or {}).items()},
         "model_usage": sample.model_usage,
         "working_time": sample.working_time,
         "limit": sample.limit,
@@ -205,83 +249,14 @@ def _result(sample: Sample, task: str, model: str, strange: set[str]) -> Result:
         duration=as_number(sample.total_time),
         tokens=as_count(total(each.get("total_tokens") for each in usage)),
         metrics={name: number for name, number in numbers.items() if number is not None},
-        reasons=reason(error),
+        reasons=reason(sample.error.get("message") if isinstance(sample.error, dict) else sample.error),
         fields=to_json(redact(kept)),
         content_hash=_content_hash(sample),
     )
 
 
-def _values(sample: Sample) -> dict[str, Any]:
-    """Each scorer's value, with a dict's or list's entries as `scorer.key`."""
-    values: dict[str, Any] = {}
-    for scorer, score in (sample.scores or {}).items():
-        value = score.get("value")
-        if isinstance(value, dict | list):
-            entries = value.items() if isinstance(value, dict) else enumerate(value)
-            values |= {f"{scorer}.{key}": each for key, each in entries if not isinstance(each, dict | list)}
-        else:
-            values[scorer] = value
-    return values
-
-
-def _number(value: Any, strange: set[str]) -> float | None:
-    if not isinstance(value, str):
-        return as_number(value)
-    known = _LETTERS.get(value, _WORDS.get(value.lower()))
-    if known is not None:
-        return known
-    try:
-        return as_number(float(value))
-    except ValueError:
-        strange.add(value[:40])
-        return 0.0
-
-
-def _score_key(scorer: Any, name: Any) -> str:
-    return str(name if scorer in (None, name) else f"{scorer}.{name}")
-
-
-def _figures(log: Log, model: str, task: str) -> list[tuple[str, Headline]]:
-    """Inspect's own figures with the score that each is about; its headline comes first."""
-    headline = as_dict(dig(log.header, "results", "headline"))
-    figures: list[tuple[str, Headline]] = []
-    for entry in map(as_dict, as_list(dig(log.header, "results", "scores"))):
-        key, reducer = _score_key(entry.get("scorer"), entry.get("name")), entry.get("reducer")
-        for metric, figure in without(entry.get("metrics"), _SPREADS).items():
-            label = f"{task}: {key}/{metric}" + (f" ({reducer})" if reducer else "")
-            is_headline = (
-                key == _score_key(headline.get("scorer"), headline.get("score"))
-                and metric == headline.get("metric")
-                and headline.get("reducer") in (None, reducer)
-            )
-            position = 0 if is_headline else len(figures)
-            figures.insert(position, (key, Headline(model, label, as_number(dig(figure, "value")))))
-    return figures
-
-
-def _figure_metrics(figures: list[tuple[str, Headline]]) -> dict[str, float]:
-    return {name: figure.value for name, figure in reversed(figures) if figure.value is not None}
-
-
-def _choose_score(file: InputFile, log: Log, available: list[str], wanted: str | None) -> str | None:
-    if wanted:
-        matches = [name for name in available if wanted in (name, name.partition(".")[2])]
-        if wanted not in matches and len(set(matches)) != 1:
-            raise unknown_score(file, wanted, set(available))
-        return wanted if wanted in matches else matches[0]
-    reported = [name for name, _ in _figures(log, "", "")]
-    declared = [str(dig(scorer, "name")) for scorer in as_list(dig(log.header, "eval", "scorers"))]
-    for name in reported + declared:
-        # A metric over a dict value is reported under the scorer's name alone.
-        if matches := [each for each in available if name in (each, each.partition(".")[0])]:
-            return matches[0]
-    return min(available, default=None)
-
-
 def _explanation(sample: Sample, score: str) -> tuple[str, ...]:
-    scores = sample.scores or {}
-    answer = as_name(dig(scores.get(score) or scores.get(score.partition(".")[0]), "answer"))
-    target = as_name(sample.target)
+    answer, target = as_name(_grade(sample.scores, score).answer), as_name(sample.target)
     # Reasons are shown everywhere, so a long answer stays among the texts.
     if answer and target and max(len(answer), len(target)) <= 40:
         return reason(f"answered {answer!r}, the target is {target!r}")
@@ -290,7 +265,8 @@ def _explanation(sample: Sample, score: str) -> tuple[str, ...]:
 
 def _content_hash(sample: Sample) -> str | None:
     """Items without IDs are numbered by position, so the same ID can come to mean another question."""
-    prompt = dig(sample.input[-1], "content") if as_list(sample.input) else sample.input
+    last = sample.input[-1] if isinstance(sample.input, list) and sample.input else sample.input
+    prompt = last.get("content") if isinstance(last, dict) else last
     if not isinstance(prompt, str):
         return None
     # Summaries shorten long text and fold its white space; the start is the same in every container.
@@ -298,13 +274,38 @@ def _content_hash(sample: Sample) -> str | None:
     return hashlib.sha256(to_json(start).encode()).hexdigest()[:16]
 
 
+def _shard_set(path: Path) -> str | None:
+    """Workers' logs share only their folder, NAME.shards. Its oldest log tells it from namesakes."""
+    folder = path.absolute().parent.parent
+    if folder.suffix != _SHARDS:
+        return None
+    return f"{folder.stem}-{short_hash(min((each.name for each in folder.glob('*/*.eval')), default=''))}"
+
+
+def _is_merged_shards(folder: Path) -> bool:
+    return folder.suffix == _SHARDS and folder.with_suffix(".eval").is_file()
+
+
+def _is_header(value: Any) -> bool:
+    spec = value.get("eval") if isinstance(value, dict) else None
+    return isinstance(spec, dict) and {"task", "model"} <= spec.keys()
+
+
+def _is_side_file(file: InputFile) -> bool:
+    """An eval set's list of tasks, or an index of logs."""
+    document = file.document
+    is_index = bool(document) and all(name.endswith((".eval", ".json")) for name in document)
+    return {"eval_set_id", "tasks"} <= document.keys() or (is_index and file.path.stem in ("logs", "listing"))
+
+
 FORMAT = Format(
     "inspect",
     "Inspect AI .eval or .json",
     recognises,
     read,
-    3,
+    _VERSION,
     maps=MAPS,
     texts_since=3,
-    folders=Folders(default_output="logs"),
+    folders=Folders(default_output="logs", is_passed_over=_is_merged_shards),
+    is_side_file=_is_side_file,
 )

@@ -1,27 +1,29 @@
 """lm-evaluation-harness: a scenario per document where samples were logged, else per task."""
 
-import math
 import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET
+
 from bench_history.errors import listed
-from bench_history.readers.base import (
-    UNKNOWN_MODEL,
-    Format,
-    ReadOptions,
-    give_verdicts,
-    note_difference,
-    unknown_score,
-)
+from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts, unknown_score
 from bench_history.readers.files import InputFile
-from bench_history.readers.formats.lm_eval_tasks import TaskMetric, choose_scores, filter_names, task_metrics
-from bench_history.readers.formats.lm_eval_texts import texts_of
+from bench_history.readers.formats.lm_eval_documents import documents, other_figures
+from bench_history.readers.formats.lm_eval_results import Results, RunConfig
+from bench_history.readers.formats.lm_eval_tasks import (
+    BYPASS,
+    TaskMetric,
+    choose_scores,
+    formerly_first,
+    task_metrics,
+)
+from bench_history.readers.headlines import check_headline
 from bench_history.readers.times import parse_time
-from bench_history.readers.values import as_commit, as_dict, as_list, as_name, as_number, dig, pick, without
+from bench_history.readers.values import as_commit, as_name, pick, shaped, without
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, to_json
 
+_VERSION = 4
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.jsonl?$")
 _MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _SETUP = (
@@ -56,19 +58,20 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             "lm-eval samples name no model and no metric directions. Give the results_*.json beside them, "
             "or their folder"
         )
-    document = file.require_document()
-    if not isinstance(document.get("results"), dict):
-        raise file.error("an lm-eval file has a `results` object, and this one does not")
-    every = {task: task_metrics(document, task) for task in sorted(document["results"])}
-    groups = {name for name, members in as_dict(document.get("group_subtasks")).items() if members}
-    if "group_subtasks" not in document:
-        groups = set(as_dict(document.get("groups")))
+    document = shaped(file.require_document(), Results, file)
+    every = {task: task_metrics(document, task) for task in sorted(document.results)}
+    subtasks = {} if document.group_subtasks is UNSET else document.group_subtasks
+    groups = {name for name, members in subtasks.items() if members}
+    if document.group_subtasks is UNSET:
+        groups = set(document.groups or ())
     tasks = {task: metrics for task, metrics in every.items() if task not in groups and metrics}
     scores = choose_scores(tasks, options.score)
     if options.score and not scores:
         raise unknown_score(file, options.score, {m.name for metrics in tasks.values() for m in metrics})
     info = _info(file, document, tasks, scores, options)
-    info.datasets = _top_level(document, [*tasks, *groups])
+    info.datasets = sorted(
+        {*tasks, *groups} - {each for members in subtasks.values() for each in members or ()}
+    )
     model = _model(document, options, info)
     info.headlines = [
         Headline(model, f"{t}: {m.name}", m.value) for t, metrics in every.items() for m in metrics
@@ -76,14 +79,15 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     results, whole_tasks = [], []
     for task, metrics in tasks.items():
         score = scores.get(task)
-        rows = _documents(file, document, task, metrics, model, score)
-        if rows and (not score or any(score.name in row.metrics for row in rows)):
+        path = next((path for path in _companions(file.path) if _is_for(path, task, document)), None)
+        rows, logged = documents(InputFile(path), document, task, metrics, model, score) if path else ([], [])
+        if rows and (not score or score.metric == BYPASS or any(score.name in row.metrics for row in rows)):
             for row in rows:
                 row.score = row.metrics.get(score.name) if score else None
             info.has_verdicts |= give_verdicts(rows, options, info, keeps_unscored=True) and bool(score)
             if score:
                 headline = Headline(model, f"{task}: {score.name}", score.value)
-                note_difference(info, rows, headline, "it is not a plain mean of the scored documents")
+                check_headline(info, rows, headline, other_figures(score, rows, logged))
         else:
             rows = [_whole_task(document, task, metrics, score, model)]
             if options.pass_threshold is not None:
@@ -91,51 +95,47 @@ def read(file: InputFile, options: ReadOptions) -> Run:
                 info.has_verdicts |= give_verdicts(rows, options, info)
             whole_tasks.append(task)
         results += rows
+        was_chosen_otherwise = not options.score and metrics[0].metric != formerly_first(metrics).metric
+        if was_chosen_otherwise or (score and (score.metric == BYPASS or score.metric.isdecimal())):
+            info.mended_in["scores"] = _VERSION
     _add_notes(info, tasks, scores, whole_tasks)
     return Run(info, results)
 
 
 def _info(
     file: InputFile,
-    document: dict[str, Any],
+    document: Results,
     tasks: dict[str, list[TaskMetric]],
     scores: dict[str, TaskMetric],
     options: ReadOptions,
 ) -> RunInfo:
-    score_name = "+".join(sorted({score.name for score in scores.values()}))
-    config = without(document.get("config"), _PLUMBING) | {"model_args": _model_arguments(document)}
-    config["tasks"] = {task: pick(dig(document, "configs", task), _TASK_SETUP) for task in tasks}
+    score_name, raw = "+".join(sorted({score.name for score in scores.values()})), file.document
+    config = without(raw.get("config"), _PLUMBING) | {"model_args": _model_arguments(document)}
+    config["tasks"] = {task: pick(raw.get("configs", {}).get(task), _TASK_SETUP) for task in tasks}
     return RunInfo(
         format="lm-eval",
         name=file.path.absolute().parent.name if file.path.name == "results.json" else file.path.stem,
-        started_at=parse_time(document.get("date")),
-        commit=as_commit(document.get("git_hash")),
-        config=config | pick(document, _SETUP),
+        started_at=parse_time(document.date),
+        commit=as_commit(document.git_hash),
+        config=config | pick(raw, _SETUP),
         score_name=score_name,
         lower_is_better=options.is_lower_better(score_name, any(m.lower_is_better for m in scores.values())),
         task_scores={task: score.name for task, score in scores.items()},
         lower_is_better_metrics=[m.name for metrics in tasks.values() for m in metrics if m.lower_is_better],
-        metadata=pick(document, ("total_evaluation_time_seconds", "n-samples")),
+        metadata=pick(raw, ("total_evaluation_time_seconds", "n-samples")),
         has_verdicts=False,
     )
 
 
-def _top_level(document: dict[str, Any], names: list[str]) -> list[str]:
-    members = {
-        str(each) for group in as_dict(document.get("group_subtasks")).values() for each in as_list(group)
-    }
-    return sorted(set(names) - members)
-
-
-def _model_arguments(document: dict[str, Any]) -> dict[str, Any]:
-    arguments = dig(document, "config", "model_args")
+def _model_arguments(document: Results) -> dict[str, Any]:
+    arguments = (document.config or RunConfig()).model_args
     if isinstance(arguments, str):
         return {key.strip(): value for key, _, value in (p.partition("=") for p in arguments.split(",") if p)}
-    return as_dict(arguments)
+    return arguments or {}
 
 
-def _model(document: dict[str, Any], options: ReadOptions, info: RunInfo) -> str:
-    recorded = as_name(document.get("model_name"))
+def _model(document: Results, options: ReadOptions, info: RunInfo) -> str:
+    recorded = as_name(document.model_name)
     named = next(
         filter(None, map(as_name, pick(_model_arguments(document), _MODEL_ARGUMENTS).values())), None
     )
@@ -146,7 +146,7 @@ def _model(document: dict[str, Any], options: ReadOptions, info: RunInfo) -> str
         return recorded
     if options.model_name:
         return options.model_name
-    backend = as_name(dig(document, "config", "model")) or UNKNOWN_MODEL
+    backend = as_name((document.config or RunConfig()).model) or UNKNOWN_MODEL
     made_up = f" ({recorded} is a random ID)" if recorded else ""
     message = f"the file names no model{made_up}, so it is called {backend!r}; --model-name sets another"
     info.notes.append(Caveat("model_unnamed", message))
@@ -154,7 +154,7 @@ def _model(document: dict[str, Any], options: ReadOptions, info: RunInfo) -> str
 
 
 def _whole_task(
-    document: dict[str, Any], task: str, metrics: list[TaskMetric], score: TaskMetric | None, model: str
+    document: Results, task: str, metrics: list[TaskMetric], score: TaskMetric | None, model: str
 ) -> Result:
     return Result(
         model,
@@ -163,64 +163,8 @@ def _whole_task(
         "pass",
         category=task,
         metrics={metric.name: metric.value for metric in metrics if metric.value is not None},
-        fields=to_json(document["results"][task]),
+        fields=to_json(document.results[task]),
     )
-
-
-def _documents(
-    file: InputFile,
-    document: dict[str, Any],
-    task: str,
-    metrics: list[TaskMetric],
-    model: str,
-    score: TaskMetric | None,
-) -> list[Result]:
-    path = next((path for path in _companions(file.path) if _is_for(path, task, document)), None)
-    if path is None:
-        return []
-    samples = InputFile(path)
-    filters = filter_names(document, task) or ["none"]
-    seen: Counter[str] = Counter()
-    rows: dict[str, Result] = {}
-    for number, line in samples.rows():
-        doc_id = as_name(dig(line, "doc_id"))
-        if doc_id is None:
-            raise samples.error("has no doc_id", f"{samples.row_word} {number}")
-        # Older versions name no filter, and write the documents once for each, in order.
-        filter = line.get("filter") or filters[min(seen[doc_id], len(filters) - 1)]
-        seen[doc_id] += 1
-        if doc_id not in rows:
-            fields = to_json(pick(line, ("doc_id", "doc_hash", "prompt_hash", "target_hash")))
-            doc_hash = as_name(line.get("doc_hash"))
-            rows[doc_id] = Result(
-                model, f"{task}/{doc_id}", category=task, fields=fields, content_hash=doc_hash
-            )
-            rows[doc_id].raw_texts = texts_of(line, score.metric if score else "")
-        for metric in metrics:
-            if metric.filter == filter and (value := _document_value(metric.metric, line)) is not None:
-                rows[doc_id].metrics[metric.name] = value
-    expected = as_number(dig(document, "n-samples", task, "effective"))
-    if expected and len(rows) < expected and not dig(document, "config", "samples"):
-        raise samples.error(f"has {len(rows):,} of the task's {expected:,.0f} documents. Is it cut off?")
-    return list(rows.values())
-
-
-def _document_value(metric: str, line: dict[str, Any]) -> float | None:
-    """Perplexities are logged as log-likelihoods; pairs for F1 or BLEU give no value per document."""
-    value = line.get(metric)
-    if metric == "perplexity":
-        value = [value, 1]
-    if not isinstance(value, list):
-        return as_number(value)
-    if metric.startswith("inst_level") and value and all(isinstance(each, bool) for each in value):
-        return sum(map(bool, value)) / len(value)
-    if len(value) != 2 or not (metric.endswith("perplexity") or metric == "bits_per_byte"):
-        return None
-    likelihood, count = map(as_number, value)
-    if likelihood is None or not count:
-        return None
-    loss = -likelihood / count
-    return as_number(loss / math.log(2) if metric == "bits_per_byte" else math.exp(min(loss, 700)))
 
 
 def _add_notes(
@@ -241,11 +185,11 @@ def _is_samples(file: InputFile) -> bool:
     return "doc_id" in file.first_row and "resps" in file.first_row
 
 
-def _is_for(path: Path, task: str, document: dict[str, Any]) -> bool:
+def _is_for(path: Path, task: str, document: Results) -> bool:
     if _STAMP.search(path.name):
         return _STAMP.sub("", path.name) == f"samples_{task}"
     # Before 0.4.3 the name is the model's arguments and the task, with some punctuation replaced.
-    expected = f"{dig(document, 'config', 'model_args')}_{task}"
+    expected = f"{(document.config or RunConfig()).model_args}_{task}"
     return re.sub(r"[\W_]", "", path.stem) == re.sub(r"[\W_]", "", expected)
 
 
@@ -259,4 +203,6 @@ def _companions(path: Path) -> list[Path]:
     return []
 
 
-FORMAT = Format("lm-eval", "lm-evaluation-harness results", recognises, read, 3, _companions, texts_since=3)
+FORMAT = Format(
+    "lm-eval", "lm-evaluation-harness results", recognises, read, _VERSION, _companions, texts_since=3
+)

@@ -3,14 +3,30 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from bench_history.readers.values import as_dict, as_list, as_number, dig
+from bench_history.readers.formats.lm_eval_results import Results
+from bench_history.readers.headlines import mean
+from bench_history.readers.values import as_number
 
 FRACTION = "a share from 0 to 1"
+# RULER has a metric for each context length, and writes -1 under those that a document does not have.
+ALL_LENGTHS, NO_SUCH_LENGTH = "all_lengths", -1
+# What --predict_only scores by; its figure is always 999.
+BYPASS = "bypass"
 _PERCENT = "a score from 0 to 100"
 
 _NOT_METRICS = ("alias", "name", "sample_len", "sample_count", "samples")
 _PREFERRED_METRICS = (
-    *("acc", "exact_match", "acc_norm", "em", "mc1", "pass@1", "pass_at_1", "prompt_level_strict_acc"),
+    *(
+        ALL_LENGTHS,
+        "acc",
+        "exact_match",
+        "acc_norm",
+        "em",
+        "mc1",
+        "pass@1",
+        "pass_at_1",
+        "prompt_level_strict_acc",
+    ),
     *("exact", "f1", "word_perplexity", "perplexity", "ppl", "bleu"),
 )
 _PREFERRED_FILTERS = ("strict-match", "none")
@@ -45,13 +61,19 @@ class TaskMetric(NamedTuple):
         return wanted in (self.metric, self.filter, f"{self.metric},{self.filter}")
 
 
-def task_metrics(document: dict[str, Any], task: str) -> list[TaskMetric]:
-    """The task's metrics, the likeliest headline first. Their order in the file differs between runs."""
+def task_metrics(document: Results, task: str) -> list[TaskMetric]:
+    """The task's metrics, the likeliest headline first."""
     entries = {
         (key.partition(",")[0], key.partition(",")[2] or "none"): value
-        for key, value in as_dict(document["results"][task]).items()
+        for key, value in document.results[task].items()
         if key.strip() and key not in _NOT_METRICS and "_stderr" not in key and _is_figure(key, value)
     }
+    for key, value in list(entries.items()):
+        if key[0] == BYPASS or (key[0].isdecimal() and as_number(value) == NO_SUCH_LENGTH):
+            entries[key] = None
+    for filter in {filter for metric, filter in entries if metric.isdecimal()}:
+        lengths = (value for (metric, own), value in entries.items() if metric.isdecimal() and own == filter)
+        entries[ALL_LENGTHS, filter] = mean(list(map(as_number, lengths)))
     lower = {metric: _is_lower_better(document, task, metric) for metric, _ in entries}
     # One metric above 1 gives away a task that reports percentages, however low its others are.
     in_percent = any((as_number(v) or 0) > 1 for (metric, _), v in entries.items() if not lower[metric])
@@ -66,10 +88,13 @@ def task_metrics(document: dict[str, Any], task: str) -> list[TaskMetric]:
         else:
             scale = _PERCENT if in_percent else FRACTION
         metrics.append(TaskMetric(metric, filter, as_number(value), lower[metric], scale))
-    filters = (*_PREFERRED_FILTERS, *filter_names(document, task))
+    filters = (*_PREFERRED_FILTERS, *document.filter_names(task))
+    # The order of the figures themselves can differ between runs, so it comes last.
+    declared = [str(each.metric) for each in document.task(task).metric_list or ()]
+    order = (*_PREFERRED_METRICS, *declared, *(document.higher_is_better.get(task) or ()), *lower)
     return sorted(
         metrics,
-        key=lambda m: (_rank(m.metric, _PREFERRED_METRICS), m.metric, _rank(m.filter, filters), m.filter),
+        key=lambda m: (_rank(m.metric, order), _rank(m.filter, filters), m.filter),
     )
 
 
@@ -86,15 +111,16 @@ def choose_scores(tasks: dict[str, list[TaskMetric]], wanted: str | None) -> dic
     return {task: metrics[0] for task, metrics in fitting.items() if metrics}
 
 
-def filter_names(document: dict[str, Any], task: str) -> list[str]:
-    return [str(dig(each, "name")) for each in as_list(dig(document, "configs", task, "filter_list"))]
+def formerly_first(metrics: list[TaskMetric]) -> TaskMetric:
+    """Readers before version 4 went by the alphabet where no metric had a usual name."""
+    own = (each for each in metrics if each.metric != ALL_LENGTHS)
+    return min(own, key=lambda each: (_rank(each.metric, _PREFERRED_METRICS), each.metric))
 
 
-def _is_lower_better(document: dict[str, Any], task: str, metric: str) -> bool:
-    declared = [dig(document, "higher_is_better", task, metric)] + [
-        dig(entry, "higher_is_better")
-        for entry in as_list(dig(document, "configs", task, "metric_list"))
-        if dig(entry, "metric") == metric
+def _is_lower_better(document: Results, task: str, metric: str) -> bool:
+    declared = [(document.higher_is_better.get(task) or {}).get(metric)]
+    declared += [
+        each.higher_is_better for each in document.task(task).metric_list or () if each.metric == metric
     ]
     higher = next((each for each in declared if isinstance(each, bool)), None)
     return (metric in _LOWER_IS_BETTER or "perplexity" in metric) if higher is None else not higher

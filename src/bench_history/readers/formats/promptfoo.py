@@ -1,41 +1,43 @@
 """promptfoo: a scenario is a prompt with its variables, and the score is pass or fail."""
 
-import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET
 
-from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, note_difference, score_from_metric
+from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, score_from_metric
 from bench_history.readers.files import InputFile
+from bench_history.readers.formats.promptfoo_output import (
+    Body,
+    Config,
+    Grade,
+    Output,
+    Prompt,
+    Provider,
+    Response,
+    Row,
+    Runtime,
+    TestCase,
+    Usage,
+)
+from bench_history.readers.headlines import check_headline, mean
+from bench_history.readers.keys import keep_apart, short_hash, variant_names
 from bench_history.readers.metadata import MAPS, label_from_metadata
-from bench_history.readers.secrets import REDACTED, reason, redact
+from bench_history.readers.secrets import REDACTED, reason, redact, redact_settings
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
-from bench_history.readers.values import (
-    as_count,
-    as_dict,
-    as_list,
-    as_name,
-    as_number,
-    dig,
-    numbers_in,
-    pick,
-    shaped,
-)
+from bench_history.readers.values import as_count, as_name, as_number, flatten, numbers_in, pick, shaped
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
 
+_VERSION = 3
 _ERROR = 2
 _KEPT = ("success", "score", "namedScores", "failureReason", "promptId", "testIdx", "latencyMs", "cost")
 _RUNTIME_VARIABLES = ("_conversation", "sessionId", "__evalId", "__evalStepId", "__repeatIndex")
-
-
-class _Verdict(Struct, rename="camel"):
-    success: bool
-    failure_reason: int | None = None
-    prompt_idx: int | None = None
+# A prompt from a file is labelled "LABEL: PATH: TEXT", or "PATH: TEXT" if the user gave no label.
+_FILE_LABEL = r"(?:(?P<label>[^\n|]{1,200}?): )??(?P<path>[^\s|]{1,300}\.(?:txt|md|j2|json|ya?ml)): .*"
 
 
 def recognises(file: InputFile) -> bool:
@@ -43,102 +45,133 @@ def recognises(file: InputFile) -> bool:
     rows = body.get("results")
     if not isinstance(rows, list):
         return "promptIdx" in file.first_row
-    first = as_dict(rows[0]) if rows else {}
-    return body is not file.document or ("stats" in body and isinstance(first.get("prompt"), dict))
+    has_prompt = bool(rows) and isinstance(rows[0], dict) and isinstance(rows[0].get("prompt"), dict)
+    return body is not file.document or ("stats" in body and has_prompt)
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
-    body = _body(file)
-    wrapped = isinstance(body.get("results"), list)
-    rows = list(enumerate(body["results"], 1) if wrapped else file.rows())
+    raw = _body(file)
+    output, body = shaped(file.document, Output, file), shaped(raw, Body, file, "results")
+    wrapped = isinstance(raw.get("results"), list)
+    numbered = list(enumerate(raw["results"], 1) if wrapped else file.rows())
     word = "row" if wrapped else file.row_word
-    verdicts = [shaped(row, _Verdict, file, f"{word} {number}") for number, row in rows]
-    varying = _varying([_variables(row) for _, row in rows])
+    rows = [shaped(row, Row, file, f"{word} {number}") for number, row in numbered]
+    varying = _varying(map(_variables, rows))
+    labels = _without_texts({_prompt_label(row) for row in rows}, _FILE_LABEL)
     results = [
-        _result(row, verdict, varying, options) for (_, row), verdict in zip(rows, verdicts, strict=True)
+        _result(row, source, labels, varying, options)
+        for row, (_, source) in zip(rows, numbered, strict=True)
     ]
-    config = as_dict(file.document.get("config"))
+    config = output.config or Config()
+    listed = config.providers if isinstance(config.providers, list) else []
+    providers = shaped([each for each in listed if isinstance(each, dict)], list[Provider], file, "providers")
+    prompts = {
+        labels.get(str(each.label), str(each.label)): each.raw
+        for each in body.prompts or ()
+        if each.raw != each.label
+    }
     info = RunInfo(
         format="promptfoo",
-        name=as_name(file.document.get("evalId")) or "",
-        started_at=parse_time(body.get("timestamp")),
-        config=_setup(file.document, body),
+        name=as_name(output.eval_id) or "",
+        started_at=parse_time(body.timestamp),
+        config={
+            "providers": {_provider_name(each) or "": each.config for each in providers},
+            "prompts": prompts,
+            "repeat": (output.runtime_options or Runtime()).repeat,
+            **pick(output.metadata, ["promptfooVersion"]),
+            **pick(file.document.get("config"), ("defaultTest", "env")),
+        },
         score_name=options.score or "pass rate",
-        datasets=list(filter(None, [as_name(config.get("description"))])),
-        metadata=pick(body, ["stats"]) | pick(file.document, ["metadata"]),
+        datasets=list(filter(None, [as_name(config.description)])),
+        metadata=pick(raw, ["stats"]) | pick(file.document, ["metadata"]),
     )
     info.lower_is_better = options.is_lower_better(info.score_name)
-    _note_merged_columns(info, results, verdicts)
+    _tell_apart(info, results, rows, providers)
+    if any(row.failure_reason != _ERROR and _grade(row).is_grader_error and not row.success for row in rows):
+        info.mended_in["verdicts"] = _VERSION
+    _add_headlines(info, results, body, checked=not options.score)
     if options.score:
         score_from_metric(file, results, options.score)
-    for model, count in Counter(row.model for row in results).items():
-        own = [row for row in results if row.model == model]
-        info.headlines.append(Headline(model, "pass rate", sum(row.status == "pass" for row in own) / count))
-        if not options.score:
-            note_difference(info, own, info.headlines[-1], "it counts a repeated test once for each row")
     run = Run(info, results)
-    metadata = [as_dict(row.get("metadata")) | as_dict(dig(row, "testCase", "metadata")) for _, row in rows]
+    metadata = [(row.metadata or {}) | (_test(row).metadata or {}) for row in rows]
     label_from_metadata(run, metadata, options, has_one_task=len({row.category for row in results}) == 1)
     return run
 
 
 def _body(file: InputFile) -> dict[str, Any]:
-    return as_dict(file.document.get("results")) or file.document
+    inner = file.document.get("results")
+    return inner if isinstance(inner, dict) and inner else file.document
 
 
-def _result(row: dict[str, Any], verdict: _Verdict, varying: set[str], options: ReadOptions) -> Result:
-    provider = row.get("provider")
-    model = as_name(dig(provider, "label")) or as_name(dig(provider, "id")) or as_name(provider)
-    if verdict.failure_reason is not None:
-        errored = verdict.failure_reason == _ERROR
-    else:
-        # A failed assertion fills in `error` too, but only a real error leaves the row ungraded.
-        ungraded = "gradingResult" in row or "score" in row or not dig(row, "response", "output")
-        errored = bool(
-            dig(row, "response", "error") or (row.get("error") and ungraded and not row.get("gradingResult"))
-        )
-    prompt = _prompt_label(row)
-    description = as_name(dig(row, "testCase", "description") or row.get("description"))
+def _test(row: Row) -> TestCase:
+    return row.test_case or TestCase()
+
+
+def _grade(row: Row) -> Grade:
+    return row.grading_result or Grade()
+
+
+def _provider_name(provider: Provider | str | None) -> str | None:
+    return (
+        as_name(provider.label) or as_name(provider.id)
+        if isinstance(provider, Provider)
+        else as_name(provider)
+    )
+
+
+def _result(
+    row: Row, source: dict[str, Any], labels: dict[str, str], varying: set[str], options: ReadOptions
+) -> Result:
+    response, grade, test = row.response or Response(), _grade(row), _test(row)
+    prompt = labels.get(_prompt_label(row), _prompt_label(row))
+    description = as_name(test.description or row.description)
     variables = {name: _shown(name, value, name in varying) for name, value in _variables(row).items()}
     spelled = ", ".join(
         f"{name}={json.dumps(v, ensure_ascii=False, sort_keys=True)}" for name, v in variables.items()
     )
-    checks = [
-        each for each in as_list(dig(row, "gradingResult", "componentResults")) if dig(each, "pass") is False
-    ]
-    failures = [dig(check, "reason") for check in checks] or [row.get("error")]
+    failures = [check.reason for check in grade.failed_checks]
+    latency, cost = as_number(row.latency_ms), as_number(row.cost)
     return Result(
-        model or options.model_name or UNKNOWN_MODEL,
+        _provider_name(row.provider) or options.model_name or UNKNOWN_MODEL,
         " | ".join(filter(None, (description, spelled, prompt))),
-        float(verdict.success),
-        "pass" if verdict.success else "error" if errored else "fail",
+        float(row.success),
+        "pass" if row.success else "error" if _is_error(row) else "fail",
         title=description,
         category=prompt,
-        cost=as_number(row.get("cost")),
-        duration=latency / 1000 if (latency := as_number(row.get("latencyMs"))) is not None else None,
-        tokens=as_count(dig(row, "response", "tokenUsage", "total")),
-        metrics=numbers_in(as_dict(row.get("namedScores")) | pick(row, ["score"])),
-        reasons=() if verdict.success else tuple(dict.fromkeys(t for each in failures for t in reason(each))),
-        fields=to_json(pick(row, _KEPT) | {"vars": variables, "cached": dig(row, "response", "cached")}),
-        cut_off=hit_limit(dig(row, "response", "finishReason")),
-        raw_texts=_texts(row, failures if checks else [dig(row, "gradingResult", "reason")]),
+        # What the cache took says nothing of the model.
+        cost=(cost or None) if response.cached else cost,
+        duration=None if latency is None or response.cached else latency / 1000,
+        tokens=as_count((response.token_usage or Usage()).total),
+        metrics=numbers_in((row.named_scores or {}) | pick(source, ["score"])),
+        reasons=()
+        if row.success
+        else tuple(dict.fromkeys(t for each in failures or [row.error] for t in reason(each))),
+        fields=to_json(pick(source, _KEPT) | {"vars": variables, "cached": response.cached}),
+        content_hash=short_hash(test.assertions) if test.assertions else None,
+        cut_off=hit_limit(response.finish_reason),
+        raw_texts=_texts(row, failures or [grade.reason]),
     )
 
 
-def _texts(row: dict[str, Any], explanations: list[Any]) -> Texts[Any]:
+def _is_error(row: Row) -> bool:
+    if row.failure_reason is not None or _grade(row).is_grader_error:
+        return row.failure_reason == _ERROR or _grade(row).is_grader_error
+    # A failed assertion fills in `error` too, but only a real error leaves the row ungraded.
+    response = row.response or Response()
+    ungraded = row.grading_result is not UNSET or row.score is not UNSET or not response.output
+    return bool(response.error or (row.error and ungraded and not row.grading_result))
+
+
+def _texts(row: Row, explanations: list[Any]) -> Texts[Any]:
     """There is no expected answer, so the assertions stand in for one."""
     expected = [
-        f"{dig(each, 'type')}: {readable(dig(each, 'value'))}"
-        for each in as_list(dig(row, "testCase", "assert"))
-        if dig(each, "value") is not None
+        f"{each.type}: {readable(each.value)}"
+        for each in _test(row).assertions or ()
+        if each.value is not None
     ]
-    found = (
-        _chat(dig(row, "prompt", "raw")),
-        expected,
-        dig(row, "response", "output"),
-        list(filter(None, explanations)),
-    )
-    texts = [None if _is_stripped(each) else readable(each) for each in found]
+    prompt, answer = _chat((row.prompt or Prompt()).raw), (row.response or Response()).output
+    found = (prompt, expected, answer, list(filter(None, explanations)))
+    texts = [None if each in ("[prompt stripped]", "[output stripped]") else readable(each) for each in found]
     # A secret variable is filled into the prompt, where nothing else marks it as one.
     for name, value in _variables(row).items():
         if isinstance(value, str) and len(value) > 3 and redact({name: value})[name] == REDACTED:
@@ -156,16 +189,12 @@ def _chat(prompt: Any) -> Any:
         return prompt
 
 
-def _is_stripped(text: Any) -> bool:
-    return text in ("[prompt stripped]", "[output stripped]")
-
-
-def _variables(row: dict[str, Any]) -> dict[str, Any]:
-    variables = as_dict(row.get("vars") or dig(row, "testCase", "vars"))
+def _variables(row: Row) -> dict[str, Any]:
+    variables = row.vars or _test(row).vars or {}
     return {name: variables[name] for name in sorted(variables) if name not in _RUNTIME_VARIABLES}
 
 
-def _varying(tests: list[dict[str, Any]]) -> set[str]:
+def _varying(tests: Iterable[dict[str, Any]]) -> set[str]:
     values = {(name, to_json(value)) for variables in tests for name, value in variables.items()}
     return {name for name, count in Counter(name for name, _ in values).items() if count > 1}
 
@@ -173,38 +202,63 @@ def _varying(tests: list[dict[str, Any]]) -> set[str]:
 def _shown(name: str, value: Any, varies: bool) -> Any:
     """A redacted value that tells tests apart leaves a short hash; a key that all share leaves nothing."""
     redacted = redact({name: value})[name]
-    if varies and to_json(redacted) != to_json(value):
-        return f"{REDACTED} {hashlib.sha256(to_json(value).encode()).hexdigest()[:8]}"
-    return redacted
+    return f"{REDACTED} {short_hash(value)}" if varies and to_json(redacted) != to_json(value) else redacted
 
 
-def _prompt_label(row: dict[str, Any]) -> str:
+def _prompt_label(row: Row) -> str:
     # Never `prompt.raw`, which has the variables filled in.
-    labels = (dig(row, "prompt", "label"), dig(row, "prompt", "display"), row.get("promptId"))
-    return next(filter(None, map(as_name, labels)), "prompt")
+    prompt = row.prompt or Prompt()
+    return next(filter(None, map(as_name, (prompt.label, prompt.display, row.prompt_id))), "prompt")
 
 
-def _setup(document: dict[str, Any], body: dict[str, Any]) -> dict[str, Any]:
-    config = as_dict(document.get("config"))
-    providers = {
-        as_name(dig(each, "label")) or as_name(dig(each, "id")) or "": dig(each, "config")
-        for each in as_list(config.get("providers"))
+def _without_texts(names: Collection[str], pattern: str) -> dict[str, str]:
+    """Each name that ends in a file's prompt, less that text. Several prompts of one file keep it."""
+    found = {name: each for name in names if (each := re.fullmatch(pattern, name, re.S))}
+    short = {
+        name: name[: each.start("label") if each["label"] else each.start("path")]
+        + (each["label"] or each["path"])
+        for name, each in found.items()
     }
-    prompts = {str(dig(each, "label")): dig(each, "raw") for each in as_list(body.get("prompts"))}
-    return {
-        "providers": providers,
-        "prompts": {label: text for label, text in prompts.items() if text != label},
-        "repeat": dig(document, "runtimeOptions", "repeat"),
-        "promptfooVersion": dig(document, "metadata", "promptfooVersion"),
-        **pick(config, ("defaultTest", "env")),
-    }
+    uses = Counter([*short.values(), *names])
+    return {name: each for name, each in short.items() if uses[each] == 1}
 
 
-def _note_merged_columns(info: RunInfo, results: list[Result], verdicts: list[_Verdict]) -> None:
-    columns = {
-        (row.model, row.category, each.prompt_idx) for row, each in zip(results, verdicts, strict=True)
-    }
-    if len(columns) > len({column[:2] for column in columns}):
+def _renamed_keys(info: RunInfo, keys: Collection[str]) -> dict[str, str]:
+    return _without_texts(keys, rf"(?:.*? \| )??{_FILE_LABEL}") if info.reader_version < _VERSION else {}
+
+
+def _tell_apart(
+    info: RunInfo, results: list[Result], rows: Sequence[Row], providers: Sequence[Provider]
+) -> None:
+    """Providers of one name but other settings, and tests of the same variables but other assertions."""
+    columns: dict[tuple[str, str | None], set[int]] = {}
+    for result, row in zip(results, rows, strict=True):
+        columns.setdefault((result.model, result.category), set()).add(row.prompt_idx or 0)
+    names: dict[tuple[str, str | None, int], str] = {}
+    are_merged = False
+    for (model, prompt), own in columns.items():
+        if len(own) > 1:
+            # promptfoo makes its columns in the order of the providers.
+            configs = [each.config for each in providers if _provider_name(each) == model]
+            variants = variant_names(
+                [redact_settings(flatten(redact(each))) if isinstance(each, dict) else {} for each in configs]
+            )
+            are_merged |= len(set(variants)) != len(own)
+            if len(variants) == len(own) and any(variants):
+                names |= {
+                    (model, prompt, i): f"{model} ({each})"
+                    for i, each in zip(sorted(own), variants, strict=True)
+                }
+    for result, row in zip(results, rows, strict=True):
+        result.model = names.get((result.model, result.category, row.prompt_idx or 0), result.model)
+    if (
+        keep_apart(
+            results, [f"assertions #{row.content_hash}" if row.content_hash else None for row in results]
+        )
+        or names
+    ):
+        info.mended_in["scores"] = _VERSION
+    if are_merged:
         message = (
             "two providers or prompts have the same name, so their rows count as trials; give each a label"
         )
@@ -218,4 +272,32 @@ def _note_merged_columns(info: RunInfo, results: list[Result], verdicts: list[_V
         info.notes.append(Caveat("rows_merged", message))
 
 
-FORMAT = Format("promptfoo", "promptfoo JSON or JSONL output", recognises, read, 2, maps=MAPS, texts_since=2)
+def _add_headlines(info: RunInfo, results: list[Result], body: Body, *, checked: bool) -> None:
+    by_row = "it counts a repeated test once for each row"
+    for model in dict.fromkeys(row.model for row in results):
+        own = [row for row in results if row.model == model]
+        info.headlines.append(Headline(model, "pass rate", mean(row.score for row in own)))
+        if checked:
+            check_headline(info, own, info.headlines[-1], {by_row: info.headlines[-1].value})
+    stats = body.stats
+    if (
+        checked
+        and results
+        and stats
+        and stats.successes is not None
+        and stats.successes != sum(row.score or 0 for row in results)
+    ):
+        overall = stats.successes / max(stats.successes + stats.failures + stats.errors, 1)
+        check_headline(info, results, Headline("", "overall pass rate", overall), {})
+
+
+FORMAT = Format(
+    "promptfoo",
+    "promptfoo JSON or JSONL output",
+    recognises,
+    read,
+    _VERSION,
+    maps=MAPS,
+    texts_since=2,
+    renamed_keys=_renamed_keys,
+)

@@ -4,13 +4,15 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.readers.base import Format, ReadOptions, note_difference, unknown_score
+from bench_history.readers.base import Format, ReadOptions, unknown_score
 from bench_history.readers.files import InputFile
+from bench_history.readers.headlines import check_headline
 from bench_history.readers.secrets import reason
-from bench_history.readers.values import as_dict, shaped
+from bench_history.readers.values import shaped
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Status, to_json
 
 _SCORE = "resolved"
+_INFRASTRUCTURE = "infrastructure failure"
 
 
 class _Report(Struct):
@@ -20,7 +22,8 @@ class _Report(Struct):
     empty_patch_ids: list[str] = field(default_factory=list)
     error_ids: list[str] = field(default_factory=list)
     incomplete_ids: list[str] = field(default_factory=list)
-    failure_reasons: Any = None
+    infra_failure_ids: list[str] = field(default_factory=list)
+    failure_reasons: dict[str, Any] | None = None
 
 
 def recognises(file: InputFile) -> bool:
@@ -42,16 +45,17 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         (report.unresolved_ids, "fail", "unresolved"),
         (report.error_ids, "error", "no usable report"),
         (report.empty_patch_ids, "fail", "empty patch"),
+        (report.infra_failure_ids, "error", _INFRASTRUCTURE),
         (report.resolved_ids, "pass", "resolved"),
     ]
     results = {
         instance: Result(
             model,
             instance,
-            None if status == "skipped" else float(status == "pass"),
+            None if status == "skipped" or outcome == _INFRASTRUCTURE else float(status == "pass"),
             status,
             category=instance.rpartition("-")[0] or None,
-            reasons=reason(as_dict(report.failure_reasons).get(instance) or outcome)
+            reasons=reason((report.failure_reasons or {}).get(instance) or outcome)
             if status in ("fail", "error")
             else (),
             fields=to_json({"instance_id": instance, "outcome": outcome}),
@@ -64,11 +68,17 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.headlines = [
             Headline(model, "resolved / total", len(report.resolved_ids) / report.total_instances)
         ]
-        missing = report.total_instances - sum(row.status != "skipped" for row in rows)
-        note_difference(
-            info, rows, info.headlines[0], f"it counts {missing:,} instances never submitted as failures"
-        )
+        missing = report.total_instances - sum(row.score is not None for row in rows)
+        cause = f"it counts {missing:,} instances never submitted, or never run, as failures"
+        check_headline(info, rows, info.headlines[0], {cause: info.headlines[0].value})
+    if report.infra_failure_ids:
+        info.mended_in = {"scores": 2, "verdicts": 2}
     return Run(info, rows)
 
 
-FORMAT = Format("swe-bench", "SWE-bench report", recognises, read)
+def _is_instance_report(file: InputFile) -> bool:
+    entries = file.document.values()
+    return len(entries) == 1 and all(isinstance(each, dict) and "patch_exists" in each for each in entries)
+
+
+FORMAT = Format("swe-bench", "SWE-bench report", recognises, read, 2, is_side_file=_is_instance_report)

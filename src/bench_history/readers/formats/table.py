@@ -1,86 +1,139 @@
-"""Any table: CSV, TSV, JSON Lines or a JSON list."""
+"""Any table: CSV, TSV, a workbook, Parquet, JSON Lines, or rows anywhere in JSON."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from bench_history.readers.base import Format, ReadOptions
+from bench_history.errors import InputError, NotResultsError, listed
+from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.readers.files import InputFile
 from bench_history.readers.formats.all_results import companions, describe
-from bench_history.readers.tables.columns import find_layout
+from bench_history.readers.tables import reshaping
 from bench_history.readers.tables.rows import RowReader
-from bench_history.readers.tables.spreadsheet import Sheet
-from bench_history.readers.values import as_dict, as_list, without
+from bench_history.readers.tables.source import TableSource, open_table
+from bench_history.readers.tables.usual_names import with_usual_names
+from bench_history.readers.values import as_name
 from bench_history.records import Caveat, Run
-
-_ROW_KEYS = ("results", "rows", "data", "records")
-
 
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall")
 
 
 def recognises(file: InputFile) -> bool:
-    if not file.is_json:
-        first_lines = file.text[:100_000]
-        is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
-        return (
-            is_text and not _is_spoilt_json(file) and any(separator in first_lines for separator in ",;\t|")
-        )
-    if file.document:
-        return bool(_wrapper_key(file)) or _is_one_row(file)
-    return bool(file.first_row)
+    if file.is_json:
+        return bool(file.document or file.first_row)
+    first_lines = file.text[:100_000]
+    is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
+    is_markup = first_lines.lstrip().startswith("<?xml")
+    return (
+        is_text
+        and not is_markup
+        and not _is_spoilt_json(file)
+        and any(each in first_lines for each in ",;\t|")
+    )
+
+
+def needs_no_guess(file: InputFile, options: ReadOptions) -> bool:
+    """Whether the native names, the flags and bench.toml say where a table's rows and fields are."""
+    if options.wide or (options.rows and not file.is_workbook) or "scenario" in options.columns:
+        return recognises(file)
+    try:
+        source = open_table(file, options) if recognises(file) else None
+        return bool(source and not source.is_guess and not source.sample().missing(options))
+    except InputError:
+        return False
+
+
+def lacks_columns(file: InputFile, options: ReadOptions) -> bool:
+    """Whether the model or the scenario has to be guessed."""
+    return bool(set(open_table(file, options).sample().missing(options)) - {"score"})
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
-    header = {}
-    if not file.is_json:
-        sheet = Sheet(file, options)
-        reader = RowReader(options, sheet.decimal_marks())
-        reader.add(file, sheet.rows(), "line")
-    elif key := _wrapper_key(file):
-        reader, header = RowReader(options), without(file.document, [key])
-        reader.add(file, enumerate(file.document[key], 1))
+    source = open_table(file, options)
+    sample = source.sample()
+    missing = sample.missing(options)
+    info = describe("table", file, source.header, {file.path.name: source.header})
+    info.is_last_resort = source.is_guess or bool(missing)
+    rows: Iterator[tuple[int, Any]] = source.rows()
+    guessed: dict[str, str] = {}
+    marks = None
+    is_wide = options.wide or (options.default_wide and "score" in missing)
+    if is_wide and "model" in sample.missing(replace(options, model_name=None)):
+        rows, options, marks = reshaping.from_wide(file, source, sample, options)
+    elif "scenario" in missing and reshaping.is_summary(source, sample, options):
+        rows, options, guessed = reshaping.from_summary(sample, options, info)
+    elif source.is_whole_file and "score" in missing and not sample.fitting("score", options):
+        problem = (
+            f"holds no rows and few figures, so it is in no known format. It has {listed(file.document)}"
+        )
+        raise file.error(problem, kind=NotResultsError)
     else:
-        reader = RowReader(options)
-        reader.add(file, file.rows(), file.row_word)
-    run = reader.finish(file, describe("table", file, header, {file.path.name: header}))
-    if not file.is_json and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
-        message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
-        run.info.notes.append(Caveat("totals_row", message))
+        options, guessed = with_usual_names(file, sample, options)
+    is_unnamed = "model" in missing and "model" not in (*guessed, *options.columns) and marks is None
+    if is_unnamed:
+        options = replace(options, model_name=_model_beside(source))
+    if marks is None and source.sheet:
+        marks = source.sheet.use(options)
+    reader = RowReader(options, marks)
+    try:
+        reader.add(file, rows, source.word)
+        run = reader.finish(file, info)
+    except InputError as error:
+        # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
+        raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error
+    _add_notes(run, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
     return run
+
+
+def _model_beside(source: TableSource) -> str:
+    named = (as_name(source.header.get(key)) for key in ("model", "model_name", "model_id"))
+    return next(filter(None, named), UNKNOWN_MODEL)
+
+
+def _add_notes(run: Run, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool) -> None:
+    notes = run.info.notes
+    if guessed:
+        taken = listed(f"{column} as the {role}" for role, column in guessed.items())
+        notes.append(Caveat("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
+    if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
+        message = (
+            f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "
+            "they are different models, --map model=COLUMN tells them apart"
+        )
+        notes.append(Caveat("rows_merged", message))
+    if is_sheet and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
+        message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
+        notes.append(Caveat("totals_row", message))
 
 
 def _is_spoilt_json(file: InputFile) -> bool:
     """JSON below a comment or a code fence has commas too, and must get JSON's error message."""
-    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and file.path.suffix.lower() not in (
-        ".csv",
-        ".tsv",
-    ):
+    is_named_a_table = file.is_workbook or {".csv", ".tsv"} & {each.lower() for each in file.path.suffixes}
+    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and not is_named_a_table:
         file.parse(file.text.lstrip())
         return True
     return False
 
 
-def _wrapper_key(file: InputFile) -> str | None:
-    return next((key for key in _ROW_KEYS if any(map(as_dict, as_list(file.document.get(key))[:1]))), None)
-
-
-def _is_one_row(file: InputFile) -> bool:
-    """JSON Lines with a single line looks like any other JSON object."""
-    if file.path.suffix.lower() in (".jsonl", ".ndjson"):
-        return True
-    try:
-        found = find_layout(file.document, ReadOptions()).found
-    except ValueError:
-        return False
-    return "score" in found and ("scenario" in found or "title" in found)
+def _is_own_report(file: InputFile) -> bool:
+    """What bench itself writes is never a run."""
+    if file.is_json:
+        return (
+            "format_version" in file.document
+            and {"warnings", "models", "runs"} & file.document.keys() != set()
+        )
+    return file.text.startswith(("kind,model,base,new,delta,", "rule,model,outcome,code,"))
 
 
 FORMAT = Format(
     "table",
-    "CSV, TSV, JSON Lines or a JSON list",
+    "CSV, TSV, xlsx, Parquet, JSON or JSON Lines",
     recognises,
     read,
-    3,
+    4,
     companions,
     keeps_whole_rows=True,
     texts_since=3,
+    is_side_file=_is_own_report,
 )

@@ -9,7 +9,7 @@ from bench_history.records import Status
 _MISSING = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "<na>", "null", "none", "nan", "\\n"}
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "pass", "passed"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "fail", "failed"}
-_RIGHT_OR_WRONG = {
+RIGHT_OR_WRONG = {
     **dict.fromkeys(("true", "yes", "c", "correct", "pass", "passed"), 1.0),
     **dict.fromkeys(("false", "no", "i", "incorrect", "fail", "failed"), 0.0),
 }
@@ -24,6 +24,8 @@ STATUS_WORDS: dict[str, Status | None] = {
     **dict.fromkeys(("completed", "complete", "done", "finished", "", "na", "none", "null", "nan"), None),
 }
 
+# What Ragas writes where a metric's result was saved instead of its value.
+_METRIC_RESULT = re.compile(r"MetricResult\(value='?([^,')]*)")
 _DECORATION = re.compile(r"^(?:[$€£]|USD)|(?:[$€£]|USD)$|[\s'\u2019]")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -59,11 +61,13 @@ def parse_number(value: Any, decimal_mark: str | None = None) -> float | None:
     if value is None or isinstance(value, int | float):
         return as_number(value)
     if isinstance(value, str):
+        if wrapped := _METRIC_RESULT.match(value):
+            value = wrapped[1]
         word = value.strip().lower()
         if word in _MISSING or word.lstrip("+-") in ("inf", "infinity"):
             return None
-        if word in _RIGHT_OR_WRONG:
-            return _RIGHT_OR_WRONG[word]
+        if word in RIGHT_OR_WRONG:
+            return RIGHT_OR_WRONG[word]
         readings = _readings(value)
         if decimal_mark in readings:
             return readings[decimal_mark]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bench_history.errors import UsageError, listed
@@ -70,6 +71,7 @@ class Layout(NamedTuple):
         return values
 
 
+@lru_cache(maxsize=2**16)
 def normal(column: str) -> str:
     """`Scenario ID`, `scenario-id` and `scenarioId` are all `scenario_id`."""
     return re.sub(r"[^\w.]|_", "", column.lower())
@@ -123,12 +125,13 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
     simple = {role: paths[0][0] for role, paths in located.items() if paths and len(paths[0]) == 1}
     setup = {name: key for name in SETUP_COLUMNS for key in _matching(keys, name)}
     texts = _find_texts(keys, chosen, asked, located["score"])
+    taken = set(simple.values())
     return Layout(
         keys=tuple(map(simple.get, ROLES)),
         searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
-        others=tuple(key for key in keys if key not in simple.values() and (key,) not in located["model"]),
+        others=tuple(key for key in keys if key not in taken and (key,) not in located["model"]),
         texts=tuple(map(texts.get, TEXT_ROLES)) if texts else (),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
         text_roles=frozenset(texts),
@@ -187,8 +190,15 @@ def locate(keys: Collection[str], column: str) -> KeyPath | None:
 def _matching(keys: Collection[str], name: str) -> list[str]:
     if name in keys:
         return [name]
-    wanted = normal(name)
-    found = [key for key in keys if normal(key) == wanted]
+    found = _by_normal(tuple(keys)).get(normal(name), [])
     if len(found) > 1:
         raise ValueError(f"the columns {listed(map(repr, found))} could each be {name}; rename one")
+    return found
+
+
+@lru_cache(maxsize=16)
+def _by_normal(keys: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for key in keys:
+        found.setdefault(normal(key), []).append(key)
     return found

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from bench_history.errors import InputError, NotResultsError, listed
+from bench_history.errors import InputError, NotResultsError, counted, listed
 from bench_history.readers.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.readers.files import InputFile
+from bench_history.readers.keys import keep_apart
 from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
 from bench_history.readers.tables import cells, unit_column
 from bench_history.readers.tables.columns import (
@@ -111,6 +112,7 @@ class RowReader:
             info.notes.append(
                 Caveat("secrets_redacted", f"values under secret-looking keys are now {REDACTED}")
             )
+        self._split_by_category(info)
         self._set_start(info)
         return Run(info, self._results)
 
@@ -168,6 +170,17 @@ class RowReader:
         if cluster is not None:
             result.cluster = as_name(cluster)
         return result
+
+    def _split_by_category(self, info: RunInfo) -> None:
+        """Question 1 of algebra and question 1 of poetry are not trials of each other."""
+        results = self._results
+        described = {(row.scenario, row.category) for row in results if row.category}
+        if len(described) > len({key for key, _ in described}) and (
+            split := keep_apart(results, [row.category for row in results], "{1}/{0}".format)
+        ):
+            info.mended_in["scores"] = 4
+            message = f"{counted(split, 'key')} stand in several categories, so each is taken as CATEGORY/KEY"
+            info.notes.append(Caveat("keys_split", message))
 
     def _convert_units(self, info: RunInfo) -> None:
         info.unit, factors, is_mixed = unit_column.one_unit(list(self._units.values()))
@@ -259,7 +272,7 @@ class RowReader:
                 f"Use {'; '.join(_ADVICE[role] for role in missing)}"
             )
             kind = NotResultsError if len(missing) > 1 else InputError
-            raise kind(f"{file.path}: row 1: {problem}")
+            raise file.error(problem, "row 1", kind)
 
 
 def _add_texts(result: Result, row: dict[str, Any], layout: Layout) -> None:
