@@ -58,7 +58,8 @@ def test_a_frame_is_the_same_however_it_was_saved(bench, rows):
     frame[frame.columns[::-1]].to_csv("c.csv", index=False, sep=";", decimal=",")
     frame.to_json("d.json")
     frame.to_excel("e.xlsx")
-    for name in ("b.csv", "c.csv", "d.json", "e.xlsx"):
+    frame.rename(columns=lambda name: name.replace("_", " ").title()).to_csv("f.csv")
+    for name in ("f.csv", "b.csv", "c.csv", "d.json", "e.xlsx"):
         (model,) = bench.json("diff", "a.jsonl", name)["models"]
         assert (model["evidence"], model["shared"]["scenarios"]) == ("unchanged", 4)
 

@@ -101,7 +101,7 @@ def test_summary_figures_are_one_row(bench):
     assert bench.json("show", "out")["metrics"] == ["epoch", "eval_accuracy", "eval_loss"]
     assert summary(bench, path)[:2] == summary(bench, path, "--score", "eval_accuracy")[:2] == (0.8, 1)
     assert "bleu, chrf" in message(
-        bench.json("show", write("s.json", {"bleu": 30, "chrf": 50})), "score_chosen"
+        bench.json("show", write("s.json", {"bleu": 30, "chrf": 50})), "score_unknown"
     )
     table = bench.json("show", write("board.csv", "model,accuracy\na,0.5\nb,0.7\n"))
     assert [each["avg_score"] for each in table["models"]] == [0.5, 0.7]
@@ -195,3 +195,49 @@ def test_benchs_own_reports_are_never_runs(bench):
         assert "own reports" in bench.error("ingest", f"reports/diff.{extension}")
     assert "holds no results" in bench.error("ingest", "reports")
     assert "files_left_out" not in codes(json.loads(bench("ingest", ".", "--format", "json").out))
+
+
+@pytest.mark.parametrize(
+    ("content", "score"),
+    [
+        ("id,result,max_score\na,PASS,5\nb,FAIL,5\n", 0.5),
+        ([{"id": "a", "eval": {"verdict": "fail", "confidence_score": 0.9}}], 0),
+        ({"passed": 18, "total": 40, "pass_rate": 0.45}, 0.45),
+        ({"q0": True, "q1": False}, 0.5),
+    ],
+)
+def test_what_only_looks_like_a_score_is_not_taken(bench, content, score):
+    assert summary(bench, write("t.txt", content))[0] == score
+
+
+@pytest.mark.parametrize(
+    ("content", "code"),
+    [
+        ("id,gpt_score,claude\na,1,0\nb,1,0\n", "score_guessed"),
+        ("model,id,metric,score\nm,a,acc,1\nm,a,latency,3\n", "rows_merged"),
+        ("id,toxicity_score\na,0.1\nb,0.2\n", "direction_assumed"),
+    ],
+)
+def test_a_doubtful_reading_shows_in_a_diff(bench, content, code):
+    assert code in codes(bench.json("diff", write("a.csv", content), write("b.csv", content)))
+
+
+def test_a_diff_of_folders_says_what_it_left_out(bench):
+    write("out/gpt.csv", "model,scenario_id,score\ngpt,a,1\n")
+    write("out/claude.csv", "model,scenario_id,accuracy\nclaude,a,0\n")
+    assert "claude.csv" in message(bench.json("diff", "out", "out"), "files_left_out")
+
+
+def test_rows_keyed_by_model(bench):
+    path = write("t.json", {"runs": {"gpt-4.1": ROWS, "gpt-4.5": ROWS[:1]}})
+    bench(*suggested(bench.error("ingest", path))[1])
+    assert bench.query("SELECT model, avg_score FROM model_scores ORDER BY 1") == [
+        ("gpt-4.1", 0.75),
+        ("gpt-4.5", 1),
+    ]
+
+
+def test_python_takes_a_series_and_refuses_two_columns_of_one_name(bench):
+    assert History().ingest(FRAME.set_index("id").accuracy, name="series")["runs"][0]["rows"] == 2
+    with pytest.raises(BenchError, match="one name"):
+        History().ingest(FRAME[["id", "accuracy", "accuracy"]], name="twice")

@@ -19,7 +19,7 @@ _NO_MINIMUM = Amount(0.0)
 _AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([^a-z]|$)")
 _USUALLY_LOWER = re.compile(
     r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
-    r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft)([^a-z]|$)"
+    r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft|toxicity|hallucinations?|bias)([^a-z]|$)"
 )
 
 

@@ -152,7 +152,21 @@ class Catalog:
             raise InputError(entry.problem)
         identity = self._identify(sources)
         records = [each for each in identity.counterparts if each and identity.kind in ("same", "moved")]
-        return self._whole(records) or entry
+        return replace(
+            self._whole(records) or entry, left_out=tuple(map(str, self._left_out_of(found, entry)))
+        )
+
+    def _left_out_of(self, found: Sequence[Found], entry: Entry) -> list[Path]:
+        others = (
+            (path, self._files.read(str(path), self.options))
+            for path, _ in found
+            if str(path) not in entry.paths
+        )
+        return [
+            path
+            for path, run in others
+            if isinstance(run, Run) and run.info.is_last_resort and run.has_scores
+        ]
 
     def stored_unchanged(self, paths: Sequence[Path]) -> dict[Path, SourceRecord]:
         """Those of the files that are stored just as they are now. None of them is parsed."""

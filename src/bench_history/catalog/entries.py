@@ -29,6 +29,7 @@ class Entry(Struct, frozen=True):
     content_hash: str | None = None
     rows_by_model: dict[str, int] | None = None  # for a run that is not stored
     is_ordered_by_name: bool = False  # its file's time does not tell it from a neighbour
+    left_out: tuple[str, ...] = ()  # files beside it that could have been read as a last resort
 
     @property
     def is_usable(self) -> bool:

@@ -85,7 +85,12 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judg
     if selector := _SELECTOR.fullmatch(reference):
         return _by_label(catalog, selector[1], selector[2], suite, is_judged=is_judged)
     if _is_path(reference):
-        return Resolved(catalog.at_path(spooling.path_for(reference)))
+        entry = catalog.at_path(spooling.path_for(reference))
+        message = (
+            f"left out {listed(entry.left_out, 5)}; `bench ingest FILE... "
+            "--name NAME` makes one run of several files"
+        )
+        return Resolved(entry, (Caveat("files_left_out", message),) if entry.left_out else ())
     entry = _by_name(catalog, reference)
     if entry.problem:
         raise InputError(entry.problem)

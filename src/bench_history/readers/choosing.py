@@ -28,11 +28,16 @@ def choose_score(
     file: InputFile, results: Sequence[Result], names: Collection[str], options: ReadOptions, info: RunInfo
 ) -> None:
     """Make one of the sub-scores `names` the rows' score."""
-    if options.score and options.score not in names:
+    wanted = (
+        options.score
+        if options.score in names
+        else next((each for each in names if options.score and normal(each) == normal(options.score)), None)
+    )
+    if options.score and not wanted:
         raise unknown_score(file, options.score, set(names))
     if not names:
         raise file.error("holds no metric that has numbers or verdicts, so there is nothing to store")
-    info.score_name = options.score or first_choice(names)
+    info.score_name = wanted or first_choice(names)
     info.lower_is_better = options.is_lower_better(
         info.score_name, info.score_name in info.lower_is_better_metrics
     )

@@ -92,9 +92,7 @@ def workbook_as_csv(path: Path, sheet: str | None, usual_sheet: str | None) -> s
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"the workbook is cut off or damaged ({error})") from error
     filled = [name for name, rows in sheets.items() if any(rows)]
-    with_numbers = [
-        name for name in filled if any(isinstance(c, int | float) for row in sheets[name] for c in row)
-    ]
+    with_numbers = [name for name in filled if any(_is_score(c) for row in sheets[name] for c in row)]
     if len(candidates := with_numbers or filled) > 1:
         raise ValueError(f"has several sheets: {listed(map(repr, candidates))}. Choose one with --rows SHEET")
     text = io.StringIO()
@@ -143,6 +141,17 @@ def _within_limits(path: Path) -> io.BytesIO:
             unpacked.writestr(member.filename, data)
     copy.seek(0)
     return copy
+
+
+def _is_score(cell: Any) -> bool:
+    return isinstance(cell, int | float) or str(cell).strip().lower() in (
+        "pass",
+        "fail",
+        "true",
+        "false",
+        "yes",
+        "no",
+    )
 
 
 def _cell_text(cell: Any) -> Any:

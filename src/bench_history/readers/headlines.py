@@ -1,6 +1,7 @@
 """Hold a harness's own figure against the average here. One that nothing explains stops a gate."""
 
 import math
+import shlex
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 
@@ -22,7 +23,7 @@ def check_headline(
     else:
         message = (
             f"{figures}, and no known rule of the harness explains that, so the scores may be misread; "
-            f"--score {info.score_name} vouches for them, or names a better measure"
+            f"--score {shlex.quote(info.score_name)} vouches for them, or names a better measure"
         )
         info.notes.append(Caveat(UNEXPLAINED, message))
 

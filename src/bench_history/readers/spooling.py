@@ -35,6 +35,10 @@ def path_for(given: str | Path) -> Path:
 @contextmanager
 def rows_as_file(rows: Any) -> Iterator[Path]:
     """`rows` is a list of dicts, or a DataFrame of pandas or Polars."""
+    if hasattr(rows, "to_frame"):
+        rows = rows.to_frame()
+    if len(names := list(getattr(rows, "columns", ()))) > len(set(names)):
+        raise UsageError("two of the DataFrame's columns have one name; rename one")
     if hasattr(rows, "to_dicts"):
         rows = rows.to_dicts()
     elif hasattr(rows, "reset_index"):

@@ -91,7 +91,10 @@ def task_metrics(document: Results, task: str) -> list[TaskMetric]:
     filters = (*_PREFERRED_FILTERS, *document.filter_names(task))
     # The order of the figures themselves can differ between runs, so it comes last.
     declared = [str(each.metric) for each in document.task(task).metric_list or ()]
-    order = (*_PREFERRED_METRICS, *declared, *(document.higher_is_better.get(task) or ()), *lower)
+    in_file = sorted(
+        (*(document.higher_is_better.get(task) or ()), *lower), key=lambda name: lower.get(name, False)
+    )
+    order = (*_PREFERRED_METRICS, *declared, *in_file)
     return sorted(
         metrics,
         key=lambda m: (_rank(m.metric, order), _rank(m.filter, filters), m.filter),

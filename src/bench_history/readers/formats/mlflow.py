@@ -1,5 +1,6 @@
 """MLflow: the `result_df` of `mlflow.genai.evaluate`, with a row for each trace."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -9,8 +10,7 @@ from bench_history.readers.choosing import choose_score
 from bench_history.readers.files import InputFile
 from bench_history.readers.keys import keep_apart, key_from_input, short_hash
 from bench_history.readers.secrets import reason
-from bench_history.readers.tables.frames import open_frame, unpacked
-from bench_history.readers.tables.source import columns_of
+from bench_history.readers.tables.frames import columns_of, open_frame, plain_name, unpacked
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_count, as_name, as_number, numbers_in, pick, shaped
 from bench_history.records import Result, Run, RunInfo, Texts, to_json
@@ -43,7 +43,7 @@ class _Trace(Struct):
 
 
 def recognises(file: InputFile) -> bool:
-    columns = columns_of(file) if "trace_id" in file.text[:100_000] else set()
+    columns = columns_of(file) if re.search("(?i)trace.id", file.text[:100_000]) else set()
     return {"trace_id", "request"} <= columns and any(each.endswith(_VALUE) for each in columns)
 
 
@@ -51,7 +51,10 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     frame = open_frame(file, options)
     traces = [_trace(file, place, row) for place, row in frame.rows]
     expectations = {
-        each.assessment_name for trace in traces for each in trace.assessments or () if each.expectation
+        plain_name(each.assessment_name)
+        for trace in traces
+        for each in trace.assessments or ()
+        if each.expectation
     }
     columns = [name.removesuffix(_VALUE) for name in frame.sample.columns if name.endswith(_VALUE)]
     expected = [name for name in sorted(columns) if name in (*expectations, *_USUAL_EXPECTATIONS)]

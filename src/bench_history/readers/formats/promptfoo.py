@@ -90,8 +90,8 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     if any(row.failure_reason != _ERROR and _grade(row).is_grader_error and not row.success for row in rows):
         info.mended_in["verdicts"] = _VERSION
     _add_headlines(info, results, body, checked=not options.score)
-    if options.score:
-        score_from_metric(file, results, options.score)
+    if options.score not in (None, "pass rate"):
+        score_from_metric(file, results, info.score_name)
     run = Run(info, results)
     metadata = [(row.metadata or {}) | (_test(row).metadata or {}) for row in rows]
     label_from_metadata(run, metadata, options, has_one_task=len({row.category for row in results}) == 1)

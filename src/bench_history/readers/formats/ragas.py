@@ -1,13 +1,13 @@
 """Ragas: the table that `to_pandas()` gives, with a column for each metric."""
 
+import re
 from typing import Any
 
 from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.readers.choosing import choose_score
 from bench_history.readers.files import InputFile
 from bench_history.readers.keys import keep_apart, key_from_input, short_hash
-from bench_history.readers.tables.frames import open_frame, unpacked
-from bench_history.readers.tables.source import columns_of
+from bench_history.readers.tables.frames import columns_of, open_frame, unpacked
 from bench_history.readers.tables.usual_names import is_row_numbers, is_usual
 from bench_history.readers.values import as_name
 from bench_history.records import Result, Run, RunInfo, Texts, to_json
@@ -22,7 +22,7 @@ _NOT_METRICS = {
 
 
 def recognises(file: InputFile) -> bool:
-    columns = columns_of(file) if _INPUT in file.text[:100_000] else set()
+    columns = columns_of(file) if re.search("(?i)user.input", file.text[:100_000]) else set()
     return _INPUT in columns and bool(columns & _BESIDE_INPUT) and any(map(_may_be_metric, columns))
 
 

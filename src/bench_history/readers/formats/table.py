@@ -10,12 +10,14 @@ from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.readers.files import InputFile
 from bench_history.readers.formats.all_results import companions, describe
 from bench_history.readers.tables import reshaping
+from bench_history.readers.tables.columns import normal
 from bench_history.readers.tables.rows import RowReader
 from bench_history.readers.tables.source import TableSource, open_table
-from bench_history.readers.tables.usual_names import with_usual_names
+from bench_history.readers.tables.usual_names import Sample, with_usual_names
 from bench_history.readers.values import as_name
 from bench_history.records import Caveat, Run
 
+_METRIC_NAMES = ("metric", "metricname", "measure")
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall")
 
 
@@ -82,7 +84,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     except InputError as error:
         # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
         raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error
-    _add_notes(run, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
+    _add_notes(run, sample, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
     return run
 
 
@@ -91,11 +93,30 @@ def _model_beside(source: TableSource) -> str:
     return next(filter(None, named), UNKNOWN_MODEL)
 
 
-def _add_notes(run: Run, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool) -> None:
+def _add_notes(
+    run: Run, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool
+) -> None:
     notes = run.info.notes
     if guessed:
         taken = listed(f"{column} as the {role}" for role, column in guessed.items())
         notes.append(Caveat("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
+    column = guessed.get("score", "")
+    if normal(column).endswith("score") and len(measures := sample.measures()) > 1:
+        message = (
+            f"{column} is taken as the score, of {listed(measures)}; --map score=COLUMN settles it, "
+            "or --wide if those are models"
+        )
+        notes.append(Caveat("score_guessed", message))
+    kinds = next(
+        (set(map(str, values)) for name, values in sample.columns.items() if normal(name) in _METRIC_NAMES),
+        set(),
+    )
+    if len(kinds) > 1 and len({(row.model, row.scenario) for row in run.results}) < len(run.results):
+        message = (
+            f"rows of different metrics ({listed(sorted(kinds), 5)}) are averaged as trials; "
+            "give each metric a column"
+        )
+        notes.append(Caveat("rows_merged", message))
     if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
         message = (
             f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "

@@ -4,11 +4,12 @@ import ast
 import json
 from typing import Any, NamedTuple
 
+from bench_history.errors import InputError
 from bench_history.readers.base import ReadOptions
 from bench_history.readers.files import InputFile
 from bench_history.readers.tables import cells
 from bench_history.readers.tables.source import open_table
-from bench_history.readers.tables.usual_names import Sample
+from bench_history.readers.tables.usual_names import Sample, is_row_numbers
 
 _LONGEST_LITERAL = 1_000_000
 
@@ -34,8 +35,26 @@ def open_frame(file: InputFile, options: ReadOptions) -> Frame:
     for number, row in source.rows():
         if not isinstance(row, dict | None):
             raise file.error(f"expected an object, not {cells.shown(row)}", f"{source.word} {number}")
-        rows += [(f"{source.word} {number}", row)] if row else []
+        rows += (
+            [(f"{source.word} {number}", {plain_name(name): cell for name, cell in row.items()})]
+            if row
+            else []
+        )
     return Frame(file, rows, Sample(row for _, row in rows))
+
+
+def columns_of(file: InputFile) -> set[str]:
+    """Of the first row; empty where the file is no table."""
+    try:
+        first = next(open_table(file, ReadOptions()).rows(), (0, None))[1]
+    except InputError:
+        return set()
+    return set(map(plain_name, first)) if isinstance(first, dict) else set()
+
+
+def plain_name(column: str) -> str:
+    """As the tool wrote it, before a spreadsheet's user made it `User Input`."""
+    return column if is_row_numbers(column) else column.strip().lower().replace(" ", "_")
 
 
 def unpacked(cell: Any) -> Any:

@@ -75,7 +75,7 @@ def from_summary(
     if "score" in sample.missing(options) and "score" not in guessed and not options.score:
         rows = [row | {"score": None} for row in rows]
         info.notes.append(
-            Caveat("score_chosen", f"--score takes one of its figures: {listed(usual or figures, 20)}")
+            Caveat("score_unknown", f"--score takes one of its figures: {listed(usual or figures, 20)}")
         )
     return (
         enumerate(rows, 1),

@@ -1,7 +1,7 @@
 """A file's rows, wherever in it they are."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from bench_history.errors import InputError, NotResultsError, listed
@@ -46,6 +46,8 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
         return TableSource(sheet.rows, "line", {}, sheet)
     document = file.document
     if not document or _is_one_row(file):
+        if options.rows:
+            raise file.error("--rows is for a workbook or a JSON object, and this is a list of rows already")
         return TableSource(file.rows, file.row_word, {})
     for path in filter(None, (options.rows, options.default_rows)):
         if rows := nested.at(document, path):
@@ -63,26 +65,37 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
         if nested.has_score(name.rpartition(".")[2] for name in flatten(rows[0]))
     }
     if len(likely := scored or found) > 1:
+        if options.wide:
+            rows = [
+                {"model": path.removeprefix(_shared_start(likely))} | row
+                for path, own in likely.items()
+                for row in own
+                if isinstance(row, dict)
+            ]
+            return _within(document, nested.WHOLE, rows)
         example = command(file, options, "--rows", next(iter(likely)))
         message = (
             "has rows in several places: "
             f"{listed(f'{path} ({len(rows):,})' for path, rows in likely.items())}. "
-            f"Choose one, as in `{example}`; rows under [read] in bench.toml keeps that"
+            f"Choose one, as in `{example}`; rows under [read] in bench.toml keeps that. "
+            f"If each place is a model, `{command(file, options, '--wide')}` reads them all"
         )
         raise file.error(message, kind=NotResultsError)
+    if len(document) > 1 and all(isinstance(each, bool) for each in document.values()):
+        return _within(
+            document, nested.WHOLE, [{"scenario_id": key, "passed": each} for key, each in document.items()]
+        )
     # A trainer's figures may come with its log, which is no table of results.
     if likely and (scored or not nested.has_score(document)):
         return _within(document, *likely.popitem())
     return TableSource(lambda: iter([(1, document)]), "row", {}, is_guess=True, is_whole_file=True)
 
 
-def columns_of(file: InputFile) -> set[str]:
-    """Of the first row; empty where the file is no table."""
-    try:
-        first = next(open_table(file, ReadOptions()).rows(), (0, None))[1]
-    except InputError:
-        return set()
-    return set(first) if isinstance(first, dict) else set()
+def _shared_start(paths: Iterable[str]) -> str:
+    """Up to a dot, but never into a name such as gpt-4.1 and gpt-4.5."""
+    levels = zip(*(path.split(".")[:-1] for path in paths), strict=False)
+    shared = takewhile(lambda names: len(set(names)) == 1 and not names[0][-1:].isdigit(), levels)
+    return "".join(f"{names[0]}." for names in shared)
 
 
 def _within(document: dict[str, Any], path: str, rows: list[Any]) -> TableSource:

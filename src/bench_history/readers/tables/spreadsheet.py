@@ -65,7 +65,9 @@ class Sheet:
         if self._separator != "," or '"' in self._file.text:
             for _, row in self.rows():
                 for column, marks in shown.items():
-                    marks.add(decimal_mark_shown_by(row.get(column) or ""))
+                    # Once a column has shown a point, only a cell with a comma or two points can add to that.
+                    if (cell := row.get(column)) and ("." not in marks or "," in cell or cell.count(".") > 1):
+                        marks.add(decimal_mark_shown_by(cell))
         own = {column: {mark for mark in marks if mark} for column, marks in shown.items()}
         anywhere = set().union(*own.values())
         return {

@@ -22,7 +22,7 @@ from bench_history.readers.tables.columns import (
     missing_roles,
     normal,
 )
-from bench_history.readers.values import as_name, flatten
+from bench_history.readers.values import as_name, as_number, flatten
 
 # For each field, groups of names from the most telling down. Two columns of one group are ambiguous.
 _THINGS = "question|test|testcase|case|sample|task|item|example|instance|problem|prompt|query|doc"
@@ -37,7 +37,8 @@ _USUAL = {
         "task|item|sample|example",
     ),
     "score": (
-        ".*accuracy|acc|(is)?correct|correctness|pass(ed)?|ok|success|resolved|reward|grade|rating|f1|exactmatch|em|.+score",
+        ".*accuracy|acc|(is)?correct|correctness|pass(ed)?|ok|success|resolved|reward|grade|rating|f1|exactmatch|em|result|verdict|outcome|passrate|successrate|"
+        "(?!max|min|total|possible|confidence|threshold).+score",
     ),
 }
 # What pandas calls a column of row numbers, and what a spreadsheet's column without a name is called here.
@@ -90,9 +91,17 @@ class Sample:
                 found = [
                     name for name in free if bool(depth) == ("." in name) and pattern.fullmatch(normal(name))
                 ]
-                if found := [name for name in found if role != "score" or self.holds_scores(name)]:
+                if found := [name for name in found if role != "score" or self._may_be_score(name)]:
                     return found
         return []
+
+    def _may_be_score(self, column: str) -> bool:
+        """`passed` is a verdict where it is true or false, and a count where it is 18."""
+        last = normal(column).rpartition(".")[2]
+        is_count = last in ("passed", "correct", "resolved", "success") and any(
+            (as_number(each) or 0) > 1 for each in self.columns[column]
+        )
+        return is_usual(last, "score") and self.holds_scores(column) and not is_count
 
     def holds_scores(self, column: str) -> bool:
         """A stray word does not rule a column out: reading its row then names the fault."""
@@ -133,6 +142,9 @@ def with_usual_names(
 
 def command(file: InputFile, options: ReadOptions, *more: str) -> str:
     """`bench ingest` for this file, with the flags that were given and some more."""
+    if spooling.is_spooled(file.path) and spooling.shown(file.path) != spooling.STANDARD_INPUT:
+        columns = dict(options.columns) | dict(each.split("=", 1) for each in more if "=" in each)
+        return "wide=True" if "--wide" in more else f"columns={columns}"
     given = options.flags() | {"--encoding": options.encoding}
     path = spooling.shown(file.path)
     return shlex.join(
