@@ -10,15 +10,31 @@ from typing import Any, TypeVar
 import msgspec
 
 from bench_history.errors import BenchError
-from bench_history.options import CheckOptions, DiffOptions, IngestOptions, Options, RunsOptions, WhyOptions
+from bench_history.options import (
+    CheckOptions,
+    DiffOptions,
+    FlakyOptions,
+    IngestOptions,
+    Options,
+    RankOptions,
+    ReplayOptions,
+    RunsOptions,
+    ShowOptions,
+    TrendOptions,
+    WhyOptions,
+)
 from bench_history.readers.spooling import rows_as_file
 from bench_history.records import to_json
 from bench_history.workflows.check import check
 from bench_history.workflows.diff import diff, limited
+from bench_history.workflows.flaky import flaky
 from bench_history.workflows.ingest import ingest
 from bench_history.workflows.project import Project
-from bench_history.workflows.runs import list_runs
+from bench_history.workflows.rank import rank
+from bench_history.workflows.replay import replay
+from bench_history.workflows.runs import find_stored, list_runs, show, tag
 from bench_history.workflows.sql import DEFAULT_TIMEOUT, sql
+from bench_history.workflows.trend import trend
 from bench_history.workflows.why import why
 
 StrPath = str | os.PathLike[str]
@@ -88,6 +104,38 @@ class History:
         if options.get("base") is not None:
             options["base"] = _reference(options["base"])
         return dict(_plain(check(self._project, _reference(new), CheckOptions(**options))))
+
+    @_takes(RankOptions)
+    def rank(self, run: StrPath = "latest", **options: Any) -> dict[str, Any]:
+        """As `bench rank`."""
+        return dict(_plain(rank(self._project, _reference(run), RankOptions(**options))))
+
+    @_takes(TrendOptions)
+    def trend(self, **options: Any) -> dict[str, Any]:
+        """As `bench trend`."""
+        return dict(_plain(trend(self._project, TrendOptions(**options))))
+
+    @_takes(FlakyOptions)
+    def flaky(self, **options: Any) -> list[dict[str, Any]]:
+        """As `bench flaky`."""
+        chosen = FlakyOptions(**options)
+        return list(_plain(flaky(self._project, chosen).listed(chosen.limit)))
+
+    @_takes(ShowOptions)
+    def show(self, run: StrPath, **options: Any) -> dict[str, Any]:
+        """As `bench show`."""
+        return dict(_plain(show(self._project, _reference(run), ShowOptions(**options))))
+
+    @_takes(ReplayOptions)
+    def replay(self, **options: Any) -> dict[str, Any]:
+        """As `bench replay`."""
+        return dict(_plain(replay(self._project, ReplayOptions(**options))))
+
+    def tag(self, run: StrPath, *tags: str, remove: bool = False, suite: str | None = None) -> list[str]:
+        """As `bench tag`. Returns the tags that the run then has."""
+        return tag(
+            self._project, find_stored(self._project, [_reference(run)], suite)[0], tags, remove=remove
+        )
 
     def sql(
         self, query: str, params: Mapping[str, Any] | None = None, *, timeout: float = DEFAULT_TIMEOUT

@@ -36,6 +36,37 @@ class DiffSettings(Section):
     limit: Annotated[int, Meta(ge=0)] | None = None
 
 
+class Aliases(Section):
+    """From old names to new. Once loaded, each leads straight to the end of its chain."""
+
+    models: dict[str, str] = field(default_factory=dict)
+    scenarios: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.models, self.scenarios = (
+            {old: _end_of_chain(old, each) for old in each} for each in (self.models, self.scenarios)
+        )
+
+    def model(self, name: str) -> str:
+        return self.models.get(name, name)
+
+    def scenario(self, key: str) -> str:
+        """An alias may be of a whole key, or of the part after its task."""
+        task, slash, rest = key.rpartition("/")
+        return self.scenarios.get(key) or task + slash + self.scenarios.get(rest, rest)
+
+
+def _end_of_chain(start: str, aliases: dict[str, str]) -> str:
+    chain = [start]
+    while chain[-1] in aliases:
+        chain.append(aliases[chain[-1]])
+        if chain[-1] in chain[:-1]:
+            raise ValueError(f"these aliases form a cycle: {' -> '.join(chain)}. Keep only old = new")
+    if not chain[-1].strip():
+        raise ValueError(f"the alias of {chain[-2]} is empty")
+    return chain[-1]
+
+
 class ReadSettings(Section):
     rows: str | None = None
     wide: bool = False
@@ -136,6 +167,7 @@ class Config(Section):
     check: CheckSettings | None = None
     models: dict[str, ModelSettings] = field(default_factory=dict)
     metrics: dict[str, MetricSettings] = field(default_factory=dict)
+    aliases: Aliases = field(default_factory=Aliases)
     read: ReadSettings = field(default_factory=ReadSettings)
     map: dict[str, str] = field(default_factory=dict)
     regress: RuleSet = field(default_factory=RuleSet)
@@ -177,6 +209,8 @@ def _explain(problem: str) -> str:
         keys = {key for section in sections for key in section.__struct_fields__} - {unknown[1]}
         if close := difflib.get_close_matches(unknown[1], sorted(keys), n=1):
             return f"{problem}; did you mean `{close[0]}`?"
+    if "got `object` - at `aliases" in problem:
+        return f'{problem}; put quotes around a name that has a dot, as in "gpt-4.1" = "gpt-4.1-2025"'
     if ".fail_on" in problem:
         return f"{problem}; choose from {', '.join(CONDITIONS)}"
     return problem

@@ -1,5 +1,6 @@
 """The errors that reach a user. Each message says where, what, and what to do."""
 
+import zlib
 from collections.abc import Iterable
 
 
@@ -36,6 +37,11 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_suite(name: str) -> str:
+    """A suite named after its tasks can run to hundreds of characters. --suite takes this form too."""
+    return name if len(name) <= 60 else f"{name[:45]}...{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def p_value(p: float) -> str:

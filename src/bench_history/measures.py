@@ -82,7 +82,11 @@ def resolve_measure(
     takes_general = (
         min_delta is None and name not in USAGE and (kind == "score" or not _AMOUNT.search(_words(name)))
     )
-    by_model = {model: each.min_delta for model, each in config.models.items() if each.min_delta is not None}
+    by_model = {
+        config.aliases.model(model): each.min_delta
+        for model, each in config.models.items()
+        if each.min_delta is not None
+    }
     return Measure(
         name=name,
         kind=kind,

@@ -340,6 +340,40 @@ class PlanOptions(Selection):
         _check_alpha(self.alpha)
 
 
+@dataclass(kw_only=True)
+class RankOptions(Selection):
+    by: Annotated[str | None, Flag("--by", "WHAT", "category: also rank within each category.")] = None
+    last: Annotated[
+        int | None, Flag("--last", "N", "Take each model's newest result in N runs, up to RUN; 0 for all.")
+    ] = None
+    alpha: Alpha = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_alpha(self.alpha)
+        if self.by is not None and _words([self.by] if isinstance(self.by, str) else self.by) != ["category"]:
+            raise UsageError("--by takes category")
+
+
+@dataclass(kw_only=True)
+class PruneOptions(Options):
+    keep_last: Annotated[
+        int | None, Flag("--keep-last", "N", "Remove all but each suite's newest N runs.")
+    ] = None
+    older_than: Annotated[
+        str | None, Flag("--older-than", "AGE", "Remove runs older than this, as in 90d or 2026-03-01.")
+    ] = None
+    texts_only: Annotated[bool, Flag("--texts-only", None, "Keep the runs, and remove only their texts.")] = (
+        False
+    )
+    suite: Annotated[str | None, Flag("--suite", "NAME", "Only runs of this suite.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.keep_last is None) == (self.older_than is None):
+            raise UsageError("give either --keep-last N or --older-than AGE")
+
+
 def conditions(given: Sequence[str] | str) -> list[str]:
     words = _words([given] if isinstance(given, str) else given)
     if words == ["none"]:

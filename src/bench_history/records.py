@@ -99,6 +99,8 @@ class RunInfo(Struct, kw_only=True):
     commit: str | None = None
     dirty: bool = False  # it was made with uncommitted changes
     branch: str | None = None
+    note: str | None = None
+    excluded: bool = False
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
     score_name: str = NATIVE_SCORE
     lower_is_better: bool = False

@@ -1,10 +1,11 @@
 """Reasons to doubt that two runs measure the same thing."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from bench_history.analysis.keys import rename_advice
 from bench_history.analysis.rounding import rose
-from bench_history.errors import counted, listed
+from bench_history.errors import counted, listed, short_suite
 from bench_history.measures import Measure
 from bench_history.records import COMPLETED, UNEXPLAINED, Aspect, Caveat, Conventions, RunInfo
 from bench_history.reports.compare import SettingChange
@@ -86,7 +87,10 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
         message = f"{labels[0]} was made with uncommitted changes, so it may not stand for its commit"
         yield Caveat("dirty_base", message)
     if base.suite != new.suite:
-        yield Caveat("suite_changed", f"the runs are from different suites: {base.suite} and {new.suite}")
+        yield Caveat(
+            "suite_changed",
+            f"the runs are from different suites: {short_suite(base.suite)} and {short_suite(new.suite)}",
+        )
     if changes := setting_changes(base, new):
         described = (describe_change(each.key, each.base, each.new) for each in changes)
         yield Caveat("config_changed", f"the set-up changed: {listed(described, 12)}")
@@ -130,6 +134,16 @@ def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Cavea
         yield Caveat(
             "metrics_changed", f"the sub-scores differ, so the scoring probably did: {'; '.join(parts)}"
         )
+
+
+def about_inputs(matched: Mapping[str, str]) -> Iterator[Caveat]:
+    if matched:
+        examples = listed((f"{old} with {new}" for old, new in sorted(matched.items())), 3)
+        message = (
+            f"the key changed for {counted(len(matched), 'scenario')}, "
+            f"paired by input and expected answer: {examples}"
+        )
+        yield Caveat("matched_by_input", message)
 
 
 def about_content(keys: Sequence[str], conventions: Conventions) -> Iterator[Caveat]:
@@ -206,6 +220,8 @@ def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
     hint = (
         ". `bench diff --base-model A --new-model B` compares two names" if suggest and gone and added else ""
     )
+    if advice := list(filter(None, (rename_advice(name, gone, added) for name in gone))):
+        hint = f"; {'; '.join(advice)}{hint}"
     return f"not judged, because {'; '.join(parts)}{hint}"
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from bench_history.analysis.keys import rename_advice
 from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed
 from bench_history.records import COMPLETED, Aspect, Caveat
@@ -57,6 +58,11 @@ def judge(diff: Diff, policy: Policy, runs: Circumstances) -> Gate:
 def worst_outcome(checks: Iterable[Check]) -> GateOutcome:
     outcomes = {each.outcome for each in checks}
     return "failed" if "failed" in outcomes else "undecided" if "undecided" in outcomes else "passed"
+
+
+def missing_model(name: str, gone: Collection[str], added: Collection[str]) -> str:
+    """--allow-missing would let a renamed model pass unjudged, so it is not advised for one."""
+    return f"{name} is missing from the new run; {rename_advice(name, gone, added) or _ALLOW_MISSING}"
 
 
 def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Check]:
@@ -114,17 +120,16 @@ def _enough_to_judge(diff: Diff, policy: Policy, runs: Circumstances) -> Iterato
         yield undecided(
             "reader_changed", "the runs' scores were read differently; `bench ingest --replace` mends that"
         )
+    gone, added = [m.model for m in diff.models if not m.new], [m.model for m in diff.models if not m.base]
     if all(model.evidence == "not_comparable" for model in diff.models):
-        yield undecided(
-            "nothing_paired", "no model could be compared: none has a scenario that is scored in both runs"
-        )
+        advice = filter(None, (rename_advice(name, gone, added) for name in gone))
+        why = "no model could be compared: none has a scenario that is scored in both runs"
+        yield undecided("nothing_paired", "; ".join((why, *advice)))
         return
     for model in () if policy.allow_missing else diff.models:
         shared = model.shared
         if model.base and not model.new:
-            yield undecided(
-                "model_missing", f"{model.label} is missing from the new run; {_ALLOW_MISSING}", model
-            )
+            yield undecided("model_missing", missing_model(model.label, gone, added), model)
         elif shared and shared.scenarios < LEAST_SHARE_PAIRED * shared.of_base - 1e-9:
             paired = f"only {shared.scenarios:,} of its {shared.of_base:,} scored scenarios paired"
             yield undecided("scenarios_missing", f"{model.label} has {paired}; {_ALLOW_MISSING}", model)

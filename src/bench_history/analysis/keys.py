@@ -1,13 +1,14 @@
 """Which scenario a run's key, or a user's glob, stands for."""
 
+import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from bench_history.analysis.matrix import Scenarios
-from bench_history.errors import NoMatchError, listed
+from bench_history.errors import BenchError, NoMatchError, listed
 
 # From a key that some runs use to the key that all share. Keys that are not in it stay as they are.
 KeyMap = Mapping[str, str]
@@ -45,6 +46,41 @@ def _has_unique_titles(run: Described) -> bool:
     return len(set(titles)) == len(titles)
 
 
+def match_inputs(
+    gone: Mapping[str, Hashable], came: Mapping[str, Hashable], runs: Iterable[Iterable[Hashable]]
+) -> KeyMap:
+    """From a key that left to one that came with the same content, if no other in either run has that."""
+    repeated = {content for run in runs for content, count in Counter(run).items() if count > 1}
+    key_of = {content: key for key, content in came.items() if content not in repeated}
+    return {key: key_of[content] for key, content in gone.items() if content in key_of}
+
+
+def require_distinct(names: Mapping[str, str], kind: str, run: str) -> None:
+    """`names` are from one run's own to those that the aliases give."""
+    first: dict[str, str] = {}
+    for own, joined in sorted(names.items()):
+        if first.setdefault(joined, own) != own:
+            raise BenchError(
+                f"[aliases.{kind}] in bench.toml joins {first[joined]} and {own} into {joined}, "
+                f"but {run} has "
+                "both, so they are not one. Remove that alias"
+            )
+
+
+def rename_advice(name: str, gone: Collection[str], added: Collection[str]) -> str | None:
+    """Where a model left and a like-named one came, each the other's closest."""
+
+    def closest(one: str, others: Collection[str]) -> str | None:
+        longer = [each for each in others if one in each or each in one]
+        return next(iter(get_close_matches(one, longer or others, 1, 0 if longer else 0.7)), None)
+
+    new = closest(name, added)
+    if not new or closest(new, gone) != name:
+        return None
+    line = " = ".join(json.dumps(each, ensure_ascii=False) for each in (name, new))
+    return f"if it was renamed, put {line} under [aliases.models] in bench.toml"
+
+
 def matches(name: str, globs: Sequence[str]) -> bool:
     """A name with brackets in it also matches itself."""
     return any(name == glob or fnmatchcase(name, glob) for glob in globs)
@@ -63,7 +99,7 @@ def keys_matching(
         }
     if scenarios:
         names = [*((key, key) for key in known.keys), *key_of_title.items()]
-        names += [(key.partition("/")[2], key) for key in known.keys if "/" in key]
+        names += [(name.partition("/")[2], key) for name, key in names if "/" in name]
         _require_matches("scenario", scenarios, [name for name, _ in names])
         chosen &= {key for name, key in names if matches(name, scenarios)}
     if not chosen:

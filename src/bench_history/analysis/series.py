@@ -22,7 +22,10 @@ def points(scores: Scores, runs: Sequence[RunInfo]) -> list[Point]:
         (before & ~seen).sum(axis=1),
     )
     figures = zip(*(column.tolist() for column in columns), strict=True)
-    return [Point(run.name, run.started_at, run.commit, *row) for run, row in zip(runs, figures, strict=True)]
+    return [
+        Point(run.name, run.started_at, run.commit, average, count, added, removed, run.note)
+        for run, (average, count, added, removed) in zip(runs, figures, strict=True)
+    ]
 
 
 def movers(step: Step, keys: Sequence[str]) -> list[Mover]:

@@ -77,7 +77,7 @@ class Catalog:
     def newest_first(
         self, suite: str | None = None, *, side_homes: bool = False, until: datetime | None = None
     ) -> Iterator[Entry]:
-        """Unreadable folders are included whatever the suite, since theirs is unknown."""
+        """Without excluded runs. Unreadable folders come whatever the suite, since theirs is unknown."""
         found = self.entries_in(self.new_folders(side_homes=side_homes))
         own = [entry for entry in found if entry.problem or suite in (None, entry.info.suite)]
         if any(map(_is_stray, own)) and any(
@@ -87,9 +87,8 @@ class Catalog:
         own = [entry for entry in own if not until or entry.started_at <= until]
         # A run that was copied to the archive, not moved, is still one run.
         distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
-        stored = self.stored(suite=suite, until=until)
-        if not side_homes:
-            stored = (entry for entry in stored if not discovery.is_in_side_home(entry.paths[0]))
+        stored = (entry for entry in self.stored(suite=suite, until=until) if not entry.info.excluded)
+        stored = (entry for entry in stored if side_homes or not discovery.is_in_side_home(entry.paths[0]))
         on_disk = sorted(distinct, key=_start, reverse=True)
         return in_order(heapq.merge(on_disk, stored, key=_start, reverse=True))
 
@@ -98,6 +97,25 @@ class Catalog:
         if not self.connection:
             return iter(())
         return map(entry_for, stored_runs.runs_in(self.connection, until=until, **labels))
+
+    def suites(self) -> set[str]:
+        stored = stored_runs.distinct_labels(self.connection, "suite") if self.connection else []
+        return {*stored, *(entry.info.suite for entry in self.entries_in(self.new_folders()))}
+
+    def would_come_back(self, entry: Entry) -> bool:
+        """Whether a stored run's files are in the project's folders, and so are seen if it is removed."""
+        paths = (record.path for record in self.records_of(entry))
+        in_folders = (
+            path for path in paths if any(str(each) in self._folder_set for each in Path(path).parents)
+        )
+        has_namesake = any(
+            str(self.root / home / entry.info.name) in self._folder_set for home in discovery.HOMES
+        )
+        return has_namesake or any(map(os.path.exists, in_folders))
+
+    @cached_property
+    def _folder_set(self) -> set[str]:
+        return set(self.folders())
 
     def folders(self, *, side_homes: bool = True) -> list[str]:
         if side_homes not in self._folders:
@@ -197,12 +215,13 @@ class Catalog:
     def rows_by_model(self, entries: Sequence[Entry]) -> list[dict[str, int]]:
         ids = [entry.stored.id for entry in entries if entry.stored]
         totals = stored_totals(self.connection, ids) if self.connection else {}
-        return [
+        as_stored = (
             {name: each.rows for name, each in totals[entry.stored.id].items()}
             if entry.stored
             else entry.rows_by_model or {}
             for entry in entries
-        ]
+        )
+        return [{self.config.aliases.model(name): rows for name, rows in each.items()} for each in as_stored]
 
     def records_of(self, entry: Entry) -> list[SourceRecord]:
         if not entry.stored or not self.connection:
@@ -228,7 +247,8 @@ class Catalog:
         except InputError:
             return None  # the flags were meant for another run
         labels = {
-            name: getattr(entry.info, name) for name in ("suite", "started_at", "commit", "dirty", "branch")
+            name: getattr(entry.info, name)
+            for name in ("suite", "started_at", "commit", "dirty", "branch", "note", "excluded")
         }
         return replace(run, info=replace(run.info, **labels))
 

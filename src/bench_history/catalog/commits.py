@@ -44,7 +44,7 @@ def at_or_before(
     for commit in filter(measured.find, catalog.checkout.ancestry(merge_base)):
         runs = [*catalog.stored(suite=suite, commit=commit)]
         runs += [each for each in on_disk if same_commit(each.info.commit or "?", commit)]
-        completed = (each for each in runs if each.info.status == COMPLETED)
+        completed = (each for each in runs if each.info.status == COMPLETED and not each.info.excluded)
         if entry := choose(sorted(completed, key=lambda each: each.order, reverse=True)):
             return AtMergeBase(entry, () if commit == merge_base else (_behind(catalog, commit, merge_base),))
     return None

@@ -13,7 +13,7 @@ from bench_history.catalog.commits import at_or_before, clean_first
 from bench_history.catalog.entries import Entry, about_order, entry_for, in_order, short_path
 from bench_history.catalog.folders import missing_folders
 from bench_history.catalog.lines import in_commit_order
-from bench_history.errors import BenchError, InputError, counted, listed
+from bench_history.errors import BenchError, InputError, counted, listed, short_suite
 from bench_history.readers import discovery, spooling
 from bench_history.records import COMPLETED, Caveat
 from bench_history.store import runs as stored_runs
@@ -139,7 +139,7 @@ def _too_few(
     if suite and (suites := {entry.info.suite for entry in catalog.newest_first() if entry.is_usable}):
         return (
             f"{reference}: no completed runs in the suite {suite}. "
-            f"The suites are {listed(sorted(suites))}.{skipped}"
+            f"The suites are {listed(map(short_suite, sorted(suites)))}.{skipped}"
         )
     places = listed(
         f"{each}/" for each in (*discovery.HOMES, *discovery.DEFAULT_OUTPUTS, *catalog.config.run_folders)
@@ -210,7 +210,8 @@ def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, label: str, 
 
 
 def _labelled(catalog: Catalog, kind: str, value: str, suite: str | None) -> Iterator[Entry]:
-    by_time = in_order(catalog.stored(until=None, suite=suite, **{kind: value}))
+    stored = catalog.stored(until=None, suite=suite, **{kind: value})
+    by_time = in_order(each for each in stored if kind == "tag" or not each.info.excluded)
     return in_commit_order(catalog.checkout, by_time) if kind == "branch" else by_time
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from bench_history.analysis.keys import Described, KeyMap, keys_matching, match_keys
+from bench_history.analysis.keys import KeyMap, keys_matching, require_distinct
 from bench_history.analysis.matrix import Matrix, Scenarios, Scores
 from bench_history.catalog.entries import Entry
+from bench_history.catalog.key_maps import Matches, match_scenarios
 from bench_history.catalog.workspace import Placed, Workspace
 from bench_history.errors import NoMatchError, listed
 from bench_history.measures import USAGE, Kind, Measure, resolve_measure
-from bench_history.readers.formats import BY_NAME
 from bench_history.records import RunInfo
 from bench_history.reports.figures import Totals, Trials
 from bench_history.store import descriptions, series
@@ -37,7 +37,7 @@ class RunSet:
     ) -> None:
         """Oldest first. The measure is that of `like`, else `metric`, else the score."""
         self._workspace, self.catalog = workspace, workspace.catalog
-        self.entries = list(entries)
+        self.entries, self._like = list(entries), like
         self.only: frozenset[str] | None = like.only if like else None
         self._pairings: dict[tuple[str, Kind], CluePairing] = {}
         if like and like.measure.kind != "score":
@@ -61,7 +61,7 @@ class RunSet:
         """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
         if scenarios or categories:
             self.only = keys_matching(
-                self.scenarios, self.titles() if scenarios else {}, scenarios, categories
+                self.scenarios, self.titles() | dict(self.key_map) if scenarios else {}, scenarios, categories
             )
 
     def resolve(self, metric: str) -> Measure:
@@ -79,31 +79,32 @@ class RunSet:
         return [each.run.has_scores for each in self._placed]
 
     @cached_property
-    def key_map(self) -> KeyMap:
-        renamed: dict[str, str] = {}
-        for connection, run, *_ in self._placed:
-            format = BY_NAME.get(run.info.format)
-            if format and format.renamed_keys and run.info.reader_version < format.version:
-                renamed |= format.renamed_keys(run.info, descriptions.titles(connection, run.id))
-        return {**renamed, **self.matched_by_title}
-
-    @cached_property
-    def matched_by_title(self) -> KeyMap:
-        if len({info.has_ids for info in self.infos}) == 1:
-            return {}
-        return match_keys(
-            [
-                Described(descriptions.titles(connection, run.id), run.info.has_ids, run.has_trials)
-                for connection, run, *_ in self._placed
-            ]
+    def matches(self) -> Matches:
+        return match_scenarios(
+            self._placed, self.catalog.config.aliases, self._like.key_map if self._like else {}
         )
+
+    @property
+    def key_map(self) -> KeyMap:
+        return self.matches.every
 
     @cached_property
     def models(self) -> list[set[str]]:
+        return [set(each.values()) for each in self._model_names]
+
+    @cached_property
+    def _model_names(self) -> list[dict[str, str]]:
+        """For each run, from the names that it has to those that the aliases give."""
         found = {
             connection: stored_totals(connection, places) for connection, places in self._by_database.items()
         }
-        return [set(found[each.connection][each.run.id]) for each in self._placed]
+        names = [
+            {name: self.catalog.config.aliases.model(name) for name in found[each.connection][each.run.id]}
+            for each in self._placed
+        ]
+        for own, info in zip(names, self.infos, strict=True):
+            require_distinct(own, "models", info.name)
+        return names
 
     def totals(self, index: int) -> dict[str, Totals]:
         return totals_of(self._placed[index].connection, self._own_sides[index])
@@ -128,7 +129,9 @@ class RunSet:
         """By key, then by sub-score."""
         connection, run, *_ = self._placed[index]
         averages: dict[str, dict[str, float]] = {}
-        for key, name, value in series.sub_score_averages(connection, run.id, model):
+        for key, name, value in series.sub_score_averages(
+            connection, run.id, self._own_sides[index].own_name(model)
+        ):
             averages.setdefault(self.key_map.get(key, key), {})[name] = value
         return averages
 
@@ -250,6 +253,10 @@ class RunSet:
 
     def _side(self, index: int, placed: Placed, measure: Measure) -> Side:
         side = self._whole_side(index, placed, measure)
+        if self.catalog.config.aliases.models:
+            side = side._replace(
+                renamed=tuple(each for each in self._model_names[index].items() if each[0] != each[1])
+            )
         if self.only is None:
             return side
         keys = descriptions.keys_by_id(placed.connection, [placed.run.id])

@@ -25,9 +25,7 @@ def copy(
     context: typer.Context,
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A SQLite file or postgresql:// URL.")],
     destination: Annotated[str, typer.Argument(metavar="DEST", help="The same; created if there is none.")],
-    format: Annotated[
-        str | None, typer.Option("--format", metavar="FORMAT", help="text (default) or json.")
-    ] = None,
+    format: shared.PlainFormatOption = None,
 ) -> None:
     """Merge one history into another, overwriting nothing.
 

@@ -27,7 +27,7 @@ def flaky(
     from bench_history.workflows import flaky as workflow
 
     result = workflow.flaky(shared.open_project(context, db, output_path), options)
-    listed = render.noisiest_first(result.scenarios)[: options.limit] if options.limit else result.scenarios
+    listed = result.listed(options.limit)
     lines = DEFAULT_LIMIT if options.limit is None else options.limit
     output.emit(
         listed,

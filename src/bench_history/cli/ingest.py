@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, notice, warn
@@ -22,9 +21,7 @@ def ingest(
     ] = None,
     *,
     options: IngestOptions,
-    format: Annotated[
-        str | None, Option("--format", metavar="FORMAT", help="text (default) or json.")
-    ] = None,
+    format: shared.PlainFormatOption = None,
     db: shared.DbOption = None,
 ) -> None:
     """Store runs in the history.

@@ -31,6 +31,9 @@ DbOption = Annotated[
 FormatOption = Annotated[
     str | None, Option("--format", metavar="FORMAT", help="text (default), json, markdown or csv.")
 ]
+PlainFormatOption = Annotated[
+    str | None, Option("--format", metavar="FORMAT", help="text (default) or json.")
+]
 GateFormatOption = Annotated[
     str | None, Option("--format", metavar="FORMAT", help="text (default), json, markdown, csv or junit.")
 ]
@@ -44,6 +47,7 @@ OutputOption = Annotated[
     ),
 ]
 
+YesOption = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 _REPEATABLE = (Sequence[str], Sequence[str] | None, Mapping[str, str])
 
 

@@ -111,6 +111,12 @@ def notice(message: str, *, multiline: bool = False) -> None:
     )
 
 
+def confirm(question: str) -> None:
+    notice(f"{question} [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BenchError("nothing was removed. --yes removes without asking")
+
+
 def warn(caveats: Iterable["Caveat"]) -> None:
     from bench_history.render import words
 

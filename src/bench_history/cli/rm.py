@@ -1,17 +1,17 @@
-import sys
+import shlex
 from typing import Annotated
 
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import notice, say
-from bench_history.errors import BenchError, listed
+from bench_history.cli.output import confirm, notice, say
+from bench_history.errors import listed
 
 
 def rm(
     context: typer.Context,
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="One or more stored runs.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: shared.YesOption = False,
     suite: shared.SuiteOption = None,
     db: shared.DbOption = None,
 ) -> None:
@@ -26,9 +26,14 @@ def rm(
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, runs, suite)
     names = listed((run.info.name for run in stored), len(stored))
+    if returning := workflow.coming_back(project, stored):
+        notice(
+            f"The project's folders still hold the files of {listed(returning)}, "
+            "so it will still be seen, and "
+            "stored again by `bench ingest`. "
+            f"`bench exclude {shlex.quote(returning[0])}` keeps a stored run out for good."
+        )
     if not yes:
-        notice(f"Remove {names} from {project.database.label}? [y/N]")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise BenchError("nothing was removed. --yes removes without asking")
+        confirm(f"Remove {names} from {project.database.label}?")
     workflow.remove(project, stored)
     say(f"Removed {names}")

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from bench_history.errors import counted
+from bench_history.errors import counted, short_suite
 from bench_history.render import diff as render_diff
 from bench_history.render import findings, junit, words
 from bench_history.render.data import as_csv
@@ -45,7 +45,7 @@ def document(report: CheckReport, why_command: str, *, with_diff: bool) -> list[
     rows = [[_MARKS[each.outcome], each.rule, each.message] for each in report.checks]
     blocks: list[Block] = [
         Paragraph(headline(report)),
-        Paragraph(f"Suite {report.new.suite}: {words.run_name(report.new)}, {base}"),
+        Paragraph(f"Suite {short_suite(report.new.suite)}: {words.run_name(report.new)}, {base}"),
         Table(["Outcome", "Rule", "Figures"], rows, "wtt"),
         *words.warnings(report.warnings),
     ]

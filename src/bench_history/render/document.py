@@ -1,7 +1,7 @@
 """A report laid out once, for the text and Markdown writers to print. Every string in it is plain text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Tone = Literal["bad", "good", "warning", "quiet", "strong"]
@@ -71,6 +71,14 @@ def printable(text: str) -> str:
 def inert(text: str) -> str:
     """GitHub Actions obeys a log line that starts with `::`, or that has `##[` anywhere."""
     return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text) if "::" in text or "##[" in text else text
+
+
+def filled_columns(columns: Mapping[tuple[str, str], Sequence[str]]) -> Table:
+    """A table of the columns, by header and kind, that have anything in them."""
+    used = {column: cells for column, cells in columns.items() if any(cells)}
+    return Table(
+        [name for name, _ in used], list(zip(*used.values(), strict=True)), "".join(kind for _, kind in used)
+    )
 
 
 def bounded(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from bench_history.errors import counted, listed
+from bench_history.errors import counted, listed, short_suite
 from bench_history.render import findings, words
 from bench_history.render.data import as_csv
 from bench_history.render.document import (
@@ -30,7 +30,8 @@ _CHART_HEIGHT = 4
 
 def trend_document(trend: Trend) -> list[Block]:
     span = (
-        f"{counted(len(trend.runs), 'run')} in the suite {trend.suite}, {trend.runs[0]} to {trend.runs[-1]}"
+        f"{counted(len(trend.runs), 'run')} in the suite {short_suite(trend.suite)}, "
+        f"{trend.runs[0]} to {trend.runs[-1]}"
     )
     stepped = sum(bool(model.change_points) for model in trend.models)
     blocks: list[Block] = [
@@ -48,6 +49,8 @@ def trend_document(trend: Trend) -> list[Block]:
         ),
         *words.warnings(trend.warnings),
     ]
+    if noted := {point.run: point.note for model in trend.models for point in model.points if point.note}:
+        blocks.append(Bullets([f"Note on {run}: {note}" for run, note in noted.items()]))
     for model in trend.models:
         first, last = (words.number(model.points[index].avg_score) for index in (0, -1))
         blocks += [Heading(f"{model.model}: {first} to {last}", 3), Verbatim(_chart(model))]
@@ -70,13 +73,26 @@ def trend_csv(trend: Trend) -> str:
             point.added,
             point.removed,
             steps.get(point.run),
+            point.note,
         ]
         for model in trend.models
         for steps in [{step.run: step.delta for step in model.change_points}]
         for point in model.points
     )
     return as_csv(
-        ["model", "run", "started_at", "commit", "avg_score", "scenarios", "added", "removed", "step"], rows
+        [
+            "model",
+            "run",
+            "started_at",
+            "commit",
+            "avg_score",
+            "scenarios",
+            "added",
+            "removed",
+            "step",
+            "note",
+        ],
+        rows,
     )
 
 
@@ -115,16 +131,12 @@ def strip(scenario: Flaky) -> str:
     return "".join(MARKS[outcome] for outcome in scenario.outcomes)
 
 
-def noisiest_first(scenarios: Sequence[Flaky]) -> list[Flaky]:
-    return sorted(scenarios, key=lambda each: -each.noise)
-
-
 def flaky_document(report: FlakyReport, limit: int) -> list[Block]:
-    where = f"the last {counted(len(report.runs), 'run')} of the suite {report.suite}"
+    where = f"the last {counted(len(report.runs), 'run')} of the suite {short_suite(report.suite)}"
     if not report.scenarios:
         return [Paragraph(f"Nothing is flaky in {where}."), *words.warnings(report.warnings)]
     total = sum(each.noise for each in report.scenarios) or 1
-    shown = noisiest_first(report.scenarios)[: limit or None]
+    shown = report.noisiest_first[: limit or None]
     rows = (
         [
             each.model,

@@ -46,7 +46,7 @@ def page(report: Page) -> str:
         trends=trends,
         changes=changes[:MOST_TABLE_ROWS],
         changes_left_out=max(0, len(changes) - MOST_TABLE_ROWS),
-        flaky=history.noisiest_first(report.flaky.scenarios)[:MOST_TABLE_ROWS],
+        flaky=report.flaky.noisiest_first[:MOST_TABLE_ROWS],
         warnings=list(dict.fromkeys([*(diff.warnings if diff else ()), *report.trend.warnings])),
         charts={
             "measure": report.trend.measure,

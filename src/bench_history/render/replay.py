@@ -1,6 +1,6 @@
 """`bench replay` as a document and as CSV."""
 
-from bench_history.errors import counted, listed
+from bench_history.errors import counted, listed, short_suite
 from bench_history.render import findings, words
 from bench_history.render.data import as_csv
 from bench_history.render.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned
@@ -18,7 +18,7 @@ def document(replay: Replay) -> list[Block]:
     gate = f"--fail-on {','.join(replay.fail_on)}" if replay.fail_on else "bench check"
     headline = (
         f"{gate} would have failed {len(failed):,} of "
-        f"{counted(len(replay.runs), 'run')} in the suite {replay.suite}"
+        f"{counted(len(replay.runs), 'run')} in the suite {short_suite(replay.suite)}"
         + f", and could not have judged {len(undecided):,}"
         * bool(undecided)
     )

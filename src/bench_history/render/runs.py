@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bench_history.errors import counted, listed
+from bench_history.errors import counted, listed, short_suite
 from bench_history.records import setting_text
 from bench_history.render import words
 from bench_history.render.data import as_csv
-from bench_history.render.document import Block, Bullets, Fold, Heading, Paragraph, Table
-from bench_history.reports.runs import CopyReport, IngestReport, ListedRun, Relation, RunDetails
+from bench_history.render.document import Block, Bullets, Fold, Heading, Paragraph, Table, filled_columns
+from bench_history.reports.runs import CopyReport, IngestReport, ListedRun, PruneReport, Relation, RunDetails
 
 _MOST_UNCHANGED = 10
 
@@ -17,7 +17,7 @@ def ingested(report: IngestReport) -> list[Block]:
     lines = [
         f"{run.outcome.title()} {run.run}: {counted(run.rows or 0, 'row')}, "
         f"{counted(run.models or 0, 'model')}, "
-        f"{f'score {run.score}' if run.score else 'no scores'}, suite {run.suite}"
+        f"{f'score {run.score}' if run.score else 'no scores'}, suite {short_suite(run.suite or '')}"
         for run in report.runs
         if run.outcome != "unchanged"
     ]
@@ -33,22 +33,21 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
     columns = {
         ("Run", "t"): [run.run for run in runs],
         ("Started (UTC)", "w"): [words.when(run.started_at) for run in runs],
-        ("Suite", "t"): [run.suite for run in runs],
+        ("Suite", "t"): [short_suite(run.suite) for run in runs],
         ("Models", "n"): [f"{run.models:,}" for run in runs],
         ("Rows", "n"): [f"{run.rows:,}" for run in runs],
-        ("Status", "w"): [run.status for run in runs],
+        ("Status", "w"): ["excluded" if run.excluded else run.status for run in runs],
         ("Commit", "w"): [words.commit(run, 12) for run in runs],
         ("Branch", "t"): [run.branch or "" for run in runs],
         ("Tags", "t"): [", ".join(run.tags) for run in runs],
+        ("Note", "t"): [run.note or "" for run in runs],
     }
-    used = {column: cells for column, cells in columns.items() if any(cells)}
-    rows = list(zip(*used.values(), strict=True))
-    return [Table([name for name, _ in used], rows, "".join(kind for _, kind in used))] if runs else []
+    return [filled_columns(columns)] if runs else []
 
 
 def run_list_csv(runs: Sequence[ListedRun]) -> str:
     # New columns go last, so that the old ones keep their places.
-    names = sorted(ListedRun.__struct_fields__, key=lambda name: name == "dirty")
+    names = sorted(ListedRun.__struct_fields__, key=lambda name: name in ("dirty", "note", "excluded"))
     return as_csv(
         names,
         ([" ".join(run.tags) if name == "tags" else getattr(run, name) for name in names] for run in runs),
@@ -58,8 +57,9 @@ def run_list_csv(runs: Sequence[ListedRun]) -> str:
 def details(run: RunDetails) -> list[Block]:
     facts = {
         "Started": f"{words.when(run.started_at)} UTC",
-        "Suite": run.suite,
-        "Status": run.status,
+        "Suite": short_suite(run.suite),
+        "Status": run.status + ", excluded" * run.excluded,
+        "Note": run.note,
         "Score": words.measure(run.score, run.lower_is_better),
         "Source": f"{run.source} ({run.format}{'' if run.stored else ', not stored'})",
         "Commit": words.commit(run, None),
@@ -129,6 +129,27 @@ def copied(report: CopyReport) -> list[Block]:
             f"{len(report.already_there):,} already there{conflicts}."
         )
     ]
+
+
+def pruned(report: PruneReport) -> list[Block]:
+    what = ("the texts of " if report.texts_only else "") + counted(len(report.runs), "run")
+    freed = f", which freed {report.freed_bytes / 1e6:,.1f} MB" if report.freed_bytes is not None else ""
+    if report.done:
+        return [Paragraph(f"Removed {what}{freed}.")]
+    lines = [
+        f"This removes {what}: {listed(report.runs, 50)}." if report.runs else "There is nothing to remove."
+    ]
+    for reason in dict.fromkeys(report.kept.values()):
+        lines.append(
+            f"Kept as {reason}: {listed(name for name, own in report.kept.items() if own == reason)}."
+        )
+    if report.still_on_disk:
+        lines.append(
+            f"The project's folders still hold the files of {listed(report.still_on_disk, 3)}. "
+            "Move or delete "
+            "them, or those runs are still seen, and the next `bench ingest` stores them again."
+        )
+    return [Bullets(lines)]
 
 
 def schema(relations: Sequence[Relation]) -> list[Block]:

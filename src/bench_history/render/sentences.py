@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bench_history.errors import counted, listed
 from bench_history.render import findings, words
 from bench_history.render.document import Toned
@@ -31,6 +33,8 @@ def headline(diff: Diff) -> str:
 
     if all(model.evidence == "not_comparable" for model in diff.models):
         return Toned("Nothing could be compared scenario by scenario.", "warning")
+    if (only := diff.models[0]).base_model != only.model and only.shared and len(diff.models) == 1:
+        return _who_is_ahead(only, only.shared, diff.lower_is_better)
     parts = []
     if both := [model for model in unusual if model in worse]:
         history = " and unusual for the history" * any(_earlier_runs(model) > 1 for model in both)
@@ -64,6 +68,31 @@ def headline(diff: Diff) -> str:
     if all(model.evidence == "unchanged" for model in judged):
         return Toned(f"{lead}No regression: every shared scenario scored the same.{usage}", "good")
     return Toned(f"{lead}No regression.{gains}{usage}", "good")
+
+
+def _who_is_ahead(model: ModelDiff, shared: Shared, lower_is_better: bool) -> str:
+    scenarios = counted(shared.scenarios, "shared scenario")
+    if not shared.delta:
+        return Toned(
+            f"{model.base_model} and {model.model} are level on {scenarios} ({words.test_result(shared)}).",
+            "strong",
+        )
+    is_new_ahead = (shared.delta > 0) != lower_is_better
+    ahead, behind = (model.model, model.base_model) if is_new_ahead else (model.base_model, model.model)
+    low, high = sorted(end if shared.delta > 0 else -end for end in shared.ci or (0, 0))
+    test = words.test_result(replace(shared, ci=(low, high) if shared.ci else None))
+    sureness = (
+        "which is beyond noise"
+        if model.evidence in ("worse", "better")
+        else "which does not matter"
+        if shared.held_back_by == "min_delta"
+        else "which is within noise"
+    )
+    return Toned(
+        f"{ahead} is ahead of {behind} by {words.number(abs(shared.delta))} on {scenarios} "
+        f"({test}), {sureness}.",
+        "strong",
+    )
 
 
 def history_lines(diff: Diff) -> list[str]:

@@ -59,7 +59,8 @@ def commit(run: RunSummary, length: int | None) -> str:
 
 
 def run_name(run: RunSummary) -> str:
-    return f"{run.run} ({when(run.started_at)}{f', {commit(run, 7)}' if run.commit else ''})"
+    facts = (when(run.started_at), commit(run, 7), "excluded" * run.excluded, run.note and f'"{run.note}"')
+    return f"{run.run} ({', '.join(filter(None, facts))})"
 
 
 def two_runs(base: RunSummary, new: RunSummary, measure: str) -> str:

@@ -22,6 +22,7 @@ class Point(Struct):
     scenarios: int
     added: int  # scenarios, against the point before
     removed: int
+    note: str | None = None
 
 
 class Mover(Struct):
@@ -94,6 +95,13 @@ class FlakyReport(Struct):
     runs: list[str]
     scenarios: list[Flaky]
     warnings: list[Caveat]
+
+    @property
+    def noisiest_first(self) -> list[Flaky]:
+        return sorted(self.scenarios, key=lambda each: -each.noise)
+
+    def listed(self, limit: int | None) -> list[Flaky]:
+        return self.noisiest_first[:limit] if limit else self.scenarios
 
 
 class Page(Struct):

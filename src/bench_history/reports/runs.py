@@ -24,6 +24,8 @@ class RunSummary(Struct, kw_only=True):
     source: str
     stored: bool
     dirty: bool  # made with uncommitted changes
+    note: str | None
+    excluded: bool
 
 
 class ListedRun(RunSummary, kw_only=True):
@@ -71,6 +73,16 @@ class CopyReport(Struct, kw_only=True):
     already_there: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
     measurements: int = 0
+
+
+class PruneReport(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    runs: list[str]  # those that are removed, or that lose their texts
+    kept: dict[str, str]  # those that the rule would take, each with why it stays
+    still_on_disk: list[str]  # those that the next ingest would bring back
+    texts_only: bool
+    done: bool = False
+    freed_bytes: int | None = None
 
 
 class Relation(Struct):

@@ -126,6 +126,14 @@ class Database(ABC):
         return None
 
     @abstractmethod
+    def size(self) -> int:
+        """In bytes."""
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Give the space of deleted rows back to the file system."""
+
+    @abstractmethod
     def _begin_reading(self, connection: Connection) -> None: ...
 
     @abstractmethod

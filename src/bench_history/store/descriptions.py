@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, and_, func, select
+from sqlalchemy import BigInteger, Connection, and_, cast, func, select
 
 from bench_history.store.bulk import batches, fetch_plain
-from bench_history.store.schema import failure_reasons, run_scenarios, scenarios, source_rows
+from bench_history.store.schema import failure_reasons, result_texts, run_scenarios, scenarios, source_rows
 
 
 def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]:
@@ -20,6 +20,34 @@ def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
     """By key."""
     query = select(scenarios.c.key, run_scenarios.c.title).join(run_scenarios)
     return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
+
+
+def scenario_signatures(connection: Connection, run_ids: Iterable[int]) -> dict[int, object]:
+    """By run, something that is equal where two runs of this database have the same scenarios."""
+    id = cast(run_scenarios.c.scenario_id, BigInteger)
+    # Squares modulo a prime scatter the IDs, so that different sets do not have equal sums.
+    sums = (func.count(), func.sum(id), func.sum((id * id + 12_345 * id) % 2_147_483_647))
+    query = select(run_scenarios.c.run_id, *sums).group_by(run_scenarios.c.run_id)
+    rows = (
+        row
+        for batch in batches(run_ids)
+        for row in connection.execute(query.where(run_scenarios.c.run_id.in_(batch)))
+    )
+    return {row[0]: tuple(row[1:]) for row in rows}
+
+
+def questions(connection: Connection, run_id: int) -> dict[str, frozenset[tuple[int, int | None]]]:
+    """By key, the IDs of each input and expected answer that a scenario has."""
+    own = result_texts.c
+    query = select(scenarios.c.key, own.input_id, own.expected_id).join_from(
+        result_texts, scenarios, scenarios.c.id == own.scenario_id
+    )
+    found: dict[str, frozenset[tuple[int, int | None]]] = {}
+    for key, asked, expected in connection.execute(
+        query.where(own.run_id == run_id, own.input_id.is_not(None)).distinct()
+    ):
+        found[key] = found.get(key, frozenset()) | {(asked, expected)}
+    return found
 
 
 def labels_by_id(connection: Connection, run_id: int, column: str) -> tuple[list[int], list[str]]:

@@ -55,7 +55,7 @@ class Pairing:
         self._connection = connection
         self._sides = (base, new)
         self._measure = measure
-        self._ids = [models_of(connection, side.run.id) for side in self._sides]
+        self._ids = [side.by_new_names(models_of(connection, side.run.id)) for side in self._sides]
         # SQLite indexes a grouped side to join it with another. Joined with a plain side, some versions
         # rescan it for every row instead, so the two are grouped together or not at all.
         self._grouped = base.needs_grouping or new.needs_grouping

@@ -12,6 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from bench_history.errors import BenchError
 from bench_history.store.database import HEAD, Database
+from bench_history.store.schema import metadata
 
 _WRITER_LOCK = int.from_bytes(b"bench")
 _SECRET_PARAMETERS = ("password", "sslpassword")
@@ -39,6 +40,19 @@ class PostgresDatabase(Database):
         public = self._url.set(drivername="postgresql").difference_update_query(_SECRET_PARAMETERS)
         self.label = self.identity = public.render_as_string(hide_password=True)
         self._lock_timeout = lock_timeout
+
+    def size(self) -> int:
+        sizes = " + ".join(f"pg_total_relation_size('{name}')" for name in metadata.tables)
+        with self._explained(), self._engine.connect() as connection:
+            return int(connection.exec_driver_sql(f"SELECT {sizes}").scalar_one())
+
+    def compact(self) -> None:
+        """A table that someone is reading is passed over, since waiting for it would hold up everyone."""
+        with (
+            self._explained(),
+            self._engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection,
+        ):
+            connection.exec_driver_sql(f"VACUUM (FULL, SKIP_LOCKED) {', '.join(metadata.tables)}")
 
     @contextmanager
     def _read_transaction(self) -> Iterator[Connection | None]:

@@ -171,6 +171,8 @@ def _stored(row: Row[Any]) -> StoredRun:
         "format": row.format,
         "commit": row.commit_sha,
         "branch": row.branch,
+        "note": row.note,
+        "excluded": bool(row.excluded),
         "config": msgspec.json.decode(row.config),
         "score_name": row.score_name,
         "lower_is_better": bool(row.lower_is_better),

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from bench_history.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 
 
 class Words(TypeDecorator[str]):
@@ -122,6 +122,8 @@ runs = _table(
     _required("has_trials", SmallInteger, "1 if any model has several rows for one scenario"),
     _required("details", Words, "the harness's own figures, notes and other metadata, as JSON"),
     _required("ingested_at", UtcTime, "when it was stored, in UTC"),
+    _optional("note", Words, "what `bench note` says of it"),
+    _added("excluded", SmallInteger, "0", "1 if `bench exclude` keeps it out of baselines and trends"),
     UniqueConstraint("name"),
     Index(None, "suite", "started_at", "name"),
     Index(None, "started_at", "name"),

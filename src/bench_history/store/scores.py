@@ -1,7 +1,7 @@
 """A run as one row per model and scenario, with trials averaged: what every aggregate is built on."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
@@ -26,6 +26,7 @@ from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import metrics, models, results, run_models, sub_scores
 
+T = TypeVar("T")
 Query = Select[*tuple[Any, ...]]
 
 ZERO, ONE = literal_column("0", Integer), literal_column("1", Integer)
@@ -52,6 +53,14 @@ class Side(NamedTuple):
     factor: float = 1.0  # into the measure's unit
     pass_rule: PassRule | None = None
     only: tuple[int, ...] | None = None  # scenario IDs
+    renamed: tuple[tuple[str, str], ...] = ()  # models, each by its name in this run and its name now
+
+    def own_name(self, model: str) -> str:
+        return next((old for old, new in self.renamed if new == model), model)
+
+    def by_new_names(self, by_own_name: Mapping[str, T]) -> dict[str, T]:
+        names = dict(self.renamed)
+        return {names.get(name, name): value for name, value in by_own_name.items()}
 
     @property
     def needs_grouping(self) -> bool:
@@ -60,7 +69,7 @@ class Side(NamedTuple):
 
     @property
     def is_as_stored(self) -> bool:
-        return self == Side(self.run)
+        return self == Side(self.run, renamed=self.renamed)
 
 
 def sub_scores_of(connection: Connection, run_ids: Iterable[int]) -> dict[int, dict[str, SubScore]]:

@@ -96,7 +96,7 @@ def _alike(sides: Iterable[Side], model: str) -> Iterator[tuple[Side, list[Colum
             batch[0],
             [
                 in_batch,
-                results.c.model_id == _model_id(model),
+                results.c.model_id == _model_id(batch[0].own_name(model)),
                 was_run(results),
                 is_chosen(results, batch[0]),
             ],

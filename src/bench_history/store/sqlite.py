@@ -39,6 +39,13 @@ class SqliteDatabase(Database):
         self._lock_timeout = lock_timeout
         self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
 
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def compact(self) -> None:
+        with self._explained(), closing(self._connect()) as connection:
+            connection.execute("VACUUM")
+
     def _connect(self) -> sqlite3.Connection:
         # Readers open it for writing too, where they may: only then can they roll back a killed writer.
         uri = f"{self.path.absolute().as_uri()}?mode=rw"

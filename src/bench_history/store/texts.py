@@ -38,6 +38,11 @@ def remove_unused(connection: Connection, candidates: set[int]) -> None:
         connection.execute(delete(texts).where(texts.c.id.in_(batch)))
 
 
+def remove_all_unused(connection: Connection) -> None:
+    unused = select(texts.c.id).except_(_used().subquery().select())
+    connection.execute(delete(texts).where(texts.c.id.in_(unused)))
+
+
 def find_problems(connection: Connection) -> Iterator[str]:
     missing = _used().subquery().select().except_(select(texts.c.id)).subquery()
     if count := connection.scalar(select(func.count()).select_from(missing)):

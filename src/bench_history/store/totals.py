@@ -60,12 +60,15 @@ def summed_totals(connection: Connection, side: Side) -> dict[int, Totals]:
 def totals_of(connection: Connection, side: Side) -> dict[str, Totals]:
     """By model's name."""
     if side.is_as_stored:
-        return stored_totals(connection, [side.run.id])[side.run.id]
+        return side.by_new_names(stored_totals(connection, [side.run.id])[side.run.id])
     summed = summed_totals(connection, side)
     zeros: dict[str, Any] = dict.fromkeys(Totals.__struct_fields__, 0)
     zeros.update(avg_score=None, cost=None)
     nothing = Totals(**zeros)
-    return {name: summed.get(id, nothing) for name, id in models_of(connection, side.run.id).items()}
+    return {
+        name: summed.get(id, nothing)
+        for name, id in side.by_new_names(models_of(connection, side.run.id)).items()
+    }
 
 
 def store_totals(connection: Connection, run: StoredRun) -> None:

@@ -15,7 +15,7 @@ from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.runs import StoredRun
 from bench_history.store.totals import store_totals
 
-_INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name")
+_INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name", "note")
 
 
 class _Ordered(NamedTuple):
@@ -81,7 +81,7 @@ def delete_run(connection: Connection, run_id: int) -> set[int]:
 
 
 def relabel(connection: Connection, run_id: int, info: RunInfo) -> None:
-    """Store a changed suite, commit or branch."""
+    """Store a changed suite, commit, branch, note or exclusion."""
     connection.execute(update(schema.runs).where(schema.runs.c.id == run_id), _info_values(info))
 
 
@@ -115,6 +115,7 @@ def _info_values(info: RunInfo) -> dict[str, Any]:
         "commit_sha": details.pop("commit"),
         "config": to_json(details.pop("config")),
         "lower_is_better": int(details.pop("lower_is_better")),
+        "excluded": int(details.pop("excluded")),
         "details": to_json(details),
     }
 

@@ -149,7 +149,7 @@ class Checker:
 
     def _models(self, rule: CheckRule, runs: RunSet) -> list[str]:
         every = sorted(set().union(*runs.models))
-        globs = _globs(rule.model) or ["*"]
+        globs = list(map(runs.catalog.config.aliases.model, _globs(rule.model))) or ["*"]
         for glob in globs:
             if not any(matches(each, [glob]) for each in every):
                 raise NoMatchError(f"no model matches {glob!r}. The models are {listed(every)}")
@@ -170,7 +170,9 @@ class Checker:
         totals, before, allow = own.totals(0), runs.totals(0), self._policy.allow_missing
         for model in models:
             if model not in totals:
-                message = f"{model} is missing from the new run; --allow-missing accepts that"
+                message = gate.missing_model(
+                    model, before.keys() - totals.keys(), totals.keys() - before.keys()
+                )
                 yield from [] if allow else [Check(name, model, "undecided", "model_missing", message)]
                 continue
             expected = None if allow else before[model].scored if model in before else 0

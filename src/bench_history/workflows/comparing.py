@@ -90,7 +90,8 @@ def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str]) -> Iterat
     config = runs.catalog.config
     if not compared.same_measure:
         yield comparability.score_changed(base, new)
-    if runs.matched_by_title:
+    yield from comparability.about_inputs(runs.matches.by_input)
+    if runs.matches.by_title:
         yield Caveat(
             "matched_by_title",
             f"{labels[base.has_ids]} has no scenario IDs, so scenarios are paired by title",

@@ -28,6 +28,7 @@ Progress = Callable[[str, float], None]
 def ingest(
     project: Project, paths: Sequence[Path], options: IngestOptions, progress: Progress = lambda *_: None
 ) -> IngestReport:
+    project.spell_out(options)
     request = _request(project, options)
     report = IngestReport()
     paths = list(map(spooling.path_for, paths))

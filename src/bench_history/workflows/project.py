@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -13,10 +14,20 @@ from bench_history.catalog.catalog import Catalog, HistoryChangedError, Setting
 from bench_history.catalog.parsed import ParsedFiles
 from bench_history.catalog.workspace import Workspace
 from bench_history.config import CONFIG_NAME, find_root, load_config
-from bench_history.errors import UsageError
+from bench_history.errors import UsageError, short_suite
 from bench_history.git import Checkout
 from bench_history.measures import USAGE
-from bench_history.options import Options, ReadFlags, values_for
+from bench_history.options import (
+    Options,
+    PairOptions,
+    Period,
+    PruneOptions,
+    ReadFlags,
+    RunsOptions,
+    Selection,
+    ShowOptions,
+    values_for,
+)
 from bench_history.readers import discovery, fingerprints
 from bench_history.readers.base import ReadOptions
 from bench_history.readers.reading import format_named
@@ -77,8 +88,25 @@ class Project:
             ) from None
         return options
 
+    def spell_out(self, options: Options) -> None:
+        """Replace a model's old name by its new one, and a shortened suite by the whole."""
+        if isinstance(options, Selection | Period):
+            options.models = list(map(self.config.aliases.model, options.models))
+        if isinstance(options, PairOptions) and options.base_model and options.new_model:
+            options.base_model, options.new_model = map(
+                self.config.aliases.model, (options.base_model, options.new_model)
+            )
+        if isinstance(options, ShowOptions | Period | RunsOptions | PruneOptions) and re.fullmatch(
+            r".{45}\.{3}\w{8}", options.suite or ""
+        ):
+            suites = self.answer(Options(), lambda each: each.catalog.suites())
+            options.suite = next(
+                (each for each in suites if short_suite(each) == options.suite), options.suite
+            )
+
     def answer(self, options: Options, work: Callable[[Workspace], T]) -> T:
         """Do some work on the project's runs. If the history changes under it, it is done again."""
+        self.spell_out(options)
         read = self.read_options(options)
         with ExitStack() as for_files:
             setting = Setting(

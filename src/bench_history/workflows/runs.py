@@ -1,18 +1,18 @@
-"""List, show, tag and remove runs."""
+"""List, show, label and remove runs."""
 
 import sys
 from collections.abc import Sequence
 from itertools import islice
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from bench_history.catalog.catalog import Catalog
-from bench_history.catalog.entries import in_order
+from bench_history.catalog.entries import entry_for, in_order
 from bench_history.catalog.references import resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, UsageError
-from bench_history.options import RunsOptions, ShowOptions
+from bench_history.options import Options, RunsOptions, ShowOptions
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
 from bench_history.store import texts, writing
@@ -77,7 +77,7 @@ def tag(project: Project, run: StoredRun, tags: Sequence[str], *, remove: bool) 
     if not all(each.strip() for each in tags):
         raise UsageError("a tag cannot be empty")
     with project.database.writing() as connection:
-        id = _still_there(connection, run)
+        id = still_there(connection, run).id
         present = stored_runs.tags_of(connection, [id]).get(id, [])
         if remove and (absent := [each for each in tags if each not in present]):
             raise BenchError(
@@ -87,9 +87,30 @@ def tag(project: Project, run: StoredRun, tags: Sequence[str], *, remove: bool) 
         return stored_runs.tags_of(connection, [id]).get(id, [])
 
 
+def note(project: Project, run: StoredRun, text: str) -> None:
+    """An empty text removes the note."""
+    with project.database.writing() as connection:
+        current = still_there(connection, run)
+        writing.relabel(connection, current.id, replace(current.info, note=text.strip() or None))
+
+
+def exclude(project: Project, run: StoredRun, *, excluded: bool) -> None:
+    with project.database.writing() as connection:
+        current = still_there(connection, run)
+        writing.relabel(connection, current.id, replace(current.info, excluded=excluded))
+
+
+def coming_back(project: Project, runs: Sequence[StoredRun]) -> list[str]:
+    """The names of those that their files would bring back."""
+    return project.answer(
+        Options(),
+        lambda each: [run.info.name for run in runs if each.catalog.would_come_back(entry_for(run))],
+    )
+
+
 def remove(project: Project, runs: Sequence[StoredRun]) -> None:
     with project.database.writing() as connection:
-        former = [writing.delete_run(connection, _still_there(connection, run)) for run in runs]
+        former = [writing.delete_run(connection, still_there(connection, run).id) for run in runs]
         texts.remove_unused(connection, set().union(*former))
 
 
@@ -100,8 +121,8 @@ def _require_stored(catalog: Catalog, reference: str) -> StoredRun:
     return entry.stored
 
 
-def _still_there(connection: Connection, run: StoredRun) -> int:
+def still_there(connection: Connection, run: StoredRun) -> StoredRun:
     current = stored_runs.run_named(connection, run.info.name)
     if not current or current.content_hash != run.content_hash:
         raise BenchError(f"{run.info.name} was removed or replaced in the meantime. Nothing was changed")
-    return current.id
+    return current

@@ -59,6 +59,8 @@ def summarise(entries: Sequence[Entry], infos: Sequence[RunInfo]) -> list[RunSum
                 branch=info.branch,
                 source=entry.location,
                 dirty=info.dirty,
+                note=info.note,
+                excluded=info.excluded,
                 stored=entry.stored is not None,
             )
         )

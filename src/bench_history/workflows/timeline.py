@@ -9,7 +9,7 @@ from bench_history.catalog.catalog import Catalog
 from bench_history.catalog.entries import Entry, about_order
 from bench_history.catalog.lines import MOST_REORDERED, in_commit_order, runs_before
 from bench_history.catalog.references import resolve
-from bench_history.errors import BenchError, UsageError, counted, listed
+from bench_history.errors import BenchError, UsageError, counted, listed, short_suite
 from bench_history.options import Period
 from bench_history.readers.times import earliest
 from bench_history.records import Caveat
@@ -24,7 +24,7 @@ class Timeline(NamedTuple):
 
 
 def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Timeline:
-    since = _parse_since(period.since) if period.since else None
+    since = parse_since(period.since) if period.since else None
     suite = until.info.suite if until else period.suite
     if not suite:
         on_branch = (
@@ -70,14 +70,14 @@ def _nothing_in(catalog: Catalog, suite: str, period: Period) -> str:
     suites = sorted({entry.info.suite for entry in catalog.newest_first() if entry.is_usable})
     given = {"on the branch": period.branch, "since": period.since}
     limits = "".join(f" {word} {value}" for word, value in given.items() if value)
-    known = listed(suites) or "none"
+    known = listed(map(short_suite, suites)) or "none"
     return f"no completed runs with scores in the suite {suite}{limits}. The suites are: {known}"
 
 
-def _parse_since(text: str) -> datetime:
+def parse_since(text: str, flag: str = "--since") -> datetime:
     if relative := re.fullmatch(r"(\d{1,5})\s*([dw])", text.strip().lower()):
         return datetime.now(UTC) - timedelta(days=int(relative[1]) * (7 if relative[2] == "w" else 1))
     try:
         return earliest([text])
     except ValueError as error:
-        raise UsageError(f"--since {error}, or as an age such as 30d") from None
+        raise UsageError(f"{flag} {error}, or as an age such as 30d") from None

@@ -68,7 +68,8 @@ def trend_in(
         raise BenchError(f"these runs hold no value of {measure.name} for the chosen models and scenarios")
     names = [entry.info.name for entry in runs.entries]
     trends = explain_steps(workspace, runs, lines, is_whole=not options.scenarios)
-    if runs.key_map:
+    warnings += comparability.about_inputs(runs.matches.by_input)
+    if runs.matches.by_title:
         warnings.append(
             Caveat("matched_by_title", "some runs have no scenario IDs, so theirs are matched by title")
         )

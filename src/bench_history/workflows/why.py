@@ -187,7 +187,9 @@ def _key_for(runs: RunSet, name: str) -> str:
     """A key, a title, or the part of a key after its task."""
     if name in runs.keys:
         return name
-    titles = runs.titles()
+    titles = runs.titles() | {
+        each: new for old, new in runs.key_map.items() for each in (old, old.rpartition("/")[2])
+    }
     matches = [titles[name]] if name in titles else [key for key in runs.keys if key.endswith(f"/{name}")]
     if len(matches) == 1:
         return matches[0]
