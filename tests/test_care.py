@@ -50,6 +50,7 @@ def test_an_excluded_run_is_kept_and_counts_nowhere(bench):
         assert bench.json("show", "branch:main")["run"] == day(4)
     assert bench("runs").out.count("excluded") == 2
     assert "excluded" in bench("diff", day(4), day(5)).out
+    assert day(5) in bench.error("exclude", "latest", "--undo")
     bench("exclude", day(5), "--undo")
     assert bench.json("show", "latest")["run"] == day(5)
 
@@ -69,6 +70,10 @@ def test_db_copy_carries_notes_and_exclusions(bench, db):
         bench("db", "copy", db, copy)
         (run,) = bench.json("runs", "--db", copy)
         assert (run["note"], run["excluded"]) == ("outage", True)
+    bench("exclude", day(1), "--undo")
+    bench("db", "copy", "late.db", db)
+    bench("db", "copy", db, "early.db")
+    assert not bench.json("runs")[0]["excluded"] and not bench.json("runs", "--db", "early.db")[0]["excluded"]
 
 
 def test_prune_asks_keeps_what_matters_and_frees_the_rest(bench, db):
@@ -100,7 +105,12 @@ def test_prune_by_age_and_of_texts_alone(bench):
     bench("db", "check")
     bench("prune", "--older-than", "0d", stdin="y\n")
     assert bench.names() == [day(3)]
-    for wrong in ([], ["--keep-last", "1", "--older-than", "1d"], ["--older-than", "soon"]):
+    for wrong in (
+        [],
+        ["--keep-last", "1", "--older-than", "1d"],
+        ["--older-than", "soon"],
+        ["--older-than", "90"],
+    ):
         bench("prune", *wrong, code=2)
 
 

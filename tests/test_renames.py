@@ -107,3 +107,18 @@ def test_the_story_is_unbroken_with_one_alias(bench, story):
     diff = bench.json("diff", "commit:4be06a0", "commit:924f903")
     assert [model["shared"]["scenarios"] for model in diff["models"]] == [60, 60]
     assert "15 scenarios" in message(diff, "matched_by_input")
+
+
+def test_renumbered_scenarios_pair_by_their_question(bench, db):
+    keys, scores = [f"q{number}" for number in range(22)], [1] * 10 + [0] * 10
+    inserted = [row("q0", 1, input="a new first question"), *asked(keys[1:20], scores[:19])]
+    write_runs(asked(keys[:20], scores), asked(keys[:20], scores), inserted, inserted[:-1])
+    for _ in ("on disk", "stored"):
+        diff = bench.json("diff", day(2), day(3), "--fail-on", "broke,unusual")
+        assert diff["models"][0]["scenarios"] == {"broke": 0, "fixed": 0, "added": 1, "removed": 1}
+        assert diff["models"][0]["evidence"] == "unchanged" and "19 scenarios" in message(
+            diff, "matched_by_input"
+        )
+        assert bench.json("flaky") == []
+        assert bench.json("diff", day(1), day(4), "--scenario", "q10")["models"][0]["base"]["avg_score"] == 1
+        bench("ingest")

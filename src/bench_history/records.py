@@ -101,6 +101,7 @@ class RunInfo(Struct, kw_only=True):
     branch: str | None = None
     note: str | None = None
     excluded: bool = False
+    marked_at: datetime | None = None  # when the note or the exclusion last changed
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
     score_name: str = NATIVE_SCORE
     lower_is_better: bool = False

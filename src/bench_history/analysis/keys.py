@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -46,13 +46,13 @@ def _has_unique_titles(run: Described) -> bool:
     return len(set(titles)) == len(titles)
 
 
-def match_inputs(
-    gone: Mapping[str, Hashable], came: Mapping[str, Hashable], runs: Iterable[Iterable[Hashable]]
-) -> KeyMap:
-    """From a key that left to one that came with the same content, if no other in either run has that."""
-    repeated = {content for run in runs for content, count in Counter(run).items() if count > 1}
-    key_of = {content: key for key, content in came.items() if content not in repeated}
-    return {key: key_of[content] for key, content in gone.items() if content in key_of}
+def match_inputs(old: Mapping[str, Hashable], new: Mapping[str, Hashable]) -> KeyMap:
+    """From an old key to the other key that now has its content, where no third in either run has that."""
+    repeated = {
+        content for run in (old, new) for content, count in Counter(run.values()).items() if count > 1
+    }
+    key_of = {content: key for key, content in new.items() if content not in repeated}
+    return {key: key_of[content] for key, content in old.items() if key_of.get(content, key) != key}
 
 
 def require_distinct(names: Mapping[str, str], kind: str, run: str) -> None:

@@ -1,6 +1,6 @@
 """Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,19 @@ from bench_history.store.runs import tags_of
 from bench_history.store.scores import PassRule, Side
 from bench_history.store.totals import stored_totals, totals_of
 from bench_history.units import conversion
+
+
+class _Group:
+    """Runs in one database whose keys are mapped alike."""
+
+    def __init__(self, connection: Connection, key_map: KeyMap) -> None:
+        self.connection, self.key_map = connection, key_map
+        self.places: dict[int, int] = {}  # from run ID to index
+
+    @cached_property
+    def keys_by_id(self) -> dict[int, str]:
+        own = descriptions.keys_by_id(self.connection, self.places)
+        return {id: self.key_map.get(key, key) for id, key in own.items()} if self.key_map else own
 
 
 class RunSet:
@@ -61,7 +74,10 @@ class RunSet:
         """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
         if scenarios or categories:
             self.only = keys_matching(
-                self.scenarios, self.titles() | dict(self.key_map) if scenarios else {}, scenarios, categories
+                self.scenarios,
+                self.titles() | dict(self.former_keys) if scenarios else {},
+                scenarios,
+                categories,
             )
 
     def resolve(self, metric: str) -> Measure:
@@ -80,13 +96,27 @@ class RunSet:
 
     @cached_property
     def matches(self) -> Matches:
-        return match_scenarios(
-            self._placed, self.catalog.config.aliases, self._like.key_map if self._like else {}
+        settled = (
+            dict(zip((each.identity for each in self._like.entries), self._like.matches.maps, strict=True))
+            if self._like
+            else {}
         )
+        known = {
+            index: settled[each.identity]
+            for index, each in enumerate(self.entries)
+            if each.identity in settled
+        }
+        return match_scenarios(self._placed, self.catalog.config.aliases, known)
 
-    @property
-    def key_map(self) -> KeyMap:
-        return self.matches.every
+    @cached_property
+    def former_keys(self) -> KeyMap:
+        """From each key that is no longer in use to the one that its scenario has now."""
+        return {
+            old: new
+            for each in self._groups
+            for old, new in each.key_map.items()
+            if old not in self.column_of
+        }
 
     @cached_property
     def models(self) -> list[set[str]]:
@@ -96,7 +126,10 @@ class RunSet:
     def _model_names(self) -> list[dict[str, str]]:
         """For each run, from the names that it has to those that the aliases give."""
         found = {
-            connection: stored_totals(connection, places) for connection, places in self._by_database.items()
+            connection: stored_totals(
+                connection, [each.run.id for each in self._placed if each.connection is connection]
+            )
+            for connection in {each.connection for each in self._placed}
         }
         names = [
             {name: self.catalog.config.aliases.model(name) for name in found[each.connection][each.run.id]}
@@ -127,26 +160,33 @@ class RunSet:
 
     def sub_score_averages(self, index: int, model: str) -> dict[str, dict[str, float]]:
         """By key, then by sub-score."""
-        connection, run, *_ = self._placed[index]
+        (connection, run, *_), key_map = self._placed[index], self.matches.maps[index]
         averages: dict[str, dict[str, float]] = {}
         for key, name, value in series.sub_score_averages(
             connection, run.id, self._own_sides[index].own_name(model)
         ):
-            averages.setdefault(self.key_map.get(key, key), {})[name] = value
+            averages.setdefault(key_map.get(key, key), {})[name] = value
         return averages
 
     def titles(self) -> dict[str, str]:
         """From title to key. Of two scenarios with one title, the newer has it."""
-        described = (descriptions.titles(each.connection, each.run.id) for each in self._placed)
-        return {
-            title: self.key_map.get(key, key) for each in described for key, title in each.items() if title
-        }
+        return {title: key for key, title in self._titles_in(range(len(self._placed)))}
+
+    @cached_property
+    def title_of(self) -> dict[str, str]:
+        """By key, as the last two runs have them, where the title is not the key."""
+        return {key: title for key, title in self._titles_in(range(len(self._placed))[-2:]) if title != key}
+
+    def _titles_in(self, indexes: Iterable[int]) -> Iterator[tuple[str, str]]:
+        for index in indexes:
+            (connection, run, *_), key_map = self._placed[index], self.matches.maps[index]
+            titles = descriptions.titles(connection, run.id)
+            yield from ((key_map.get(key, key), title) for key, title in titles.items() if title)
 
     @cached_property
     def keys(self) -> list[str]:
         """Of every scenario in any of the runs."""
-        own = {key for keys in self._keys_by_id.values() for key in keys.values()}
-        return sorted({self.key_map.get(key, key) for key in own})
+        return sorted({key for group in self._groups for key in group.keys_by_id.values()})
 
     @cached_property
     def column_of(self) -> dict[str, int]:
@@ -157,26 +197,26 @@ class RunSet:
         base = self.matrix(base_model).scores
         new = base if new_model == base_model else self.matrix(new_model).scores
         # One run on both sides has one row.
-        return np.array([base[self._by_database[self._placed[0].connection][self._placed[0].run.id]], new[1]])
+        return np.array([base[self._group_of(0).places[self._placed[0].run.id]], new[1]])
 
     def scores(self, model: str) -> Scores:
         """A row for each run and a column for each of `keys`, with NaN where there is no score."""
         scores = np.full((len(self._placed), len(self.keys)), np.nan)
-        for connection, places in self._by_database.items():
+        for group in self._groups:
             for run_id, ids, figures in series.scores(
-                connection, self._sides(connection), model, with_trials=False
+                group.connection, self._sides(group), model, with_trials=False
             ):
-                scores[places[run_id], self._column_by_id[connection][ids]] = figures[0]
+                scores[group.places[run_id], self._column_by_id[group][ids]] = figures[0]
         return scores
 
     def matrix(self, model: str) -> Matrix:
         shape = (len(self._placed), len(self.keys))
         matrix = Matrix(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape))
-        for connection, places in self._by_database.items():
+        for group in self._groups:
             for run_id, ids, (score, failures, *several) in self._workspace.trials(
-                connection, self._sides(connection), model
+                group.connection, self._sides(group), model
             ):
-                cells = (places[run_id], self._column_by_id[connection][ids])
+                cells = (group.places[run_id], self._column_by_id[group][ids])
                 matrix.scores[cells], matrix.failures[cells], matrix.trials[cells] = score, failures, 1
                 if several:
                     matrix.trials[cells], matrix.variances[cells] = (
@@ -189,28 +229,33 @@ class RunSet:
     def scenarios(self) -> Scenarios:
         """As the newest run describes them, else the one before."""
         categories, clusters = (np.full(len(self.keys), None) for _ in range(2))
-        for connection, run, *_ in self._placed[-2:]:
+        for index in range(len(self._placed))[-2:]:
+            connection, run, *_ = self._placed[index]
             for kind, labels in (("category", categories), ("cluster", clusters)):
                 ids, names = descriptions.labels_by_id(connection, run.id, kind)
-                labels[self._column_by_id[connection][ids]] = names
+                labels[self._column_by_id[self._group_of(index)][ids]] = names
         if self.catalog.config.cluster_by:
             clusters = np.where(clusters.astype(bool), clusters, categories)
         return Scenarios.of(self.keys, categories.tolist(), clusters.tolist())
 
     def failing(self, model: str) -> set[str]:
         """The keys of the scenarios that failed in any of the runs, errors aside."""
-        found = (series.failing_scenarios(each, self._sides(each), model) for each in self._by_database)
-        return {self.key_map.get(key, key) for keys in found for key in keys}
+        return {
+            group.key_map.get(key, key)
+            for group in self._groups
+            for key in series.failing_scenarios(group.connection, self._sides(group), model)
+        }
 
     def outcomes(self, model: str, keys: Collection[str]) -> dict[str, list[Trials | None]]:
         """For each key, its trials in each run."""
         found: dict[str, list[Trials | None]] = {key: [None] * len(self._placed) for key in keys}
-        spellings = {*keys, *(old for old, new in self.key_map.items() if new in found)}
-        for connection, places in self._by_database.items():
+        for group in self._groups:
+            key_map = group.key_map
+            spellings = {old for old in (*keys, *key_map) if key_map.get(old, old) in found}
             for run_id, key, *counts in series.outcomes(
-                connection, self._sides(connection), model, spellings
+                group.connection, self._sides(group), model, spellings
             ):
-                found[self.key_map.get(key, key)][places[run_id]] = Trials(*counts)
+                found[key_map.get(key, key)][group.places[run_id]] = Trials(*counts)
         return found
 
     def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
@@ -260,8 +305,10 @@ class RunSet:
         if self.only is None:
             return side
         keys = descriptions.keys_by_id(placed.connection, [placed.run.id])
+        # A copy for pairing has its keys mapped already.
+        key_map = self.matches.maps[index] if placed is self._placed[index] else {}
         return side._replace(
-            only=tuple(sorted(id for id, key in keys.items() if self.key_map.get(key, key) in self.only))
+            only=tuple(sorted(id for id, key in keys.items() if key_map.get(key, key) in self.only))
         )
 
     def _whole_side(self, index: int, placed: Placed, measure: Measure) -> Side:
@@ -276,8 +323,8 @@ class RunSet:
         sub_score = placed.sub_scores.get(measure.name)
         return Side(placed.run, sub_score.number if sub_score and factor else None, factor or 1.0, pass_rule)
 
-    def _sides(self, connection: Connection) -> list[Side]:
-        return [self._own_sides[index] for index in self._by_database[connection].values()]
+    def _sides(self, group: _Group) -> list[Side]:
+        return [self._own_sides[index] for index in group.places.values()]
 
     @cached_property
     def _own_sides(self) -> list[Side]:
@@ -285,24 +332,29 @@ class RunSet:
 
     @cached_property
     def _together(self) -> list[Placed]:
-        return self._workspace.together(self._placed, self.key_map)
+        return self._workspace.together(self._placed, self.matches.maps)
 
     @cached_property
-    def _by_database(self) -> dict[Connection, dict[int, int]]:
-        """From run ID to index. Stored runs are queried where they are, and not copied."""
-        places: dict[Connection, dict[int, int]] = {}
-        for index, each in enumerate(self._placed):
-            places.setdefault(each.connection, {})[each.run.id] = index
-        return places
+    def _groups(self) -> list[_Group]:
+        """Stored runs are queried where they are, and not copied."""
+        groups: list[_Group] = []
+        for index, (each, key_map) in enumerate(zip(self._placed, self.matches.maps, strict=True)):
+            group = next(
+                (g for g in groups if g.connection is each.connection and g.key_map == key_map), None
+            )
+            if not group:
+                groups.append(group := _Group(each.connection, key_map))
+            group.places[each.run.id] = index
+        return groups
+
+    def _group_of(self, index: int) -> _Group:
+        connection, run, *_ = self._placed[index]
+        return next(each for each in self._groups if each.connection is connection and run.id in each.places)
 
     @cached_property
-    def _keys_by_id(self) -> dict[Connection, dict[int, str]]:
-        return {each: descriptions.keys_by_id(each, places) for each, places in self._by_database.items()}
-
-    @cached_property
-    def _column_by_id(self) -> dict[Connection, NDArray[np.int64]]:
+    def _column_by_id(self) -> dict[_Group, NDArray[np.int64]]:
         found = {}
-        for connection, keys in self._keys_by_id.items():
-            found[connection] = columns = np.zeros(max(keys) + 1, np.int64)
-            columns[list(keys)] = [self.column_of[self.key_map.get(key, key)] for key in keys.values()]
+        for group in self._groups:
+            found[group] = columns = np.zeros(max(group.keys_by_id) + 1, np.int64)
+            columns[list(group.keys_by_id)] = [self.column_of[key] for key in group.keys_by_id.values()]
         return found

@@ -76,11 +76,11 @@ class Workspace:
             else next((name for name in known if normal(name) == normal(metric)), metric)
         )
 
-    def together(self, runs: Sequence[Placed], key_map: KeyMap) -> list[Placed]:
+    def together(self, runs: Sequence[Placed], key_maps: Sequence[KeyMap]) -> list[Placed]:
         """In one database, and under their shared keys."""
-        if len({each.connection for each in runs}) == 1 and not key_map:
+        if len({each.connection for each in runs}) == 1 and not any(key_maps):
             return list(runs)
-        return [self._in_scratch(each, key_map) for each in runs]
+        return list(map(self._in_scratch, runs, key_maps))
 
     def texts(self, entries: Sequence[Entry], ids: Iterable[int | None]) -> dict[int, str]:
         """By ID, from the store or from the entries' files."""
@@ -135,8 +135,7 @@ class Workspace:
         return [row.fields for row in self.catalog.load(entry).results[:_ROWS_SAMPLED]]
 
     def _in_scratch(self, placed: Placed, key_map: KeyMap) -> Placed:
-        renames = key_map and key_map.keys() & descriptions.titles(placed.connection, placed.run.id).keys()
-        if placed.connection is self._scratch and not renames:
+        if placed.connection is self._scratch and not key_map:
             return placed
         key = (placed.connection, placed.run.id, frozenset(key_map.items()))
         if key not in self._placed:

@@ -29,10 +29,6 @@ def exclude(
     workflow.exclude(project, stored, excluded=not undo)
     name = stored.info.name
     if undo:
-        say(
-            f"{name} counts again"
-            if stored.info.excluded
-            else f"{name} was not excluded; `bench runs` shows which are"
-        )
+        say(f"{name} counts again")
     else:
         say(f"Excluded {name}. `bench exclude {shlex.quote(name)} --undo` lets it count again")

@@ -28,10 +28,10 @@ def rm(
     names = listed((run.info.name for run in stored), len(stored))
     if returning := workflow.coming_back(project, stored):
         notice(
-            f"The project's folders still hold the files of {listed(returning)}, "
-            "so it will still be seen, and "
-            "stored again by `bench ingest`. "
-            f"`bench exclude {shlex.quote(returning[0])}` keeps a stored run out for good."
+            f"The project's folders still hold the files of {listed(returning)}. Once removed, "
+            "such a run is seen "
+            "there again, without its note or exclusion. To keep one out for good, have it stored and use "
+            f"`bench exclude {shlex.quote(returning[0])}` instead."
         )
     if not yes:
         confirm(f"Remove {names} from {project.database.label}?")

@@ -71,11 +71,18 @@ def legend(ranking: Ranking) -> str:
 def standing(model: RankedModel) -> str:
     if model.rank is None:
         return "not ranked"
+    if model.tied_with_best and model.gap and model.detectable is None:
+        return "too few to tell"
     return "best" if model.p_adjusted is None else "tied" if model.tied_with_best else "behind"
 
 
+def figure(value: float | None) -> str:
+    """Small ones, such as costs, need more digits to be told apart."""
+    return words.number(value, 5 if value and abs(value) < 0.01 else 3)
+
+
 def interval(model: RankedModel) -> str:
-    return " to ".join(map(words.number, model.ci)) if model.ci else words.MISSING
+    return " to ".join(map(figure, model.ci)) if model.ci else words.MISSING
 
 
 def money(dollars: float | None) -> str:
@@ -111,7 +118,7 @@ def _table(ranking: Ranking) -> Table:
     columns = {
         ("Rank", "n"): [str(each.rank or "-") for each in models],
         ("Model", "t"): [each.model for each in models],
-        ("Average", "n"): [words.number(each.avg_score) for each in models],
+        ("Average", "n"): [figure(each.avg_score) for each in models],
         ("95% interval", "n"): list(map(interval, models)),
         ("Against best", "w"): list(map(standing, models)),
         ("Cost", "n"): [

@@ -1,11 +1,20 @@
 """What runs say about their scenarios: titles, versions and failure reasons."""
 
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
-from sqlalchemy import BigInteger, Connection, and_, cast, func, select
+from sqlalchemy import BigInteger, Connection, Integer, Select, and_, bindparam, cast, func, select
 
 from bench_history.store.bulk import batches, fetch_plain
-from bench_history.store.schema import failure_reasons, result_texts, run_scenarios, scenarios, source_rows
+from bench_history.store.schema import (
+    failure_reasons,
+    result_texts,
+    run_models,
+    run_scenarios,
+    scenarios,
+    source_rows,
+)
 
 
 def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]:
@@ -22,18 +31,24 @@ def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
     return dict(connection.execute(query.where(run_scenarios.c.run_id == run_id)).all())
 
 
-def scenario_signatures(connection: Connection, run_ids: Iterable[int]) -> dict[int, object]:
-    """By run, something that is equal where two runs of this database have the same scenarios."""
-    id = cast(run_scenarios.c.scenario_id, BigInteger)
-    # Squares modulo a prime scatter the IDs, so that different sets do not have equal sums.
-    sums = (func.count(), func.sum(id), func.sum((id * id + 12_345 * id) % 2_147_483_647))
-    query = select(run_scenarios.c.run_id, *sums).group_by(run_scenarios.c.run_id)
-    rows = (
-        row
-        for batch in batches(run_ids)
-        for row in connection.execute(query.where(run_scenarios.c.run_id.in_(batch)))
+def signature(connection: Connection, run_id: int) -> tuple[Any, ...]:
+    """Equal for two runs of a database whose keys stand for the same questions. It reads one model."""
+    return tuple(connection.execute(_signature_query(), {"run": run_id}).one())
+
+
+@cache
+def _signature_query() -> Select[*tuple[Any, ...]]:
+    own, run, prime = result_texts.c, bindparam("run", type_=Integer), 1_000_000_007
+    first_model = select(func.min(run_models.c.model_id)).where(run_models.c.run_id == run).scalar_subquery()
+    content = (own.input_id % prime + func.coalesce(own.expected_id, 0) % prime) % prime
+    ids = (
+        select(func.sum(cast(run_scenarios.c.scenario_id, BigInteger)))
+        .where(run_scenarios.c.run_id == run)
+        .scalar_subquery()
     )
-    return {row[0]: tuple(row[1:]) for row in rows}
+    return select(func.count(), func.sum(content * own.scenario_id % prime), ids).where(
+        own.run_id == run, own.model_id == first_model, own.trial == 1
+    )
 
 
 def questions(connection: Connection, run_id: int) -> dict[str, frozenset[tuple[int, int | None]]]:

@@ -44,7 +44,8 @@ def copy(project: Project, source_location: str, destination_location: str) -> C
                     own = there.info
                     own.dirty = own.dirty if own.commit else run.info.dirty
                     own.commit, own.branch = own.commit or run.info.commit, own.branch or run.info.branch
-                    own.note, own.excluded = own.note or run.info.note, own.excluded or run.info.excluded
+                    if (theirs := run.info.marked_at) and (not own.marked_at or theirs > own.marked_at):
+                        own.note, own.excluded, own.marked_at = run.info.note, run.info.excluded, theirs
                     writing.relabel(target, there.id, own)
                     report.already_there.append(name)
                 else:

@@ -50,7 +50,8 @@ def _plan(catalog: Catalog, options: PruneOptions) -> tuple[PruneReport, list[St
     if options.suite and not entries:
         raise BenchError(
             f"--suite {options.suite}: no run of it is stored. "
-            f"The suites are {listed(map(short_suite, sorted(catalog.suites())))}"
+            "The suites are "
+            f"{listed(map(short_suite, sorted({each.info.suite for each in catalog.stored()})))}"
         )
     ids = [entry.stored.id for entry in entries if entry.stored]
     tagged = stored_runs.tags_of(catalog.connection, ids) if catalog.connection else {}

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import islice
 
 from msgspec.structs import asdict, replace
@@ -11,7 +12,7 @@ from bench_history.catalog.entries import entry_for, in_order
 from bench_history.catalog.references import resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
-from bench_history.errors import BenchError, UsageError
+from bench_history.errors import BenchError, UsageError, listed
 from bench_history.options import Options, RunsOptions, ShowOptions
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
@@ -74,8 +75,8 @@ def find_stored(project: Project, references: Sequence[str], suite: str | None) 
 
 def tag(project: Project, run: StoredRun, tags: Sequence[str], *, remove: bool) -> list[str]:
     """Returns the tags that the run then has."""
-    if not all(each.strip() for each in tags):
-        raise UsageError("a tag cannot be empty")
+    if not all(isinstance(each, str) and each.strip() for each in tags):
+        raise UsageError("each tag must be text, and cannot be empty")
     with project.database.writing() as connection:
         id = still_there(connection, run).id
         present = stored_runs.tags_of(connection, [id]).get(id, [])
@@ -91,13 +92,22 @@ def note(project: Project, run: StoredRun, text: str) -> None:
     """An empty text removes the note."""
     with project.database.writing() as connection:
         current = still_there(connection, run)
-        writing.relabel(connection, current.id, replace(current.info, note=text.strip() or None))
+        writing.relabel(
+            connection,
+            current.id,
+            replace(current.info, note=text.strip() or None, marked_at=datetime.now(UTC)),
+        )
 
 
 def exclude(project: Project, run: StoredRun, *, excluded: bool) -> None:
     with project.database.writing() as connection:
         current = still_there(connection, run)
-        writing.relabel(connection, current.id, replace(current.info, excluded=excluded))
+        if not excluded and not current.info.excluded:
+            names = listed(each.info.name for each in stored_runs.runs_in(connection) if each.info.excluded)
+            raise BenchError(f"{run.info.name} is not excluded. Those that are: {names or 'none'}")
+        writing.relabel(
+            connection, current.id, replace(current.info, excluded=excluded, marked_at=datetime.now(UTC))
+        )
 
 
 def coming_back(project: Project, runs: Sequence[StoredRun]) -> list[str]:

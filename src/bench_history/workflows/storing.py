@@ -138,7 +138,7 @@ def _with_rest_of(
 
 def _inherit(info: RunInfo, old: RunInfo, *, same_content: bool) -> None:
     """What the user gave a run outlives a change of its rows."""
-    info.name, info.note, info.excluded = old.name, old.note, old.excluded
+    info.name, info.note, info.excluded, info.marked_at = old.name, old.note, old.excluded, old.marked_at
     info.suite = "" if old.suite == old.default_suite else old.suite
     info.dirty = old.dirty if same_content or not info.commit else info.dirty
     info.commit, info.branch = info.commit or old.commit, info.branch or old.branch

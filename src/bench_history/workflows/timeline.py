@@ -24,7 +24,7 @@ class Timeline(NamedTuple):
 
 
 def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Timeline:
-    since = parse_since(period.since) if period.since else None
+    since = parse_since(str(period.since)) if period.since else None
     suite = until.info.suite if until else period.suite
     if not suite:
         on_branch = (
@@ -78,6 +78,8 @@ def parse_since(text: str, flag: str = "--since") -> datetime:
     if relative := re.fullmatch(r"(\d{1,5})\s*([dw])", text.strip().lower()):
         return datetime.now(UTC) - timedelta(days=int(relative[1]) * (7 if relative[2] == "w" else 1))
     try:
+        if re.fullmatch(r"\d{1,3}", text.strip()):
+            raise ValueError(f"{text} has no unit; write it as a date")
         return earliest([text])
     except ValueError as error:
         raise UsageError(f"{flag} {error}, or as an age such as 30d") from None

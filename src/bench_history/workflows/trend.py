@@ -116,7 +116,7 @@ def _chosen_columns(runs: RunSet, names: Sequence[str]) -> NDArray[np.bool_]:
         return np.full(len(runs.keys), True)
     key_of = {key: key for key in runs.keys}
     if not key_of.keys() >= set(names):
-        key_of = runs.titles() | dict(runs.key_map) | key_of
+        key_of = runs.titles() | dict(runs.former_keys) | key_of
     for name in (each for each in names if each not in key_of):
         close = get_close_matches(name, runs.keys, n=5) or runs.keys[:5]
         raise BenchError(

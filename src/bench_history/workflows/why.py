@@ -188,7 +188,7 @@ def _key_for(runs: RunSet, name: str) -> str:
     if name in runs.keys:
         return name
     titles = runs.titles() | {
-        each: new for old, new in runs.key_map.items() for each in (old, old.rpartition("/")[2])
+        each: new for old, new in runs.former_keys.items() for each in (old, old.rpartition("/")[2])
     }
     matches = [titles[name]] if name in titles else [key for key in runs.keys if key.endswith(f"/{name}")]
     if len(matches) == 1:
