@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+import urllib.request
 from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -87,11 +89,19 @@ def race(work, ours, theirs, target, repeats):
     (time_a, memory_a), (time_b, memory_b) = (
         map(median, zip(*side, strict=True)) for side in zip(*samples, strict=True)
     )
-    verdict = "" if target is None else f"{target:g}x{'' if time_a / time_b <= target else ', missed'}"
-    figures = (
-        f"{time_a:.2f} s, {memory_a:.0f} MB | {time_b:.2f} s, {memory_b:.0f} MB | {time_a / time_b:.2f}x"
+    print_row(
+        work,
+        f"{time_a:.2f} s, {memory_a:.0f} MB | {time_b:.2f} s, {memory_b:.0f} MB",
+        time_a / time_b,
+        target,
     )
-    print(f"| {work} | {figures} | {verdict} |", flush=True)
+
+
+def print_row(work, figures, ratio, target):
+    print(
+        f"| {work} | {figures} | {ratio:.2f}x | {target:g}x{'' if ratio <= target else ', missed'} |",
+        flush=True,
+    )
 
 
 def start_up(work):
@@ -162,6 +172,44 @@ def long_history(work):
     race("`ingest` over 1,000 stored folders, against over one", *again, 3, 11)
 
 
+def pages(work):
+    project, _ = history(work, 365, 10, 500)
+    diff, trend = (
+        median(once([*BENCH, *arguments], project)[0] for _ in range(3))
+        for arguments in (["diff", "previous", "latest"], ["trend"])
+    )
+    addresses = {
+        "Runs": "",
+        "Trends": "trends",
+        "Comparison": "compare",
+        "Scenario": "scenario?of=Model+03&scenario=scenario_000007",
+        "Ranking": "ranking",
+    }
+    for name, address in addresses.items():
+        first, later = map(median, zip(*(load_twice(project, address) for _ in range(3)), strict=True))
+        limit = ("trend", trend, 2) if name in ("Runs", "Trends") else ("diff", diff, 1)
+        for load, seconds, (command, against, target) in (
+            ("first", first, limit),
+            ("later", later, ("diff", diff, 1)),
+        ):
+            work = f"`view`, {name}, {load} load among 365 runs of 10 x 500, against `{command}`"
+            print_row(work, f"{seconds:.2f} s | {against:.2f} s", seconds / against, target)
+
+
+def load_twice(project, address):
+    """The seconds of a page's first and second load, from a new server."""
+    command = [*BENCH, "view", "--no-open", "--port", "0"]
+    with subprocess.Popen(
+        command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        try:
+            url = server.stdout.readline().strip() + address
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            return timeit.repeat(lambda: opener.open(url).read(), number=1, repeat=2)
+        finally:
+            server.terminate()
+
+
 def growth(work):
     projects = [history(work, 3, 10, scenarios)[0] for scenarios in (20_000, 2_000)]
     copy = work / "copy.db"
@@ -211,7 +259,9 @@ def growth(work):
 
 
 def main():
-    sections = {each.__name__: each for each in (start_up, large_diff, large_ingest, long_history, growth)}
+    sections = {
+        each.__name__: each for each in (start_up, large_diff, large_ingest, long_history, pages, growth)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, settings
 
 from bench_history.cli import main
 
+pytest_plugins = ["browsing"]
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -60,7 +60,9 @@ def test_every_command_has_help_with_an_example_that_runs(bench, example):
     for path in commands():
         line = re.search(r"Example:\n\s+bench (.*)", bench(*path, "--help").out)[1]
         assert line.startswith(" ".join(path))
-        bench(*shlex.split(line), code=3 if "--fail-on" in line else 0)
+        # A server does not end by itself; test_view.py runs this example.
+        if path != ("view",):
+            bench(*shlex.split(line), code=3 if "--fail-on" in line else 0)
         assert f"`{' '.join(path)}" in (REPOSITORY / "docs/commands.md").read_text()
 
 

@@ -1,103 +1,131 @@
 """The HTML report, in a real browser."""
 
-import shutil
 from pathlib import Path
 
 import pytest
-from helpers import row, rows, unavailable, write, write_runs
-from playwright.sync_api import sync_playwright
-
-HOSTILE = ["<img src=x onerror=alert(1)>", "</script>", "<b>x</b> &lt; %{y} <!--"]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = shutil.which("chromium") or unavailable("no browser: put chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
+from browsing import HOSTILE, check_access, table, write_hostile_runs
+from helpers import row, rows, write, write_run, write_runs
+from playwright.sync_api import expect
 
 
 @pytest.fixture
-def open_report(bench, browser):
-    page, trouble = browser.new_page(), []
-    page.set_default_timeout(120_000)
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("dialog", lambda dialog: (trouble.append("a dialog"), dialog.dismiss()))
-    page.on(
-        "request",
-        lambda request: (
-            request.url.endswith("report.html")
-            or request.url.startswith(("data:", "blob:"))
-            or trouble.append(request.url)
-        ),
-    )
-
-    def open_at(width, *arguments):
+def open_report(bench, page):
+    def opened(*arguments):
         bench("report", *arguments, "--output", "report.html")
-        page.set_viewport_size({"width": width, "height": 900})
         page.goto(Path("report.html").absolute().as_uri())
-        page.wait_for_selector("body.drawn")
         return page
 
-    yield open_at
-    page.close()
-    assert trouble == []
+    return opened
 
 
-def scenarios_shown(page):
-    return page.locator("#changes tbody tr:visible th").all_inner_texts()
+def changes(page, *columns):
+    return [tuple(each[name] for name in columns) for each in table(page, "Scenarios")]
 
 
-def test_the_example_at_phone_width(example, open_report):
-    page = open_report(375)
-    assert page.inner_text("h1") == (
-        "aster-large got worse, beyond noise and unusual for the history: "
-        "the change sits in the category billing."
-    )
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert page.locator(".js-plotly-plot").count() == 5
+def test_the_example(example, open_report):
+    page = open_report("--outputs")
+    assert page.inner_text("h1").startswith("aster-large got worse, beyond noise and unusual")
     assert "legal_threat" in page.inner_text("#flaky")
-    page.fill("[data-filters=changes]", "BROKE aster")
-    assert scenarios_shown(page) == ["refund_late"]
-    page.fill("[data-filters=changes]", "")
-    for order in (False, True):
-        page.click("#changes th:has-text('New')")
-        values = [float(text) for text in page.locator("#changes tbody td:nth-child(5)").all_inner_texts()]
-        assert values == sorted(values, reverse=order)
+    assert all(term in page.inner_text("#terms") for term in ("The plain rule", "Provisional"))
+    assert (
+        page.evaluate("[...document.links].filter((a) => !document.getElementById(a.hash.slice(1))).length")
+        == 0
+    )
+    check_access(page)
+    page.click(".tiles:visible a:has-text('broke')")
+    assert changes(page, "Scenario", "Model") == [("refund_late", "aster-large")]
+    page.click("#changes a:visible")
+    expect(page.locator("#answers ins:visible")).to_have_text("I have refunded your order in full.")
+
+
+def test_texts_are_in_it_only_when_asked_for(bench, example):
+    bench("report", "--output", "report.html")
+    assert "refunded your order" not in Path("report.html").read_text()
+
+
+def test_a_model_narrows_the_whole_page_exactly_and_back_restores_it(open_report):
+    short, long = "Gemini 3 Flash", "Gemini 3 Flash Lite"
+    write_runs(*(rows([score, 1], short) + rows([1, score], long) for score in (1, 0)))
+    page = open_report()
+    for model in (short, long):
+        page.get_by_label("Narrow the page to").select_option(model)
+    for move in (page.go_back, page.reload):
+        move()
+        expect(page.get_by_label("Narrow the page to")).to_have_value(short)
+        assert changes(page, "Scenario", "Model") == [("s00", short)]
+        assert set(
+            page.locator("[data-model]:visible").evaluate_all("all => all.map((e) => e.dataset.model)")
+        ) == {short}
+        assert list(table(page, f"Scores of {short} by scenario and run")[0].values()) == ["s00", "1", "0"]
+
+
+def test_no_model_crowds_out_another_and_the_count_is_true(open_report):
+    write("a.json", rows([1] * 1500, "noisy") + rows([0.9] * 36, "worse"))
+    write("b.json", rows([0] * 1200 + [1] * 300, "noisy") + rows([0.8] * 36, "worse"))
+    page = open_report("a.json", "b.json")
+    assert "Of 1,236 changes, this page has 1,000" in page.inner_text("#scenarios")
+    page.get_by_label("Narrow the page to").select_option("worse")
+    assert page.inner_text("#count") == "Showing 30 of 36 changes"
+    page.click("#more")
+    assert changes(page, "Model") == [("worse",)] * 36
+
+
+def test_the_heat_map_has_an_error_titles_and_a_label_for_each_run(open_report):
+    def run(name, last):
+        write_run(
+            name, [*rows([0.5] * 40), row("zz", scenario_name="x") | {"scenario": "The last one"} | last]
+        )
+
+    run("run_20260101_080000", {})
+    run("run_20260101_170000", {"status": "error", "overall_score": None})
+    first = table(open_report(), "Scores of m by scenario and run")[0]
+    assert first == {"Scenario": "zz\nThe last one", "01-01 08:00": "0.50", "01-01 17:00": "E"}
+
+
+def test_a_step_that_models_share_is_explained_outside_any_fold(open_report):
+    def run(level):
+        return [each for model in "abc" for each in rows([level + n / 1000 for n in range(20)], model)]
+
+    write_runs(*map(run, [0.9] * 4 + [0.5] * 4))
+    assert "3 models got worse at once" in open_report().inner_text("#trends")
+
+
+def test_print_has_every_row_and_open_folds_within_the_paper(open_report):
+    write_runs(rows([1] * 213), rows([0] * 213))
+    page = open_report()
+    page.set_viewport_size({"width": 720, "height": 900})
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert len(table(page, "Scenarios")) == 213
+    assert page.locator("details:not([open])").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 720
+
+
+def test_on_a_phone_names_stay_whole_and_in_view_and_charts_follow_the_theme(open_report):
+    names = [f"a_very_long_name_that_differs_only_at_its_very_end_{n}" for n in range(2)]
+    write_runs(*([row(name, score) for name in names] for score in (0.9, 0.5)))
+    page = open_report()
+    page.set_viewport_size({"width": 390, "height": 900})
+    page.locator("#scenarios .scroll").evaluate("(e) => e.scrollLeft = 1000")
+    name = page.locator("#changes tbody th").first
+    assert name.bounding_box()["x"] >= 0 and name.evaluate("(e) => e.scrollWidth <= e.clientWidth")
+    colours = set()
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        colours.add(page.locator("polyline").first.evaluate("(e) => getComputedStyle(e).stroke"))
+    assert len(colours) == 2
 
 
 def test_names_are_text_everywhere(open_report):
-    write_runs(
-        *(
-            [row(name, score, name, status=status, hard_fail_reasons=[name]) for name in HOSTILE]
-            for score, status in [(1, "pass"), (0, "fail")] * 2
-        )
-    )
-    page = open_report(1200)
+    write_hostile_runs()
+    page = open_report("--outputs")
     assert page.locator("img, main b:text-is('x')").count() == 0
-    assert sorted(scenarios_shown(page)) == sorted(HOSTILE)
-    assert sorted(text.strip() for text in page.locator("#deltas .ytick").all_text_contents()) == sorted(
-        HOSTILE
-    )
     for name in HOSTILE:
-        page.select_option("#heat-model", label=name)
-        assert page.text_content("#heat .ytick").strip() == name
-        page.locator("#heat .nsewdrag").hover(force=True, position={"x": 20, "y": 10})
-        page.locator("#heat .hovertext").filter(has_text=name).wait_for()
-        page.mouse.move(0, 0)
+        page.get_by_label("Narrow the page to").select_option(name)
+        assert changes(page, "Scenario", "Model", "Category") == [(name,) * 3]
 
 
-def test_a_large_comparison_shows_the_worst_and_says_what_it_left_out(open_report):
-    write("a.json", rows([1] * 2000))
-    write("b.json", rows([0] * 700 + [1] * 1300))
-    page = open_report(1200, "a.json", "b.json")
-    assert len(scenarios_shown(page)) == 500
-    assert "200 less serious changes left out" in page.inner_text("main")
-    assert "1,975" in page.inner_text("#heat-note")
-
-
-def test_a_first_run_has_a_page_too(open_report):
+def test_a_first_run_has_a_page_too_and_an_empty_period_none(bench, open_report):
     write_runs(rows([0.5]))
-    assert "only one run" in open_report(800).inner_text("h1")
+    assert "only one run" in open_report().inner_text("h1")
+    assert "2999" in bench.error("report", "--since", "2999-01-01")

@@ -298,6 +298,7 @@ class FlakyOptions(Period):
 @dataclass(kw_only=True)
 class ReportOptions(Selection, Period):
     last: Last = 50
+    outputs: Outputs = False
 
 
 @dataclass(kw_only=True)

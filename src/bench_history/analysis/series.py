@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench_history.analysis.matrix import Scores
+from bench_history.analysis.matrix import Matrix, Scores
 from bench_history.analysis.steps import Step
 from bench_history.records import RunInfo
-from bench_history.reports.history import HeatMap, Mover, Point
+from bench_history.reports.history import Mover, Point
+from bench_history.reports.pages import HeatMap
 
 MOVERS = 5
 
@@ -47,14 +48,36 @@ def shared_count(step: Step) -> int:
     return int((~np.isnan(step.after - step.before)).sum())
 
 
-def heat_map(scores: Scores, keys: Sequence[str], most: int, *, lower_is_better: bool) -> HeatMap:
+def heat_map(
+    matrix: Matrix, keys: Sequence[str], runs: Sequence[RunInfo], most: int, *, lower_is_better: bool
+) -> HeatMap | None:
     """Worst first, by a scenario's latest score plus how far that lies below its own best."""
-    goodness = -scores if lower_is_better else scores
-    last_seen = len(scores) - 1 - np.argmax(~np.isnan(scores[::-1]), axis=0)
-    latest = goodness[last_seen, np.arange(scores.shape[1])]
-    retired = last_seen < len(scores) - 1
-    order = np.lexsort((2 * latest - np.nanmax(goodness, axis=0), retired))[:most]
-    rows = {
-        keys[column]: [None if np.isnan(v) else v for v in scores[:, column].tolist()] for column in order
-    }
-    return HeatMap(rows, scores.shape[1] - len(rows), float(np.nanmin(scores)), float(np.nanmax(scores)))
+    places = np.flatnonzero(~np.isnan(matrix.scores).all(axis=1))
+    if not places.size:
+        return None
+    columns = np.flatnonzero(matrix.trials[places].any(axis=0))
+    scores, trials, failures, _ = matrix.take(places, columns)
+    low, high = float(np.nanmin(scores)), float(np.nanmax(scores))
+    # An error often has no score, and is as bad as the worst.
+    errors = np.isnan(scores) & (failures > 0)
+    goodness = np.where(errors, -high if lower_is_better else low, -scores if lower_is_better else scores)
+    last_seen = len(scores) - 1 - np.argmax(trials[::-1] > 0, axis=0)
+    latest, newly_failing = (each[last_seen, np.arange(len(columns))] for each in (goodness, errors))
+    best = np.where(np.isnan(goodness), -np.inf, goodness).max(axis=0)
+    order = np.lexsort((2 * latest - best, ~newly_failing, last_seen < len(scores) - 1))[:most]
+    names = {index: keys[columns[index]] for index in map(int, order)}
+    return HeatMap(
+        points(scores, [runs[place] for place in places.tolist()]),
+        {
+            name: [None if np.isnan(v) else v for v in scores[:, index].tolist()]
+            for index, name in names.items()
+        },
+        {
+            (name, place)
+            for index, name in names.items()
+            for place in np.flatnonzero(errors[:, index]).tolist()
+        },
+        len(columns) - len(names),
+        low,
+        high,
+    )

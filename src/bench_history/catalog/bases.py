@@ -1,7 +1,7 @@
 """Choose the run to compare another with."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -150,12 +150,10 @@ def _before(catalog: Catalog, new: Entry, models: Set[str]) -> Resolved | NoBase
     found = []
     for branch in branches:
         labelled = replace(new, info=replace(new.info, branch=branch))
-        line = list(
-            islice((each for each in runs_before(catalog, labelled) if each.is_usable), _MOST_PASSED_OVER)
-        )
-        sharing = list(_sharing_a_model(catalog, line, new, models))
-        if entry := clean_first([each.entry for each in sharing] or line):
-            found.append(Resolved(entry, sharing[0].caveats if sharing else ()))
+        line, again = tee(each for each in runs_before(catalog, labelled) if each.is_usable)
+        sharing, entries = tee(_sharing_a_model(catalog, line, new, models))
+        if entry := clean_first(each.entry for each in entries) or clean_first(again):
+            found.append(Resolved(entry, next((each.caveats for each in sharing), ())))
     reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its line"
     return max(found, key=lambda each: each.entry.order) if found else NoBase(reason)
 

@@ -75,9 +75,14 @@ class Catalog:
         self.used: dict[tuple[object, ...], Entry] = {}  # the runs that the answer rests on
 
     def newest_first(
-        self, suite: str | None = None, *, side_homes: bool = False, until: datetime | None = None
+        self,
+        suite: str | None = None,
+        *,
+        side_homes: bool = False,
+        until: datetime | None = None,
+        excluded: bool = False,
     ) -> Iterator[Entry]:
-        """Without excluded runs. Unreadable folders come whatever the suite, since theirs is unknown."""
+        """Unreadable folders are included whatever the suite, since theirs is unknown."""
         found = self.entries_in(self.new_folders(side_homes=side_homes))
         own = [entry for entry in found if entry.problem or suite in (None, entry.info.suite)]
         if any(map(_is_stray, own)) and any(
@@ -87,7 +92,9 @@ class Catalog:
         own = [entry for entry in own if not until or entry.started_at <= until]
         # A run that was copied to the archive, not moved, is still one run.
         distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
-        stored = (entry for entry in self.stored(suite=suite, until=until) if not entry.info.excluded)
+        stored = (
+            entry for entry in self.stored(suite=suite, until=until) if excluded or not entry.info.excluded
+        )
         stored = (entry for entry in stored if side_homes or not discovery.is_in_side_home(entry.paths[0]))
         on_disk = sorted(distinct, key=_start, reverse=True)
         return in_order(heapq.merge(on_disk, stored, key=_start, reverse=True))
@@ -100,7 +107,14 @@ class Catalog:
 
     def suites(self) -> set[str]:
         stored = stored_runs.distinct_labels(self.connection, "suite") if self.connection else []
-        return {*stored, *(entry.info.suite for entry in self.entries_in(self.new_folders()))}
+        return {*stored, *(entry.info.suite for entry in self.entries_in(self.new_folders()))} - {""}
+
+    def fingerprint(self) -> int:
+        """Changes when a run, its labels, its files or the settings do. No file is read."""
+        found = (each.path for folder in self.folders() for each in discovery.find_sources(Path(folder)))
+        files = [file for path in found for file in (path, *discovery.companions(path)) if file.exists()]
+        labels = stored_runs.labels(self.connection) if self.connection else ()
+        return hash((repr(self.config), labels, tuple(files), fingerprints.signature(files)))
 
     def would_come_back(self, entry: Entry) -> bool:
         """Whether a stored run's files are in the project's folders, and so are seen if it is removed."""

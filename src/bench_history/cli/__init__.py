@@ -31,6 +31,7 @@ from bench_history.cli import (
     sql,
     tag,
     trend,
+    view,
     why,
 )
 from bench_history.cli.options import DbOption, command_group, with_flags
@@ -42,6 +43,7 @@ for command in (
     ingest.ingest,
     diff.diff,
     why.why,
+    view.view,
     check.check,
     compare.compare,
     rank.rank,

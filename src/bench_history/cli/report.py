@@ -26,10 +26,11 @@ def report(
     Example:
       bench report previous latest --output report.html
     """
-    from bench_history.render.page import page
+    from bench_history.render import html
     from bench_history.workflows import report as workflow
 
     write_file(
-        output_path, page(workflow.report(shared.open_project(context, db, output_path), runs or [], options))
+        output_path,
+        html.report(workflow.report(shared.open_project(context, db, output_path), runs or [], options)),
     )
     notice(f"Wrote {output_path}")

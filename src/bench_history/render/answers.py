@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product, repeat, zip_longest
+from itertools import islice, product, repeat, zip_longest
 
 from bench_history.render import words
 from bench_history.reports.diff import Answer, Exchange
@@ -27,7 +27,7 @@ def brief(exchange: Exchange) -> Iterator[str]:
         texts = marked(*(each.output if each else None for each in (was, now)), whole=False)
         for label, answer, text in zip(("Before", "After"), (was, now), texts, strict=True):
             yield from [_answer(label, answer, text)] if answer else ()
-        yield from _unseen_difference(was.output, now.output) if was and now else ()
+        yield from unseen_difference(was.output, now.output) if was and now else ()
     yield from (shortened(line) for line in _grading(now)) if now else ()
 
 
@@ -41,7 +41,7 @@ def in_full(exchange: Exchange) -> Iterator[str]:
             trial = f", trial {number}" if len(answers) > 1 else ""
             yield from _answer(label + trial, answer, marked(*pair, whole=True)[side]).split("\n")
             yield from (line for each in _grading(answer) for line in f"  {each}".split("\n"))
-    yield from _unseen_difference(was, now)
+    yield from unseen_difference(was, now)
 
 
 def _grading(answer: Answer) -> Iterator[str]:
@@ -51,7 +51,7 @@ def _grading(answer: Answer) -> Iterator[str]:
         yield f"{'Error' if answer.status == 'error' else 'Reason'}: {'; '.join(answer.reasons)}"
 
 
-def _unseen_difference(base: str | None, new: str | None) -> Iterator[str]:
+def unseen_difference(base: str | None, new: str | None) -> Iterator[str]:
     """Where two answers differ in a way that marking words cannot show."""
     if base is None or new is None or base == new:
         return
@@ -89,6 +89,18 @@ def marked(base: str | None, new: str | None, *, whole: bool) -> tuple[str, str]
         return joined if whole else shortened(joined, 2 * _LONGEST)
 
     return side(0, base), side(1, new)
+
+
+def stretches(base: str | None, new: str | None, side: int) -> Iterator[tuple[str, bool]]:
+    """One of two texts to the letter, in parts, each with whether the other text lacks it."""
+    base, new = (each and _DIGEST.sub("", each) for each in (base, new))
+    text = (new if side else base) or ""
+    spans, start = re.finditer(r"\S+", text), 0
+    for piece in pieces(base, new) if base and new else ():
+        if (own := list(islice(spans, len(piece[side])))) and not piece.is_same:
+            yield from ((text[start : own[0].start()], False), (text[own[0].start() : own[-1].end()], True))
+            start = own[-1].end()
+    yield text[start:], False
 
 
 def _around_changes(same: list[str], place: int, count: int) -> list[str]:

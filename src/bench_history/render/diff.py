@@ -210,9 +210,7 @@ def _changes(diff: Diff, kind: ChangeKind, changes: list[Change], most: int | No
 
 
 def _chance_of_failing(change: Change) -> float:
-    """By Laplace's rule, so that a longer clean record counts for more."""
-    record = change.record
-    return (record.trials - record.passed + 1) / (record.trials + 2) if record else 1.0
+    return change.record.chance_of_failing if change.record else 1.0
 
 
 def _change_row(group: Sequence[Change], compared: int, *, name_all: bool) -> list[str]:

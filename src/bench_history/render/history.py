@@ -33,16 +33,8 @@ def trend_document(trend: Trend) -> list[Block]:
         f"{counted(len(trend.runs), 'run')} in the suite {short_suite(trend.suite)}, "
         f"{trend.runs[0]} to {trend.runs[-1]}"
     )
-    stepped = sum(bool(model.change_points) for model in trend.models)
     blocks: list[Block] = [
-        Paragraph(
-            Toned(
-                f"Steps found for {stepped} of {counted(len(trend.models), 'model')}."
-                if stepped
-                else "No step found.",
-                "strong",
-            )
-        ),
+        Paragraph(Toned(steps_found(trend), "strong")),
         Paragraph(
             f"{span} ({words.measure(trend.measure, trend.lower_is_better, trend.unit)}). Under a chart, "
             "v and ^ mark steps down and up, and s a changed scenario set."
@@ -59,6 +51,15 @@ def trend_document(trend: Trend) -> list[Block]:
         if len(trend.models) == 1:
             blocks.append(_points(model))
     return blocks
+
+
+def steps_found(trend: Trend) -> str:
+    stepped = sum(bool(model.change_points) for model in trend.models)
+    return (
+        f"Steps found for {stepped} of {counted(len(trend.models), 'model')}."
+        if stepped
+        else "No step found."
+    )
 
 
 def trend_csv(trend: Trend) -> str:
@@ -96,11 +97,22 @@ def trend_csv(trend: Trend) -> str:
     )
 
 
-def step_details(step: ChangePoint) -> Iterator[str]:
-    if step.finding:
+def step_details(step: ChangePoint, *, with_finding: bool = True) -> Iterator[str]:
+    if step.finding and with_finding:
         yield f"Against the run before: {findings.sentence(step.finding)}"
     moves = (f"{each.scenario} ({words.change(each.delta)})" for each in step.movers[:3])
     yield f"Moved most: {', '.join(moves)}"
+    yield from setup_details(step)
+    if step.other_models:
+        moved = len(step.other_models_moved)
+        yield (
+            f"{moved} of {counted(step.other_models, 'other model')} moved the same way"
+            if moved
+            else "No other model is shown to have moved with it"
+        )
+
+
+def setup_details(step: ChangePoint) -> Iterator[str]:
     if step.config_changes:
         changes = (describe_change(each.key, each.base, each.new) for each in step.config_changes)
         yield f"Set-up changed: {listed(changes)}"
@@ -110,13 +122,6 @@ def step_details(step: ChangePoint) -> Iterator[str]:
         if names
     ]:
         yield f"Sub-scores changed: {'; '.join(parts)}"
-    if step.other_models:
-        moved = len(step.other_models_moved)
-        yield (
-            f"{moved} of {counted(step.other_models, 'other model')} moved the same way"
-            if moved
-            else "No other model is shown to have moved with it"
-        )
 
 
 def step_title(step: ChangePoint) -> str:

@@ -164,6 +164,22 @@ def gate_line(gate: Gate) -> str:
     return Toned(f"The gate cannot pass ({conditions}): {'. Also, '.join(gate.obstacles)}.", "bad")
 
 
+def most_pressing_first(diff: Diff) -> list[ModelDiff]:
+    sign = -1 if diff.lower_is_better else 1
+    return sorted(
+        diff.models,
+        key=lambda m: (
+            m.verdict != "unusual",
+            m.evidence != "worse",
+            sign * ((m.shared and m.shared.delta) or 0),
+        ),
+    )
+
+
+def has_cause(model: ModelDiff) -> bool:
+    return any(not _is_minor(each, model) for each in model.findings)
+
+
 def needs_attention(model: ModelDiff) -> bool:
     is_held_back = model.shared and model.shared.held_back_by
     # A changed scenario set has its own warning.

@@ -60,5 +60,10 @@ class Record(Struct, frozen=True):
     passed: int
     trials: int
 
+    @property
+    def chance_of_failing(self) -> float:
+        """By Laplace's rule, so that a longer clean record counts for more."""
+        return (self.trials - self.passed + 1) / (self.trials + 2)
+
 
 NOT_JUDGED = Baseline(runs=0, verdict=None, provisional=True, findings=[], used=[], dropped=[])

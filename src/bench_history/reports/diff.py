@@ -143,6 +143,13 @@ class ModelDiff(Struct, frozen=True, kw_only=True):
         return self.unrestricted or (self.base, self.new)
 
     @property
+    def verdict(self) -> str:
+        """In one word. The history's outranks the evidence of the two runs alone."""
+        history = self.baseline.verdict if self.baseline else None
+        is_telling = history == "unusual" or (history and self.evidence in ("worse", "inconclusive"))
+        return str(history) if is_telling else self.evidence
+
+    @property
     def label(self) -> str:
         return self.model if self.base_model in (None, self.model) else f"{self.base_model} vs {self.model}"
 

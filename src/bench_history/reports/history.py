@@ -1,4 +1,4 @@
-"""What `bench trend`, `bench flaky` and `bench report` answer."""
+"""What `bench trend`, `bench flaky` and `bench replay` answer."""
 
 from datetime import datetime
 from typing import Literal
@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from bench_history.records import Caveat
 from bench_history.reports import FORMAT_VERSION
 from bench_history.reports.compare import SettingChange
-from bench_history.reports.diff import Diff, Finding, GateOutcome
+from bench_history.reports.diff import Finding, GateOutcome
 
 # One scenario in one run. `mixed` has trials that passed and trials that failed.
 Outcome = Literal["pass", "fail", "mixed", "error"]
@@ -54,15 +54,6 @@ class ChangePoint(Struct, kw_only=True):
     other_models_moved: list[str] = field(default_factory=list)
 
 
-class HeatMap(Struct):
-    """The scenarios that are worst off, with a score for each of the model's points."""
-
-    scenarios: dict[str, list[float | None]]
-    left_out: int
-    low: float
-    high: float
-
-
 class ModelTrend(Struct):
     model: str
     points: list[Point]
@@ -95,6 +86,7 @@ class FlakyReport(Struct):
     runs: list[str]
     scenarios: list[Flaky]
     warnings: list[Caveat]
+    times: list[datetime | None]  # of the runs
 
     @property
     def noisiest_first(self) -> list[Flaky]:
@@ -102,14 +94,6 @@ class FlakyReport(Struct):
 
     def listed(self, limit: int | None) -> list[Flaky]:
         return self.noisiest_first[:limit] if limit else self.scenarios
-
-
-class Page(Struct):
-    diff: Diff | None
-    trend: Trend
-    heat_maps: dict[str, HeatMap]
-    flaky: FlakyReport
-    older_runs_left_out: bool
 
 
 class Replayed(Struct):

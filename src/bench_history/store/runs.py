@@ -146,6 +146,14 @@ def state(connection: Connection) -> tuple[Any, ...]:
     return tuple(connection.execute(newest).first() or ())
 
 
+def labels(connection: Connection) -> tuple[Any, ...]:
+    """All that can change of the stored runs."""
+    own = select(
+        *(_runs[name] for name in ("id", "ingested_at", "suite", "commit_sha", "branch", "note", "excluded"))
+    )
+    return tuple(tuple(row) for query in (own, select(schema.tags)) for row in connection.execute(query))
+
+
 def known_names(connection: Connection) -> set[str]:
     return set(connection.scalars(select(_runs.name)))
 

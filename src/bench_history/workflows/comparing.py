@@ -49,6 +49,7 @@ def compare_runs(
     shared_only: bool = False,
     by: Collection[str] = (),
     phrases: bool = False,
+    explained: bool = True,
 ) -> Compared:
     same_measure = (
         runs.measure.kind != "score" or not all(runs.has_scores) or comparability.same_measure(*runs.infos)
@@ -78,11 +79,11 @@ def compare_runs(
     every = [figures(*pair) for pair in pairs]
     models = compare_models(every, runs.measure, alpha, same_verdicts=same_verdicts)
     tested = sum(bool(each.paired) for each in every)
-    explained = [
-        with_findings(runs, model, each.paired, tested, phrases)
+    models = [
+        with_findings(runs, model, each.paired, tested, phrases) if explained else model
         for model, each in zip(models, every, strict=True)
     ]
-    return Compared(explained, list_changes(every), same_measure, same_verdicts)
+    return Compared(models, list_changes(every), same_measure, same_verdicts)
 
 
 def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str]) -> Iterator[Caveat]:

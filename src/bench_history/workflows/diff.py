@@ -41,12 +41,29 @@ def ungated(
     workspace: Workspace, base: Resolved, new: Resolved, options: DiffOptions
 ) -> tuple[Diff, gate.Circumstances]:
     """The diff, which no gate changes, and what any gate needs to know beside it."""
-    settings = _settings(workspace.catalog.config, options)
     runs = RunSet(workspace, [base.entry, new.entry], metric=options.metric, min_delta=options.min_delta)
+    return diff_of(workspace, runs, base, new, options)
+
+
+def diff_of(
+    workspace: Workspace,
+    runs: RunSet,
+    base: Resolved,
+    new: Resolved,
+    options: DiffOptions,
+    *,
+    phrases: bool = False,
+) -> tuple[Diff, gate.Circumstances]:
+    settings = _settings(workspace.catalog.config, options)
     runs.narrow(options.scenarios, options.categories)
     require_score(runs, options.score)
     compared = compare_runs(
-        runs, model_pairs(runs, options), settings.alpha, shared_only=settings.shared, by=options.by
+        runs,
+        model_pairs(runs, options),
+        settings.alpha,
+        shared_only=settings.shared,
+        by=options.by,
+        phrases=phrases,
     )
     compared = with_baselines(workspace, runs, compared, settings.alpha, settings.baseline_runs)
     changes = with_flaky_marked(workspace, runs, compared)

@@ -43,7 +43,10 @@ def flaky_in(workspace: Workspace, period: Timeline, models: Sequence[str]) -> F
             "pass_threshold in bench.toml gives them some"
         )
         warnings.append(Caveat("no_verdicts", message))
-    return FlakyReport(period.suite, [entry.info.name for entry in period.entries], found, warnings)
+    infos = [entry.info for entry in period.entries]
+    return FlakyReport(
+        period.suite, [each.name for each in infos], found, warnings, [each.started_at for each in infos]
+    )
 
 
 def with_flaky_marked(workspace: Workspace, pair: RunSet, compared: Compared) -> list[Change]:

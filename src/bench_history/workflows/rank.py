@@ -8,10 +8,10 @@ from msgspec.structs import asdict, replace
 from bench_history.analysis import comparability, ranking
 from bench_history.catalog.catalog import Catalog
 from bench_history.catalog.entries import Entry
-from bench_history.catalog.references import resolve
+from bench_history.catalog.references import Resolved, resolve
 from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
-from bench_history.errors import BenchError, counted, listed
+from bench_history.errors import NoMatchError, counted, listed
 from bench_history.options import Period, RankOptions
 from bench_history.records import Caveat
 from bench_history.reports.rank import Rank, Ranking
@@ -21,11 +21,12 @@ from bench_history.workflows.timeline import timeline
 
 
 def rank(project: Project, reference: str, options: RankOptions) -> Rank:
-    return project.answer(options, lambda workspace: rank_in(workspace, reference, options))
+    return project.answer(
+        options, lambda each: rank_in(each, resolve(each.catalog, [reference], judged=True)[0], options)
+    )
 
 
-def rank_in(workspace: Workspace, reference: str, options: RankOptions) -> Rank:
-    resolved = resolve(workspace.catalog, [reference], judged=True)[0]
+def rank_in(workspace: Workspace, resolved: Resolved, options: RankOptions) -> Rank:
     entries, warnings = [resolved.entry], list(resolved.caveats)
     if options.last is not None:
         entries, more = _newest_results(workspace.catalog, resolved.entry, options)
@@ -46,7 +47,7 @@ def rank_in(workspace: Workspace, reference: str, options: RankOptions) -> Rank:
     alpha = options.alpha or workspace.catalog.config.diff.alpha
     whole = ranking.rank(entrants, np.full(len(runs.keys), True), runs.measure, alpha)
     if not whole.scenarios:
-        raise BenchError(
+        raise NoMatchError(
             "nothing can be ranked: "
             f"no scenario has a value of {runs.measure.name} for most of these models. "
             "Averages over different scenarios are not compared; --model chooses models that ran the same"

@@ -1,5 +1,6 @@
 """Everything on the HTML page, from one state of the store."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -7,35 +8,53 @@ from msgspec.structs import replace
 from bench_history.catalog.catalog import Catalog
 from bench_history.catalog.references import Resolved, resolve
 from bench_history.catalog.workspace import Workspace
-from bench_history.errors import UsageError
-from bench_history.options import RECENT_RUNS, DiffOptions, Period, ReportOptions, TrendOptions, values_for
-from bench_history.reports.history import Page
-from bench_history.workflows.diff import diff_resolved
-from bench_history.workflows.flaky import flaky_in
+from bench_history.errors import NoMatchError, UsageError
+from bench_history.options import DiffOptions, Period, RankOptions, ReportOptions, TrendOptions, values_for
+from bench_history.reports.diff import Exchange
+from bench_history.reports.pages import Report
+from bench_history.workflows import pages
+from bench_history.workflows.explaining import exchanges
 from bench_history.workflows.project import Project
+from bench_history.workflows.rank import rank_in
 from bench_history.workflows.timeline import Timeline, timeline
-from bench_history.workflows.trend import trend_in
 
-HEAT_MAP_ROWS = 25
+MOST_ROWS = 1000
 
 
-def report(project: Project, references: Sequence[str], options: ReportOptions) -> Page:
+def report(project: Project, references: Sequence[str], options: ReportOptions) -> Report:
     if len(references) not in (0, 2):
         raise UsageError("give two runs, or none for `previous latest`")
+    return project.answer(options, lambda workspace: _report(workspace, references, options))
 
-    def work(workspace: Workspace) -> Page:
-        chosen, period = _runs(workspace.catalog, references, options)
-        # A report informs; it is `bench diff` that gates.
-        diff_options = DiffOptions(**values_for(DiffOptions, options), fail_on=[])
-        diff = diff_resolved(workspace, chosen[0], chosen[1], diff_options) if len(chosen) == 2 else None
-        trend_options = TrendOptions(**values_for(TrendOptions, options))
-        trend, heat_maps = trend_in(workspace, period, trend_options, HEAT_MAP_ROWS)
-        flaky = flaky_in(workspace, period._replace(entries=period.entries[-RECENT_RUNS:], warnings=[]), ())
-        if options.models:
-            flaky.scenarios = [each for each in flaky.scenarios if each.model in heat_maps]
-        return Page(diff, trend, heat_maps, flaky, period.has_older)
 
-    return project.answer(options, work)
+def _report(workspace: Workspace, references: Sequence[str], options: ReportOptions) -> Report:
+    chosen, period = _runs(workspace.catalog, references, options)
+    trends = pages.trends(workspace, period, TrendOptions(**values_for(TrendOptions, options)))
+    try:
+        rank_options = dataclasses.replace(RankOptions(**values_for(RankOptions, options)), last=None)
+        rank = rank_in(workspace, chosen[-1], rank_options)
+    except NoMatchError:
+        rank = None
+    if len(chosen) < 2:
+        return Report(None, [], {}, trends, rank)
+    diff_options = dataclasses.replace(
+        DiffOptions(**values_for(DiffOptions, options)), outputs=False, by=["category"]
+    )
+    comparison, runs = pages.comparison(
+        workspace, chosen[0], chosen[1], diff_options, phrases=options.outputs
+    )
+    shown = pages.fair_share([row for row in comparison.rows if row.change != "unchanged"], MOST_ROWS)
+    texts: dict[tuple[str, str], Exchange] = {}
+    for model in comparison.diff.models if options.outputs else ():
+        found = exchanges(runs, model, [row.scenario for row in shown if row.model == model.model])
+        texts |= {(model.model, key): each for key, each in found.items() if _has_texts(each)}
+    return Report(comparison, shown, texts, trends, rank)
+
+
+def _has_texts(exchange: Exchange) -> bool:
+    return bool(exchange.input) or any(
+        trial.output or trial.explanation for trial in (*exchange.base, *exchange.new)
+    )
 
 
 def _runs(

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from bench_history.catalog.entries import Entry
 from bench_history.catalog.run_set import RunSet
-from bench_history.errors import BenchError, listed
+from bench_history.errors import BenchError, NoMatchError, listed
 from bench_history.records import RunInfo
 from bench_history.reports.runs import RunSummary
 
@@ -20,7 +20,7 @@ def choose_models(wanted: Collection[str], available: Collection[str], flag: str
         if len(matches) != 1:
             close = get_close_matches(name, available, n=1)
             hint = f" Did you mean {close[0]}?" if close else ""
-            raise BenchError(
+            raise NoMatchError(
                 f"{flag} {name}: no such model.{hint} The models are {listed(sorted(available), 20)}"
             )
         chosen.add(matches[0])

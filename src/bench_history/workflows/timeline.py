@@ -31,6 +31,8 @@ def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Ti
             e for e in catalog.newest_first() if e.is_usable and period.branch in (None, e.info.branch)
         )
         suite = (next(on_branch, None) or resolve(catalog, ["latest"])[0].entry).info.suite
+    if until and since and until.started_at < since:
+        raise BenchError(f"--since {period.since} leaves no run: {until.info.name} started before it")
     entries, has_older = [until] if until else [], False
     passed: list[Entry] = []
     # Runs older than `since` are cut off by time, before any changes places.

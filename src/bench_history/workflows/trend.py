@@ -16,7 +16,7 @@ from bench_history.errors import BenchError, counted, listed
 from bench_history.measures import Measure
 from bench_history.options import TrendOptions
 from bench_history.records import Caveat
-from bench_history.reports.history import HeatMap, Trend
+from bench_history.reports.history import Trend
 from bench_history.workflows.project import Project
 from bench_history.workflows.selecting import choose_models
 from bench_history.workflows.timeline import Timeline, timeline
@@ -26,15 +26,16 @@ DEFAULT_MIN_DELTA = 0.01
 
 
 def trend(project: Project, options: TrendOptions) -> Trend:
-    return project.answer(options, lambda each: trend_in(each, timeline(each.catalog, options), options)[0])
+    found = project.answer(options, lambda each: trend_in(each, timeline(each.catalog, options), options)[0])
+    if not found.models:
+        raise BenchError(f"these runs hold no value of {found.measure} for the chosen models and scenarios")
+    return found
 
 
-def trend_in(
-    workspace: Workspace, period: Timeline, options: TrendOptions, heat_rows: int = 0
-) -> tuple[Trend, dict[str, HeatMap]]:
+def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> tuple[Trend, RunSet]:
+    """The runs are those of the period that have the same measure."""
     runs, warnings = _on_one_measure(workspace, period, options)
     measure, chosen = runs.measure, _chosen_columns(runs, options.scenarios)
-    heat_maps = {}
 
     def line_of(model: str, alpha: float) -> Line | None:
         """The scores are loaded for one model at a time, and not kept."""
@@ -44,10 +45,6 @@ def trend_in(
         if not places:
             return None
         scores, keys = every[places][:, columns], [runs.keys[column] for column in columns]
-        if heat_rows:
-            heat_maps[model] = series.heat_map(
-                scores, keys, heat_rows, lower_is_better=measure.lower_is_better
-            )
         points = series.points(scores, [runs.entries[place].info for place in places])
         smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
         if len(places) == 2 and not options.scenarios:
@@ -64,8 +61,6 @@ def trend_in(
     ):
         if len(line.places) > 2 and any(step.p >= level for step in line.steps):
             lines[model] = line_of(model, level) or line
-    if not lines and not heat_rows:
-        raise BenchError(f"these runs hold no value of {measure.name} for the chosen models and scenarios")
     names = [entry.info.name for entry in runs.entries]
     trends = explain_steps(workspace, runs, lines, is_whole=not options.scenarios)
     warnings += comparability.about_inputs(runs.matches.by_input)
@@ -82,7 +77,7 @@ def trend_in(
         models=trends,
         warnings=[*period.warnings, *warnings, *comparability.about_direction(measure)],
     )
-    return report, heat_maps
+    return report, runs
 
 
 def _on_one_measure(

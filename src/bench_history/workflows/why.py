@@ -59,10 +59,8 @@ def _why(workspace: Workspace, references: Sequence[str], names: Sequence[str], 
         unit=runs.measure.unit,
         lower_is_better=runs.measure.lower_is_better,
         models=list(map(_findings_of, compared.models)),
-        setup_changes=[
-            SetupChange(c.key, *changed_words(c.base, c.new)) for c in setting_changes(*runs.infos)
-        ],
-        commits=_commits(runs),
+        setup_changes=setup_changes(runs),
+        commits=commits(runs),
         scenarios=_scenarios(workspace, runs, compared, names)[: options.limit or None],
         warnings=[each for each in dict.fromkeys(warnings) if each.code not in _SAID_OTHERWISE],
     )
@@ -80,7 +78,13 @@ def _findings_of(model: ModelDiff) -> ModelFindings:
     )
 
 
-def _commits(runs: RunSet) -> list[Commit]:
+def setup_changes(runs: RunSet) -> list[SetupChange]:
+    return [
+        SetupChange(each.key, *changed_words(each.base, each.new)) for each in setting_changes(*runs.infos)
+    ]
+
+
+def commits(runs: RunSet) -> list[Commit]:
     base, new = (info.commit for info in runs.infos)
     return (
         [Commit(*each) for each in runs.catalog.checkout.commits_between(base, new)] if base and new else []
@@ -92,7 +96,7 @@ def _scenarios(
 ) -> list[Scenario]:
     """The models with news take turns, the one that fell most first; the others follow."""
     keys = [_key_for(runs, name) for name in names]
-    history = _history(workspace, runs) if keys else None
+    history = history_of(workspace, runs, RECENT_RUNS) if keys else None
     sign = -1 if runs.measure.lower_is_better else 1
     by_model: dict[bool, list[list[Scenario]]] = {True: [], False: []}
     for model in sorted(compared.models, key=lambda m: sign * ((m.shared and m.shared.delta) or 0)):
@@ -105,9 +109,9 @@ def _scenarios(
                     **asdict(found[key]),
                     model=model.model,
                     scenario=key,
-                    change=changes[key].change if key in changes else _movement(found[key], sign),
+                    change=changes[key].change if key in changes else movement(found[key], sign),
                     finding=kind,
-                    history=_past(history, model.model, key) if history else None,
+                    history=past_outcomes(history, model.model, key) if history else None,
                 )
                 for key, kind in picks.items()
                 if key in found
@@ -171,7 +175,7 @@ def _examples(runs: RunSet, finding: Finding, changes: Sequence[Change]) -> Sequ
     return [each.scenario for each in fitting[:MOST_EXAMPLES]]
 
 
-def _movement(exchange: Exchange, sign: int) -> str:
+def movement(exchange: Exchange, sign: int) -> str:
     if not exchange.base or not exchange.new:
         return "added" if exchange.new else "removed"
     was, now = (
@@ -199,14 +203,14 @@ def _key_for(runs: RunSet, name: str) -> str:
     raise BenchError(f"neither run has the scenario {name!r}. They have, for example, {listed(close)}")
 
 
-def _history(workspace: Workspace, runs: RunSet) -> RunSet:
+def history_of(workspace: Workspace, runs: RunSet, most: int) -> RunSet:
     base, new = runs.entries
-    line = list(islice((each for each in runs_before(runs.catalog, new) if each.is_usable), RECENT_RUNS - 1))
+    line = list(islice((each for each in runs_before(runs.catalog, new) if each.is_usable), most - 1))
     entries = {each.identity: each for each in (base, *reversed(line), new)}
     return RunSet(workspace, sorted(entries.values(), key=lambda each: each.started_at), runs)
 
 
-def _past(history: RunSet, model: str, key: str) -> list[PastOutcome]:
+def past_outcomes(history: RunSet, model: str, key: str) -> list[PastOutcome]:
     scores = history.scores(model)[:, history.keys.index(key)].tolist()
     return [
         PastOutcome(
