@@ -68,7 +68,7 @@ def test_runs_and_their_comparison(bench, home):
     )
     for model in diff["models"]:
         shown, shared = models[model["model"]], model["shared"]
-        figures = [shown["Base"], shown["New"], shown["Change"], *shown["95% interval"].split(" to ")]
+        figures = [shown["Base"], shown["New"], shown["Shared change"], *shown["95% interval"].split(" to ")]
         expected = [model["base"]["avg_score"], model["new"]["avg_score"], shared["delta"], *shared["ci"]]
         assert list(map(float, figures)) == near(expected)
         assert (shown["Evidence"], shown["History"]) == (model["evidence"], model["baseline"]["verdict"])

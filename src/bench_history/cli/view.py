@@ -20,7 +20,7 @@ def view(
     options: ShowOptions,
     db: shared.DbOption = None,
 ) -> None:
-    """Browse the history: runs, comparisons, answers side by side, trends and ranking.
+    """Browse the history, with answers side by side.
 
     It serves the pages read-only, to this machine alone, and prints their address. Ctrl-C stops it.
 
