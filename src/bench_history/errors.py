@@ -1,11 +1,23 @@
 """The errors that reach a user. Each message says where, what, and what to do."""
 
+import re
 import zlib
 from collections.abc import Iterable
+
+# A URL that was taken for a path has lost one of its slashes.
+_PASSWORD = re.compile(r"(\w:/+[^/\s:@]*:)\S{1,500}(?=@)|(\b(?:ssl)?password=)[^\s&]+")
+
+
+def without_passwords(message: str) -> str:
+    """A message may quote what was typed, and a database's URL may have been typed in the wrong place."""
+    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", message)
 
 
 class BenchError(Exception):
     """The job could not be done: a bad file, reference, setting or database."""
+
+    def __init__(self, message: object = "", *rest: object) -> None:
+        super().__init__(without_passwords(str(message)), *rest)
 
 
 class UsageError(BenchError):

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from dataclasses import replace as with_options
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bench_history.catalog.entries import Entry, entry_for, in_order, short_path
-from bench_history.catalog.folders import project_folders
+from bench_history.catalog.folders import known_starts, project_folders
 from bench_history.catalog.identity import Identity, identify
 from bench_history.catalog.parsed import ParsedFiles
 from bench_history.config import Config
@@ -70,6 +70,7 @@ class Catalog:
         selects = not self.suite or self.suite.partition(":")[0] in (DEFAULT_SUITE, *BY_NAME)
         self._unstored_suite = self.config.suite if selects else self.suite
         self._folders: dict[bool, list[str]] = {}
+        self._starts: dict[bool, dict[str, datetime]] = {}
         self._entries_in: dict[str, list[Entry]] = {}
         self._later_files: dict[str, str] = {}  # by stored run: a log of its own that it lacks
         self.used: dict[tuple[object, ...], Entry] = {}  # the runs that the answer rests on
@@ -83,21 +84,37 @@ class Catalog:
         excluded: bool = False,
     ) -> Iterator[Entry]:
         """Unreadable folders are included whatever the suite, since theirs is unknown."""
-        found = self.entries_in(self.new_folders(side_homes=side_homes))
-        own = [entry for entry in found if entry.problem or suite in (None, entry.info.suite)]
-        if any(map(_is_stray, own)) and any(
-            not each.info.is_last_resort for each in (*found, *islice(self.stored(), 32))
+        folders = self.new_folders(side_homes=side_homes)
+        if side_homes not in self._starts:
+            self._starts[side_homes] = known_starts(folders)
+        starts = self._starts[side_homes]
+        found = self.entries_in([each for each in folders if each not in starts])
+        if any(map(_is_stray, found)) and (
+            starts or any(not each.info.is_last_resort for each in (*found, *islice(self.stored(), 32)))
         ):
-            own = [entry for entry in own if not _is_stray(entry)]
-        own = [entry for entry in own if not until or entry.started_at <= until]
-        # A run that was copied to the archive, not moved, is still one run.
-        distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}.values()
+            found = [entry for entry in found if not _is_stray(entry)]
+
+        def wanted(entries: Iterable[Entry]) -> list[Entry]:
+            own = (entry for entry in entries if entry.problem or suite in (None, entry.info.suite))
+            own = (entry for entry in own if not until or entry.started_at <= until)
+            # A run that was copied to the archive, not moved, is still one run.
+            distinct = {(entry.info.name, entry.content_hash or entry.problem): entry for entry in own}
+            return sorted(distinct.values(), key=_start, reverse=True)
+
+        # A folder whose start is known is read only when the caller gets that far back.
+        dated = sorted(
+            (each for each in starts if not until or starts[each] <= until),
+            key=starts.__getitem__,
+            reverse=True,
+        )
+        late = (
+            entry for _, own in groupby(dated, starts.get) for entry in wanted(self.entries_in(list(own)))
+        )
         stored = (
             entry for entry in self.stored(suite=suite, until=until) if excluded or not entry.info.excluded
         )
         stored = (entry for entry in stored if side_homes or not discovery.is_in_side_home(entry.paths[0]))
-        on_disk = sorted(distinct, key=_start, reverse=True)
-        return in_order(heapq.merge(on_disk, stored, key=_start, reverse=True))
+        return in_order(heapq.merge(wanted(found), late, stored, key=_start, reverse=True))
 
     def stored(self, *, until: datetime | None = None, **labels: str | None) -> Iterator[Entry]:
         """Newest first. The labels are `suite`, `branch`, `tag` and `commit`."""
@@ -150,7 +167,12 @@ class Catalog:
 
     def entries_in(self, folders: Sequence[str]) -> list[Entry]:
         """The runs in project folders that are not stored."""
-        found = {each: discovery.find_sources(Path(each)) for each in folders if each not in self._entries_in}
+        if unread := [each for each in folders if each not in self._entries_in]:
+            self._read_folders(unread)
+        return [entry for folder in folders for entry in self._entries_in[folder]]
+
+    def _read_folders(self, folders: Sequence[str]) -> None:
+        found = {each: discovery.find_sources(Path(each)) for each in folders}
         every = discovery.without_links(each for sources in found.values() for each in sources)
         stored = self.stored_unchanged([each.path for each in every])
         unstored = {each.path for each in every} - stored.keys()
@@ -163,7 +185,6 @@ class Catalog:
                 problem = f"{short_path(Path(folder))} holds no file in a known format"
                 runs = [(_unreadable(Path(folder), problem), [])]
             self._entries_in[folder] = [entry for entry, files in runs if not self._is_stored(files)]
-        return [entry for folder in folders for entry in self._entries_in[folder]]
 
     def at_path(self, path: Path) -> Entry:
         """What is on disk there now; the stored run, if that is the same."""

@@ -1,12 +1,14 @@
 """Where a project keeps its runs."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from bench_history.config import CONFIG_NAME, Config
 from bench_history.errors import BenchError
 from bench_history.readers import discovery
+from bench_history.readers.formats import all_results
 
 
 def project_folders(
@@ -24,6 +26,16 @@ def project_folders(
     outputs = [root / name for name in discovery.DEFAULT_OUTPUTS if (root / name).is_dir()]
     folders += [str(each) for each in outputs if has_no_other_runs or _gave_a_run(each, stored_paths)]
     return list(dict.fromkeys(folders))
+
+
+def known_starts(folders: Sequence[str]) -> dict[str, datetime]:
+    """For the folders that hold one run, and whose name or manifest says when it started."""
+    found = {each: discovery.find_sources(Path(each)) for each in folders}
+    files = [os.stat(each.path) for own in found.values() for each in own if os.path.exists(each.path)]
+    if len({(each.st_dev, each.st_ino) for each in files}) < len(files):
+        return {}  # a file that several folders lead to is one run, which only reading them together shows
+    starts = {folder: all_results.start_unread(own[0].path) for folder, own in found.items() if len(own) == 1}
+    return {folder: start for folder, start in starts.items() if start}
 
 
 def missing_folders(root: Path, config: Config) -> list[str]:

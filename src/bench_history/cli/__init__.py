@@ -4,7 +4,8 @@ import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -34,38 +35,30 @@ from bench_history.cli import (
     view,
     why,
 )
-from bench_history.cli.options import DbOption, command_group, with_flags
+from bench_history.cli.groups import command_group
+from bench_history.cli.options import DbOption, with_flags
 from bench_history.cli.output import notice, write_stdout
 from bench_history.errors import BenchError, UsageError
 
 app = command_group()
-for command in (
-    ingest.ingest,
-    diff.diff,
-    why.why,
-    view.view,
-    check.check,
-    compare.compare,
-    rank.rank,
-    trend.trend,
-    flaky.flaky,
-    replay.replay,
-    plan.plan,
-    report.report,
-    regress.regress,
-    runs.runs,
-    show.show,
-    tag.tag,
-    note.note,
-    exclude.exclude,
-    rm.rm,
-    prune.prune,
-    export.export,
-    sql.sql,
-    schema.schema,
-):
-    app.command()(with_flags(command))
-app.add_typer(db.app, name="db")
+_BY_TASK: dict[str, list[Callable[..., None]]] = {
+    "See what changed": [diff.diff, why.why, view.view, compare.compare, report.report],
+    "Gate a change": [check.check, replay.replay, plan.plan, regress.regress],
+    "Ask the history": [trend.trend, flaky.flaky, rank.rank, runs.runs, show.show, sql.sql, schema.schema],
+    "Keep the history": [
+        ingest.ingest,
+        tag.tag,
+        note.note,
+        exclude.exclude,
+        rm.rm,
+        prune.prune,
+        export.export,
+    ],
+}
+for task, commands in _BY_TASK.items():
+    for command in commands:
+        app.command(rich_help_panel=task)(with_flags(command))
+app.add_typer(db.app, name="db", rich_help_panel="Keep the history")
 
 
 def _print_version(wanted: bool) -> None:
@@ -108,7 +101,13 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="bench")
+        sys.exit(app(arguments, prog_name="bench", standalone_mode=False))
+    except typer.TyperException as error:
+        # Typer would print it as it is, and it may quote a URL's password or a control character.
+        usage: Any = error
+        usage.show(message := io.StringIO())
+        notice(message.getvalue().rstrip(), multiline=True)
+        sys.exit(usage.exit_code)
     except BenchError as error:
         notice(f"Error: {error}", multiline=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

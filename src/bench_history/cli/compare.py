@@ -5,7 +5,8 @@ import typer
 from typer import Option
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import Output, notice, write_file
+from bench_history.cli.files import write_files
+from bench_history.cli.output import Output, notice
 from bench_history.errors import BenchError
 from bench_history.options import CompareOptions
 
@@ -64,7 +65,7 @@ def _save(report: "CompareReport") -> None:
         comparison_id = str(uuid.uuid4())
         path = folder / f"{comparison_id}.json"
         try:
-            write_file(path, as_json(saved_comparison(report, comparison_id, datetime.now(UTC))))
+            write_files({path: as_json(saved_comparison(report, comparison_id, datetime.now(UTC)))})
             notice(f"Saved {path}")
         except BenchError as error:
             notice(f"Warning: the comparison was not saved: {error}")

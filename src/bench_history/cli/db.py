@@ -3,15 +3,16 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
+from bench_history.cli.groups import command_group
 from bench_history.cli.output import Output, notice, say
 from bench_history.errors import BenchError, counted, listed
 
-app = shared.command_group()
+app = command_group()
 
 
 @app.callback()
 def db(context: typer.Context, db: shared.DbOption = None) -> None:
-    """Copy, check or upgrade a history.
+    """Copy, check, upgrade or redact a history.
 
     \b
     Example:
@@ -95,3 +96,30 @@ def upgrade(context: typer.Context, db: shared.DbOption = None) -> None:
         f"{project.database.label} {done} schema {after}"
         + (f"; the old one is in {backup}" if backup else "")
     )
+
+
+@app.command()
+def redact(context: typer.Context, db: shared.DbOption = None) -> None:
+    """Remove the secrets that an earlier release stored.
+
+    It applies today's patterns to all that is stored, and rewrites the database so that no old value stays in
+    unused space. Scores do not change. It cannot be undone.
+
+    \b
+    Example:
+      bench db redact
+    """
+    from bench_history.workflows import redact as workflow
+
+    project = shared.open_project(context, db)
+    values, backups = workflow.redact(project)
+    say(f"Redacted {counted(values, 'value')} in {project.database.label}")
+    if backups:
+        notice(
+            f"Warning: {listed(backups)} still holds what was stored before an upgrade. "
+            "Delete it when you can"
+        )
+    if values:
+        notice(
+            "Earlier copies and the runs' own files still hold those secrets. Replace any key that was shared"
+        )

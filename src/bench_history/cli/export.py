@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import notice, warn, write_file, write_stdout
+from bench_history.cli.files import write_files
+from bench_history.cli.output import notice, warn, write_stdout
 
 
 def export(
@@ -47,10 +48,9 @@ def export(
     if output_path is None:
         write_stdout(rows)
         return
-    write_file(output_path, rows)
-    if manifest_path:
-        write_file(manifest_path, data.as_json(exported.manifest))
-    elif output_path.is_file():
+    manifest = {manifest_path: data.as_json(exported.manifest)} if manifest_path else {}
+    write_files(manifest | {output_path: rows})
+    if not manifest and output_path.is_file():
         # Without a manifest the file's time dates the run, and an old run must not pass for the newest.
         os.utime(output_path, (exported.started_at.timestamp(),) * 2)
     notice(f"Wrote {output_path.parent if manifest_path else output_path}")

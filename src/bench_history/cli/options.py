@@ -97,17 +97,6 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def command_group() -> typer.Typer:
-    # Markup is off because help text and users' names have square brackets in them.
-    return typer.Typer(
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        add_completion=False,
-        no_args_is_help=True,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-
-
 def open_project(context: typer.Context, db: str | None, *outputs: Path | None) -> "Project":
     """`--db` may come before the command or after it. `outputs` are the files that the command will write."""
     from bench_history.workflows.project import Project

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from bench_history.errors import BenchError, UsageError
+from bench_history.cli.files import write_files
+from bench_history.errors import BenchError, UsageError, without_passwords
 
 if TYPE_CHECKING:
     from bench_history.records import Caveat
@@ -65,31 +66,13 @@ class Output:
             **(others or {}),
         }
         if self._path:
-            write_file(self._path, writers[self.format or ""]())
+            write_files({self._path: writers[self.format or ""]()})
         shown = self._default if self._path else self.format or ""
         write_stdout(
             text.for_terminal(document()) if shown == "text" and sys.stdout.isatty() else writers[shown]()
         )
         if shown == "csv" or (shown == "json" and isinstance(report, list)):
             warn(warnings)
-
-
-def write_file(path: Path, content: str) -> None:
-    from bench_history.readers.discovery import is_marker
-
-    try:
-        if path.is_file():
-            with path.open("rb") as existing:
-                if existing.read(16) == b"SQLite format 3\0":
-                    raise BenchError(f"{path} is a database, and was not overwritten. Choose another file")
-        if path.is_file() and is_marker(path) and path.read_bytes() != content.encode():
-            raise BenchError(
-                f"{path} holds a run, and was not overwritten. Choose another place, or delete it"
-            )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content, "utf-8", "backslashreplace", newline="")
-    except OSError as error:
-        raise BenchError(f"cannot write {path}: {error.strerror}") from error
 
 
 def write_stdout(content: str) -> None:
@@ -105,6 +88,7 @@ def say(result: str) -> None:
 def notice(message: str, *, multiline: bool = False) -> None:
     from bench_history.render.document import inert, printable
 
+    message = without_passwords(message)
     _write(
         sys.stderr,
         "".join(f"{inert(printable(line))}\n" for line in (message.split("\n") if multiline else [message])),

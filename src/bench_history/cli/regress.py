@@ -5,7 +5,8 @@ import typer
 from typer import Option
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import REGRESSION_FOUND, Output, notice, write_file
+from bench_history.cli.files import write_files
+from bench_history.cli.output import REGRESSION_FOUND, Output, notice
 from bench_history.errors import BenchError, UsageError, counted
 
 
@@ -54,7 +55,7 @@ def regress(
     project.keep_inputs(filter(None, (new, history)))
     report, lines = workflow.regress(project, new, history=history, suite=suite, max_ratios=ratios)
     if findings:
-        write_file(findings, data.as_json_lines(report.findings))
+        write_files({findings: data.as_json_lines(report.findings)})
     others = {
         "markdown": lambda: markdown.markdown(render.issue_body(report), markdown.GITHUB_COMMENT_LIMIT),
         "csv": lambda: render.csv(report),

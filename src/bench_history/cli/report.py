@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import notice, write_file
+from bench_history.cli.files import write_files
+from bench_history.cli.output import notice
 from bench_history.options import ReportOptions
 
 
@@ -29,8 +30,6 @@ def report(
     from bench_history.render import html
     from bench_history.workflows import report as workflow
 
-    write_file(
-        output_path,
-        html.report(workflow.report(shared.open_project(context, db, output_path), runs or [], options)),
-    )
+    content = workflow.report(shared.open_project(context, db, output_path), runs or [], options)
+    write_files({output_path: html.report(content)})
     notice(f"Wrote {output_path}")

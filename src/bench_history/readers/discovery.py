@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ _LAST_RESORTS = (".xml", ".xlsx", ".parquet", *(f"{suffix}.gz" for suffix in (*_
 _BARE_NAMES = re.compile("|".join(folders.bare_names for folders in _FOLDERS if folders.bare_names))
 _SIDE_HOMES = [home for folders in _FOLDERS for home in folders.side_homes]
 
+_INSTALLED_CODE = ("node_modules", "site-packages", "__pycache__")
+MOST_DEPTH = 20
 HOMES = [home for folders in _FOLDERS for home in folders.homes]
 DEFAULT_OUTPUTS = [folders.default_output for folders in _FOLDERS if folders.default_output]
 
@@ -37,7 +40,7 @@ def find_sources(path: Path) -> list[Found]:
         raise InputError(f"{path}: no such file or folder")
     if path.name in _MARKERS or not path.is_dir():
         return [Found(path)]
-    return without_links(_walk(path, loose=True))
+    return without_links(_walk(path))
 
 
 def without_links(found: Iterable[Found]) -> list[Found]:
@@ -55,7 +58,10 @@ def run_folders(root: Path, *, side_homes: bool = True) -> list[str]:
     homes = [home for pattern in HOMES + _SIDE_HOMES * side_homes for home in sorted(root.glob(pattern))]
     not_runs = set(map(str, homes))
     folders = [
-        entry for home in homes for entry in _listing(home) if entry.is_dir() and entry.path not in not_runs
+        entry
+        for home in homes
+        for entry in _listing(home)
+        if entry.is_dir() and entry.path not in not_runs and not _loops(entry)
     ]
     if any(entry.is_symlink() for entry in folders):
         return [str(each.path) for each in without_links(Found(Path(entry.path)) for entry in folders)]
@@ -113,25 +119,36 @@ def _may_be_results(name: str) -> bool:
     )
 
 
-def _walk(folder: Path, *, loose: bool) -> Iterator[Found]:
-    listing = _listing(folder)
-    claims = ((_marker(folders, listing), folders.owns_subfolders) for folders in _FOLDERS)
-    marker, owns_subfolders = next((claim for claim in claims if claim[0]), (None, False))
-    if marker:
-        yield Found(folder / marker)
-    elif loose:
-        files = [Path(e.path) for e in listing if _may_be_results(e.name) and e.is_file()]
-        belonging = {companion for file in files for companion in companions(file)}
-        yield from (Found(file, expected=False) for file in files if file not in belonging)
-    for entry in () if owns_subfolders else listing:
-        path = Path(entry.path)
-        if (
-            entry.is_dir()
-            and entry.name not in _MARKERS
-            and not any(each.is_passed_over(path) for each in _FOLDERS)
-        ):
+def _walk(top: Path) -> Iterator[Found]:
+    """Each folder is entered once, and through a link only if there is no other way to it."""
+    waiting, linked, seen = [(top, True, 0)], deque[tuple[Path, bool, int]](), set()
+    while waiting or linked:
+        folder, loose, depth = waiting.pop() if waiting else linked.popleft()
+        if (target := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(target)
+        listing = _listing(folder)
+        claims = ((_marker(folders, listing), folders.owns_subfolders) for folders in _FOLDERS)
+        marker, owns_subfolders = next((claim for claim in claims if claim[0]), (None, False))
+        if marker:
+            yield Found(folder / marker)
+        elif loose:
+            files = [Path(e.path) for e in listing if _may_be_results(e.name) and e.is_file()]
+            belonging = {companion for file in files for companion in companions(file)}
+            yield from (Found(file, expected=False) for file in files if file not in belonging)
+        if not owns_subfolders and depth < MOST_DEPTH:
             # Inside a run folder, loose files are its transcripts and reports.
-            yield from () if _loops(entry) else _walk(path, loose=loose and not marker)
+            below = [
+                (Path(each.path), loose and not marker, depth + 1) for each in listing if _may_hold_runs(each)
+            ]
+            waiting += [each for each in reversed(below) if not each[0].is_symlink()]
+            linked += [each for each in below if each[0].is_symlink()]
+
+
+def _may_hold_runs(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_dir() or entry.name in _MARKERS:
+        return False
+    return not any(each.is_passed_over(Path(entry.path)) for each in _FOLDERS) and not _loops(entry)
 
 
 def _marker(folders: Folders, listing: Listing) -> str | None:
@@ -154,11 +171,19 @@ def _loops(entry: os.DirEntry[str]) -> bool:
 def _listing(folder: Path) -> Listing:
     try:
         with os.scandir(folder) as scan:
-            visible = [
-                entry for entry in scan if not entry.name.startswith(".") or entry.name in _HIDDEN_HOMES
-            ]
+            visible = list(filter(_is_worth_a_look, scan))
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
     return sorted(visible, key=lambda entry: entry.name)
+
+
+def _is_worth_a_look(entry: os.DirEntry[str]) -> bool:
+    if (entry.name.startswith(".") and entry.name not in _HIDDEN_HOMES) or entry.name in _INSTALLED_CODE:
+        return False
+    try:
+        entry.is_dir()
+    except OSError:
+        return False  # a link that leads in a circle
+    return True

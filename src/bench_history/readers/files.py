@@ -214,6 +214,9 @@ def stem_of(path: Path) -> str:
 
 
 def check_size(path: Path) -> None:
+    """A pipe or a device has none, and reading it might never end."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: not a regular file")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise InputError(
             f"{path}: {size / 1024**3:.1f} GiB is over the limit of {MAX_FILE_BYTES // 1024**3} GiB for a "

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from bench_history.readers.secrets import redact_prose
+from bench_history.readers.secrets import redact_text
 from bench_history.readers.texts import readable
 from bench_history.readers.values import flatten
 from bench_history.records import Result, setting_text, storable, to_json
@@ -17,7 +17,7 @@ def key_from_input(value: Any) -> str | None:
     if isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     text = storable(" ".join((readable(value) or "").split()))
-    shown = redact_prose(text[: 10 * _LONGEST_WHOLE])
+    shown = redact_text(text[: 10 * _LONGEST_WHOLE])
     if shown == text and len(text) <= _LONGEST_WHOLE:
         return text or None
     return f"{shown[: _LONGEST_WHOLE - 20].rstrip()}... #{short_hash(text)}"

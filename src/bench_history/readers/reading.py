@@ -13,11 +13,10 @@ from bench_history.readers import discovery, fingerprints, spooling
 from bench_history.readers.base import Format, ReadOptions
 from bench_history.readers.files import InputFile, Progress, stem_of
 from bench_history.readers.formats import FORMATS, all_results, table
-from bench_history.readers.secrets import redact, redact_settings
+from bench_history.readers.redacting import redact_run
 from bench_history.readers.tables.columns import role_named
 from bench_history.readers.texts import keep_texts
 from bench_history.readers.times import time_in_name
-from bench_history.readers.values import flatten
 from bench_history.records import UNEXPLAINED, Caveat, Run, RunInfo, Source, storable_name, to_json
 
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
@@ -73,7 +72,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     info.read_with, info.reader_version = options.flags(), format.version
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
-    info.config, info.metadata = redact_settings(flatten(redact(info.config))), redact(info.metadata)
+    redact_run(run)
     lower = dict.fromkeys(info.lower_is_better_metrics, True) | {
         name: each for name, each in options.directions.items() if each is not None
     }

@@ -1,111 +1,142 @@
-"""Keep credentials and transcripts out of a history that will be shared."""
+"""Find credentials in values and in text, so that they stay out of a history that will be shared."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 REDACTED = "[redacted]"
-_MAX_REASON = 300
 
-_SECRET_KEY = re.compile(
+_MAX_REASON = 300
+_SECRET_NAME = re.compile(
     r"(api|access|secret|private|subscription|account|license|signing|auth|openai|anthropic)_?keys?(_id)?$"
     r"|secrets?$|passw(or)?d$|passphrase$|authorization$|credentials?$|(^|_)(cookies?|auth|bearer)$"
+    r"|(?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_)(?<!end_)(?<!stop_)token$"
 )
-_TOKEN_KEY = re.compile(r"(?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_)(?<!end_)(?<!stop_)token$")
 _CREDENTIAL_TOKEN = re.compile(r"(api|access|auth|bearer|refresh|session|hf|github)_?token$")
 _SETTING_WORD = re.compile(r"(^|[^a-z])(key|token|secret|password|bearer)([^a-z]|$)")
-_SECRET_IN_TEXT = re.compile(
+_KNOWN_SHAPE = re.compile(
     r"(?P<lead>://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)"
     r"|(?P<scheme>\b(?:Bearer|Basic)\s+)(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
     r"|\b(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
 )
-_QUOTED_PAIR = re.compile(r'("([\w-]{3,40})"\s{0,9}:\s{0,9}")([^"\n]{1,2000})"')
+# The end of a name and its value, as in a flag, a header, or JSON that may itself be quoted.
+_NAMED_VALUE = re.compile(
+    r"(?P<end>(?i:keys?|key[_-]id|secrets?|passw(?:or)?d|passphrase|token|auth(?:orization)?|credentials?|cookie))"
+    r"""(?P<link>(?:\\*["'])?(?: {0,9}[:=] {0,9}| {1,9})|\\*["'], ?(?=\\*["']))"""
+    r"""(?:(?P<quote>\\*["'])(?P<quoted>[^\n]{1,2000}?)(?=(?P=quote))"""
+    r"""|(?:(?:Bearer|Basic|Token) +)?+(?P<bare>[^\s,;&"'\\<${}()\[\]-][^\s,;&"'\\{}()\[\]]{0,2000}))"""
+)
+_NAME_START = re.compile(r"[\w-]*$")
+# Every pattern above needs one of these. Looking for them is far quicker than trying the patterns.
+_HINTS = (
+    *("key", "secret", "passw", "passphrase", "token", "auth", "credential", "cookie", "bearer", "basic"),
+    *("://", "sig=", "sk-", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "akia", "aiza"),
+)
 
 
-def redact(value: Any) -> Any:
-    """A copy without the values of secret-looking keys, or secrets inside other strings."""
+def may_hold_secret(text: str) -> bool:
+    return any(map(text.lower().replace("tokens", "").__contains__, _HINTS))
+
+
+def redact(value: Any, *, settings: bool = False) -> Any:
+    """A copy without secrets. In `settings` a name needs less to count, as providers name keys freely."""
     if isinstance(value, dict):
-        return {key: REDACTED if _is_secret(key, item) else redact(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [redact(item) for item in value]
+        return {
+            name: REDACTED
+            if is_secret(name, item) or (settings and _is_secret_setting(name, item))
+            else redact(item, settings=settings)
+            for name, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [
+            REDACTED if _follows_its_name(before, item) else redact(item, settings=settings)
+            for before, item in zip((None, *value), value, strict=False)
+        ]
     return redact_text(value) if isinstance(value, str) else value
 
 
-def redact_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """Providers name their keys in every way, so in a flat set-up a long value needs only such a word."""
-    return {
-        key: REDACTED
-        if _SETTING_WORD.search(key.lower().rpartition(".")[2]) and _looks_generated(value)
-        else value
-        for key, value in settings.items()
-    }
-
-
-def _looks_generated(value: Any) -> bool:
-    return isinstance(value, str) and bool(re.fullmatch(r"[\w.~+/=:-]{12,}|(?=.*\d)[\w.~+/=:-]{6,}", value))
-
-
-def redact_fields(row: dict[str, Any], keys: Iterable[str]) -> None:
-    """Redact in place, by key only: the text of a user's own row is their data."""
-    for key in keys:
-        value = row[key]
-        if value and _secret_words(key) and _is_secret(key, value):
-            row[key] = REDACTED
-        elif type(value) is dict:
-            redact_fields(value, value)
-        elif type(value) is list:
-            _redact_items(value)
-
-
-def _redact_items(items: list[Any]) -> None:
-    for item in items:
-        if type(item) is dict:
-            redact_fields(item, item)
-        elif type(item) is list:
-            _redact_items(item)
-
-
 def redact_text(text: str) -> str:
-    return _SECRET_IN_TEXT.sub(_hidden, text)
-
-
-def _hidden(found: re.Match[str]) -> str:
-    return (found["lead"] or found["scheme"] or found["name"] or "") + REDACTED
-
-
-def redact_prose(text: str) -> str:
-    """For questions and answers, which may quote JSON, and in which "Basic arithmetic." is no credential."""
-
-    def hide(found: re.Match[str]) -> str:
-        is_words = found["scheme"] and re.fullmatch(r"\w+\s+[A-Z]?[a-z]+([-/][a-z]+)*\.*", found[0])
-        return found[0] if is_words else _hidden(found)
-
-    quoted = _QUOTED_PAIR.sub(lambda m: f'{m[1]}{REDACTED}"' if _is_secret(m[2], m[3]) else m[0], text)
-    return _SECRET_IN_TEXT.sub(hide, quoted)
+    return _KNOWN_SHAPE.sub(_hidden, _without_named_values(text)) if may_hold_secret(text) else text
 
 
 def reason(message: Any) -> tuple[str, ...]:
     """A harness's failure message, short enough that it is not a transcript."""
     if not isinstance(message, str) or not message.strip():
         return ()
+    # Before the cut, which could leave half a secret in no known shape.
     text = " ".join(redact_text(message[:5000]).split())
     return (text if len(text) <= _MAX_REASON else f"{text[:_MAX_REASON]}...",)
 
 
-def _is_secret(key: str, value: Any) -> bool:
-    words = _secret_words(key)
-    if not words or not value or isinstance(value, int | float):
+def is_secret(name: str, value: Any) -> bool:
+    words, is_named_so = _plain_name(name)
+    if not is_named_so:
+        # GEMINI_KEY may hold anything, while answer_key is suspect only if it holds gibberish.
+        return (
+            words.endswith("_key")
+            and _looks_generated(value)
+            and (name.isupper() or _is_gibberish(value, 16))
+        )
+    if not value or isinstance(value, bool | float):
         return False
+    if isinstance(value, int):
+        return value >= 1000 and not words.endswith("token")  # a small number is a count or a score
     if words.endswith("token"):
         # In this field a short "token" is a piece of a word.
         return isinstance(value, str) and (len(value) >= 8 or bool(_CREDENTIAL_TOKEN.search(words)))
     return not isinstance(value, dict) or words.endswith(("credentials", "secrets", "keys"))
 
 
+def _is_secret_setting(name: str, value: Any) -> bool:
+    return _looks_generated(value) and bool(_SETTING_WORD.search(name.lower().rpartition(".")[2]))
+
+
+def _follows_its_name(before: Any, item: Any) -> bool:
+    """As in ["--api-key", "X"] or ["X-Api-Key", "X"]."""
+    is_name = isinstance(before, str) and re.fullmatch(r"(--?|[Xx]-)[\w-]{1,60}", before)
+    return bool(is_name) and not str(item).startswith("--") and is_secret(before, item)
+
+
+def _without_named_values(text: str) -> str:
+    kept, done, position = [], 0, 0
+    while found := _NAMED_VALUE.search(text, position):
+        part, position = "quoted" if found["quote"] else "bare", found.end("end")
+        start = _NAME_START.search(text, max(0, found.start() - 60), found.start())
+        name = (start[0] if start else "") + found["end"]
+        if _names_a_secret(name, found["link"], found[part], is_quoted=part == "quoted"):
+            kept += [text[done : found.start(part)], REDACTED]
+            done = position = found.end(part)
+    return "".join([*kept, text[done:]])
+
+
+def _names_a_secret(name: str, link: str, value: str, *, is_quoted: bool) -> bool:
+    """Prose and code have such words too: "the secret: be kind", or `api_key: str`."""
+    if ":" not in link and "=" not in link:
+        return _follows_its_name(name, value)
+    if link[0] in "\\\"'":
+        return is_secret(name, value if is_quoted else value.isdecimal() and int(value[:18]))
+    is_header = name.lower().startswith(("x-", "--", "api-", "authorization"))
+    return is_secret(name, value) and (is_header or (is_quoted and "=" in link) or _is_gibberish(value, 6))
+
+
+def _hidden(found: re.Match[str]) -> str:
+    # "Basic arithmetic." is no credential.
+    if found["scheme"] and re.fullmatch(r"\w+\s+[A-Z]?[a-z]+([-/][a-z]+)*\.*", found[0]):
+        return found[0]
+    return (found["lead"] or found["scheme"] or found["name"] or "") + REDACTED
+
+
+def _looks_generated(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[\w.~+/=:-]{12,}|(?=.*\d)[\w.~+/=:-]{6,}", value))
+
+
+def _is_gibberish(value: str, shortest: int) -> bool:
+    return len(value) >= shortest and " " not in value and any(map(str.isdigit, value))
+
+
 @lru_cache(maxsize=4096)
-def _secret_words(key: str) -> str | None:
-    """The key in a plain spelling, if it may name a secret."""
-    words = re.sub(r"[^a-z0-9]+", "_", key.lower())
-    return words if _SECRET_KEY.search(words) or _TOKEN_KEY.search(words) else None
+def _plain_name(name: str) -> tuple[str, bool]:
+    """The name in one spelling, and whether it says that its value is a secret."""
+    words = re.sub(r"[^a-z0-9]+", "_", name.lower())
+    return words, bool(_SECRET_NAME.search(words))

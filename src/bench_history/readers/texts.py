@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from bench_history.readers.secrets import redact, redact_prose
+from bench_history.readers.secrets import redact, redact_text
 from bench_history.readers.values import as_list, without
 from bench_history.records import Run, Texts, storable, text_id
 
@@ -30,7 +30,7 @@ def keep_texts(run: Run, *, wanted: bool) -> None:
             return None
         kinds.add(kind)
         if text not in ids:
-            stored = _within_limit(storable(redact_prose(text)))
+            stored = _within_limit(storable(redact_text(text)))
             run.texts[ids.setdefault(text, text_id(stored))] = stored
         return ids[text]
 

@@ -9,6 +9,7 @@ from bench_history.measures import USAGE
 from bench_history.records import Texts
 from bench_history.reports.figures import ErrorChange, Trial, UsageChange
 from bench_history.store.bulk import batches
+from bench_history.store.descriptions import MOST_REASONS, SHOWN_REASON
 from bench_history.store.pairs import Models, Pairing
 from bench_history.store.schema import failure_reasons, result_texts, results, scenarios
 from bench_history.store.scores import ONE, Query, is_chosen, is_hard_failure, was_run, with_value
@@ -65,14 +66,14 @@ class CluePairing(Pairing):
     ) -> dict[tuple[str, int], tuple[str, ...]]:
         """By key and trial."""
         own = failure_reasons.c
-        query = select(scenarios.c.key, own.trial, own.reason).join_from(
+        query = select(scenarios.c.key, own.trial, SHOWN_REASON).join_from(
             failure_reasons, scenarios, scenarios.c.id == own.scenario_id
         )
         query = query.where(own.run_id == self._sides[index].run.id, own.model_id == self._ids[index][model])
         found: dict[tuple[str, int], tuple[str, ...]] = {}
         for batch in batches(keys):
             for key, trial, reason in self._connection.execute(
-                query.where(scenarios.c.key.in_(batch)).order_by(own.number)
+                query.where(scenarios.c.key.in_(batch), own.number <= MOST_REASONS).order_by(own.number)
             ):
                 found[key, trial] = (*found.get((key, trial), ()), reason)
         return found
@@ -125,7 +126,9 @@ class CluePairing(Pairing):
     def _commonest_error(self, index: int) -> Query:
         reason = failure_reasons.c.reason
         query = (
-            select(reason).join(results).where(*self._rows_of(index, results), results.c.status == "error")
+            select(SHOWN_REASON)
+            .join_from(failure_reasons, results)
+            .where(*self._rows_of(index, results), results.c.status == "error")
         )
         return query.group_by(reason).order_by(func.count().desc(), reason).limit(1)
 

@@ -10,9 +10,14 @@ from sqlalchemy.exc import DBAPIError
 from bench_history.errors import BenchError, listed
 from bench_history.store.schema import REVISIONS
 
-__all__ = ["HEAD", "Connection", "Database"]
+__all__ = ["HALF_WRITTEN", "HEAD", "RESTORE", "Connection", "Database"]
 
 HEAD = REVISIONS[-1]
+RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
+HALF_WRITTEN = (
+    "holds half of a write: it was copied while in use, or parted from its -journal file after a crash. "
+    f"{RESTORE}; `bench db copy` makes safe copies"
+)
 _VERSION_TABLE = "alembic_version"
 _OUR_TABLES = {"runs", "models", "scenarios", "results", _VERSION_TABLE}
 
@@ -110,8 +115,21 @@ class Database(ABC):
         try:
             yield
         except self._errors as error:
+            if isinstance(error, OSError) and not self._is_own_file(error.filename):
+                raise
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             raise BenchError(f"{self.label}: {self._explain(cause)}") from None
+
+    def clone_to(self, destination: "Database") -> bool:
+        """Copy the whole history at once, where the engine can and the destination is new."""
+        return False
+
+    def backups(self) -> list[str]:
+        """The copies that upgrades left."""
+        return []
+
+    def _is_own_file(self, name: str | None) -> bool:
+        return False
 
     def _allow_upgrade(self, revision: str) -> None:  # noqa: B027
         """Raise if an older schema must not be upgraded unasked."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, Integer, Select, and_, bindparam, cast, func, select
+from sqlalchemy import BigInteger, Connection, Integer, Select, and_, bindparam, case, cast, func, select
 
 from bench_history.store.bulk import batches, fetch_plain
 from bench_history.store.schema import (
@@ -14,6 +14,15 @@ from bench_history.store.schema import (
     run_scenarios,
     scenarios,
     source_rows,
+)
+
+# The store has every reason whole. Answers quote only so much.
+MOST_REASONS = 100
+_LONGEST_REASON = 2000
+_reason = failure_reasons.c.reason
+SHOWN_REASON = case(
+    (func.length(_reason) > _LONGEST_REASON, func.substr(_reason, 1, _LONGEST_REASON).concat("...")),
+    else_=_reason,
 )
 
 
@@ -104,13 +113,13 @@ def changed_content(connection: Connection, base_id: int, new_id: int) -> list[s
 def reasons_by_scenario(connection: Connection, run_id: int, model_id: int) -> dict[int, tuple[str, ...]]:
     """Each scenario's reasons over all its trials, without repeats."""
     columns = failure_reasons.c
-    query = select(columns.scenario_id, columns.reason).where(
+    query = select(columns.scenario_id, SHOWN_REASON).where(
         columns.run_id == run_id, columns.model_id == model_id
     )
     reasons: dict[int, tuple[str, ...]] = {}
     for scenario_id, reason in connection.execute(
         query.order_by(columns.scenario_id, columns.trial, columns.number)
     ).all():
-        if reason not in (known := reasons.get(scenario_id, ())):
+        if reason not in (known := reasons.get(scenario_id, ())) and len(known) < MOST_REASONS:
             reasons[scenario_id] = (*known, reason)
     return reasons

@@ -1,7 +1,7 @@
 """What `bench db check` verifies: the file, every foreign key, and that each run is whole."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import Connection, and_, exists, func, select
 
@@ -22,6 +22,24 @@ def find_problems(connection: Connection) -> list[str]:
     return [*_broken_references(connection), *gaps, *texts.find_problems(connection)]
 
 
+def is_half_written(connection: Connection, run_ids: Iterable[int]) -> bool:
+    """A quick look: every run has its totals, which are written last, and these runs have their rows."""
+    has_totals = exists().where(schema.run_models.c.run_id == schema.runs.c.id)
+    unfinished = connection.execute(select(schema.runs.c.id).where(~has_totals).limit(1)).first()
+    return bool(unfinished) or any(_missing_rows(connection, id) for id in run_ids)
+
+
+def _missing_rows(connection: Connection, run_id: int) -> str | None:
+    expected = connection.scalar(
+        select(func.sum(schema.sources.c.row_count)).where(schema.sources.c.run_id == run_id)
+    )
+    for table in (schema.results, schema.source_rows):
+        found = connection.scalar(select(func.count()).select_from(table).where(table.c.run_id == run_id))
+        if found != (expected or 0):
+            return f"{found} rows in {table.name}, and its files had {expected}"
+    return None
+
+
 def _broken_references(connection: Connection) -> Iterator[str]:
     for table in schema.metadata.sorted_tables:
         for key in sorted(table.foreign_key_constraints, key=lambda key: key.referred_table.name):
@@ -36,14 +54,9 @@ def _broken_references(connection: Connection) -> Iterator[str]:
 
 
 def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:
-    expected = connection.scalar(
-        select(func.sum(schema.sources.c.row_count)).where(schema.sources.c.run_id == run.id)
-    )
-    for table in (schema.results, schema.source_rows):
-        found = connection.scalar(select(func.count()).select_from(table).where(table.c.run_id == run.id))
-        if found != expected:
-            yield f"{run.info.name} is not whole: {found} rows in {table.name}, and its files had {expected}"
-            return
+    if missing := _missing_rows(connection, run.id):
+        yield f"{run.info.name} is not whole: {missing}"
+        return
     if run.info.texts and not texts.ids_in(connection, run.id):
         yield f"{run.info.name} has lost its texts. Ingest it again with --replace"
     summed, ids = summed_totals(connection, Side(run)), models_of(connection, run.id)

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, RowMapping, func, insert, select, update
 
 from bench_history.records import Measurement, to_json
 from bench_history.store.schema import measurements
@@ -44,10 +44,15 @@ def record_measurements(connection: Connection, suite: str, lines: Iterable[Meas
     return added
 
 
-def copy_measurements(source: Connection, destination: Connection) -> int:
+def all_measurements(connection: Connection) -> Sequence[RowMapping]:
+    return (
+        connection.execute(select(measurements).order_by(_columns.suite, _columns.position)).mappings().all()
+    )
+
+
+def add_missing_measurements(destination: Connection, rows: Iterable[RowMapping]) -> int:
     """Append the lines that the destination lacks, and leave its own where they are."""
     present = {tuple(row) for row in destination.execute(select(_columns.suite, _columns.content_hash))}
-    rows = source.execute(select(measurements).order_by(_columns.suite, _columns.position)).mappings()
     missing = [dict(row) for row in rows if (row["suite"], row["content_hash"]) not in present]
     offsets = {suite: _last_position(destination, suite) for suite in {row["suite"] for row in missing}}
     for row in missing:
@@ -56,10 +61,6 @@ def copy_measurements(source: Connection, destination: Connection) -> int:
     if missing:
         destination.execute(insert(measurements), missing)
     return len(missing)
-
-
-def has_measurements(connection: Connection) -> bool:
-    return connection.execute(select(_columns.id).limit(1)).first() is not None
 
 
 def _last_position(connection: Connection, suite: str) -> int:

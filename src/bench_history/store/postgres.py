@@ -121,6 +121,11 @@ class PostgresDatabase(Database):
             return self._locked_too_long()
         if isinstance(error, errors.ReadOnlySqlTransaction | errors.InsufficientPrivilege):
             return f"it is read-only or closed to this role ({detail}). Nothing was changed"
+        if "unsupported startup parameter" in detail:
+            return (
+                "its pooler refuses ?options=. Leave that out, "
+                "and choose the schema with ALTER ROLE ... SET search_path"
+            )
         if isinstance(error, psycopg.OperationalError) and not error.sqlstate:
             return (
                 f"cannot connect to the server ({detail}). Check the URL, the password and that it is running"
@@ -131,4 +136,5 @@ class PostgresDatabase(Database):
 def _engine_for(url: URL) -> Engine:
     defaults = {"connect_timeout": 10, "client_encoding": "utf8"}
     arguments = {name: value for name, value in defaults.items() if name not in url.query}
-    return create_engine(url, poolclass=NullPool, connect_args=arguments)
+    # Behind a pooler the next transaction may get another connection, without this one's prepared statements.
+    return create_engine(url, poolclass=NullPool, connect_args=arguments | {"prepare_threshold": None})

@@ -4,8 +4,10 @@ The default rollback journal stays: unlike WAL it leaves one file that can be co
 folder and kept on a network drive.
 """
 
+import glob
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,7 +16,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from bench_history.errors import BenchError
-from bench_history.store.database import Database
+from bench_history.store.database import HALF_WRITTEN, RESTORE, Database
 from bench_history.store.schema import metadata
 
 # Large pages keep a whole source row inside its page. The size only takes effect in a new file.
@@ -23,7 +25,8 @@ _CACHE_KIB = 16_384
 # Checking each row's keys takes a sixth of a large ingest. Those keys are read from their parent tables in
 # the same transaction, by the code that smaller runs exercise with the checks on.
 _BULK_ROWS = 50_000
-_RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
+# Aggregates with FILTER need it.
+_OLDEST_SQLITE = (3, 30)
 
 
 class SqliteDatabase(Database):
@@ -33,6 +36,7 @@ class SqliteDatabase(Database):
     )
 
     def __init__(self, path: Path, lock_timeout: float) -> None:
+        _require_recent_sqlite()
         self.path = path
         self.label = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
         self.identity = os.path.realpath(path)
@@ -85,10 +89,21 @@ class SqliteDatabase(Database):
                 connection.exec_driver_sql(f"PRAGMA {pragma}")
             connection.exec_driver_sql(begin)
             connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
-            # SQLite itself pads a file that ends within its last page with zeros.
-            if self.path.stat().st_size % connection.exec_driver_sql("PRAGMA page_size").scalar_one():
-                raise BenchError(f"{self.label}: the file is truncated, or is not a database. {_RESTORE}")
+            self._require_whole(connection)
             yield connection
+
+    def _require_whole(self, connection: Connection) -> None:
+        page_size, pages, journal = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("page_size", "page_count", "journal_mode")
+        )
+        size = self.path.stat().st_size
+        # SQLite itself pads a file that ends within its last page with zeros.
+        if size % page_size:
+            raise BenchError(f"{self.label}: the file is truncated, or is not a database. {RESTORE}")
+        # Pages beyond those that the header counts were left by a write that never finished.
+        if size > pages * page_size and journal != "wal" and not _is_sound(connection):
+            raise BenchError(f"{self.label} {HALF_WRITTEN}")
 
     @contextmanager
     def _read_older(self, revision: str) -> Iterator[Connection | None]:
@@ -106,17 +121,48 @@ class SqliteDatabase(Database):
             copy.exec_driver_sql("PRAGMA query_only = ON")
             yield copy
 
+    def clone_to(self, destination: Database) -> bool:
+        if not isinstance(destination, SqliteDatabase) or os.path.lexists(destination.path):
+            return False
+        try:
+            destination.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._copy_beside(destination.path) as copy:
+                # Unlike a rename, a link never replaces a history that another process has just made.
+                destination.path.hardlink_to(copy)
+        except (OSError, sqlite3.Error):
+            return False  # copying run by run may still work, or will say which side is at fault
+        return True
+
+    def backups(self) -> list[str]:
+        return sorted(map(str, self.path.parent.glob(f"{glob.escape(self.path.name)}.schema-*.bak")))
+
     def _back_up(self, revision: str) -> str:
         backup = self.path.with_name(f"{self.path.name}.schema-{revision}.bak")
-        unfinished = backup.with_suffix(".tmp")
-        unfinished.unlink(missing_ok=True)
+        # Upgrades take turns, so any such file is what a killed one left.
+        for unfinished in backup.parent.glob(f"{glob.escape(backup.name)}.*.tmp"):
+            unfinished.unlink()
+        with self._copy_beside(backup) as copy:
+            return str(copy.replace(backup))
+
+    @contextmanager
+    def _copy_beside(self, target: Path) -> Iterator[Path]:
+        unfinished = target.with_name(f"{target.name}.{os.urandom(4).hex()}.tmp")
         try:
             with closing(self._connect()) as original, closing(sqlite3.connect(unfinished)) as copy:
-                unfinished.chmod(self.path.stat().st_mode)
+                unfinished.chmod(self.path.stat().st_mode | stat.S_IWUSR)
+                # Writers wait while the pages are read, but need not wait for them to reach the disk.
+                copy.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+                # Taking the lock first puts a limit on the wait for it, which the backup has not.
+                original.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
                 original.backup(copy)
-            return str(unfinished.replace(backup))
+            with unfinished.open("rb+") as file:
+                os.fsync(file.fileno())
+            yield unfinished
         finally:
             unfinished.unlink(missing_ok=True)
+
+    def _is_own_file(self, name: str | None) -> bool:
+        return name is None or str(name).startswith(str(self.path)) or self.path.is_relative_to(name)
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, OSError):
@@ -126,7 +172,7 @@ class SqliteDatabase(Database):
             "READONLY": "it is read-only, or its folder is. Nothing was changed; allow writing or use --db",
             "CANTOPEN": "cannot be opened: it is no file, may not be read, or its folder is read-only",
             "NOTADB": "not a SQLite database. It was left untouched; choose another file with --db",
-            "CORRUPT": f"the database is damaged or truncated. {_RESTORE}",
+            "CORRUPT": f"the database is damaged or truncated. {RESTORE}",
             "FULL": "the disk is full. Nothing was changed; free some space and try again",
             "IOERR": (
                 "a write or read failed: is the disk full, or the file's size limited? Nothing was changed"
@@ -150,5 +196,22 @@ def driver_connection(connection: Connection) -> sqlite3.Connection:
     return driver
 
 
+def _is_sound(connection: Connection) -> bool:
+    try:
+        return connection.exec_driver_sql("PRAGMA quick_check(1)").scalars().all() == ["ok"]
+    except DBAPIError:
+        return False
+
+
+def _require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise BenchError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, "
+            f"and bench needs {'.'.join(map(str, _OLDEST_SQLITE))} or "
+            "later. Use a Python that brings its own, such as one from `uv python install`"
+        )
+
+
 def _in_memory() -> Connection:
+    _require_recent_sqlite()
     return create_engine("sqlite://", poolclass=NullPool).connect()

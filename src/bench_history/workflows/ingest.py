@@ -18,6 +18,8 @@ from bench_history.readers.reading import read_run
 from bench_history.records import Caveat, Run, SourceRecord, storable_name
 from bench_history.reports.runs import Ingested, IngestReport
 from bench_history.store import runs as stored_runs
+from bench_history.store.database import HALF_WRITTEN
+from bench_history.store.integrity import is_half_written
 from bench_history.workflows.project import Project
 from bench_history.workflows.storing import Labels, Request, confirm_unchanged, store
 
@@ -144,6 +146,11 @@ def _confirm_stored(
     project: Project, stored: dict[Path, SourceRecord], request: Request, report: IngestReport
 ) -> None:
     """Deal with the files that are stored as they are, without parsing them."""
+    with project.database.reading() as connection:
+        # Counting the rows of every run would take as long as the history is.
+        newest = sorted({each.run_id for each in stored.values()})[-3:]
+        if stored and connection and is_half_written(connection, newest):
+            raise BenchError(f"{project.database.label} {HALF_WRITTEN}")
     touched = [
         record._replace(signature=fingerprints.signature(fingerprints.files_of(path, record.format)))
         for path, record in stored.items()

@@ -1,13 +1,15 @@
 """The native format: all_results.json as a list, wrapped in an object, or as a file per model."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from bench_history.errors import InputError
 from bench_history.readers.base import Folders, Format, ReadOptions, existing
 from bench_history.readers.files import InputFile, stem_of
 from bench_history.readers.tables.rows import RowReader
-from bench_history.readers.times import parse_time
+from bench_history.readers.times import parse_time, time_in_name
 from bench_history.readers.values import (
     as_commit,
     as_dict,
@@ -79,7 +81,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
     return RunInfo(
         format=format,
         name=name_for(file.path),
-        started_at=parse_time(facts.get("run_date") or facts.get("started_at") or facts.get("timestamp")),
+        started_at=_start_in(facts),
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),
@@ -88,6 +90,24 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
         is_export=EXPORTED_FROM in manifest,
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
     )
+
+
+def start_unread(path: Path) -> datetime | None:
+    """The start that reading the file would give, if its rows need not be read for that."""
+    if path.name != FILE_NAME or not path.is_file():
+        return None
+    try:
+        with path.open("rb") as stream:
+            # An object around the rows may have a date of its own.
+            is_list = stream.read(64).lstrip().startswith(b"[")
+        recorded = _start_in(InputFile(path).beside(MANIFEST))
+    except (OSError, InputError):
+        return None
+    return recorded or time_in_name(name_for(path)) if is_list else None
+
+
+def _start_in(facts: dict[str, Any]) -> datetime | None:
+    return parse_time(facts.get("run_date") or facts.get("started_at") or facts.get("timestamp"))
 
 
 def name_for(path: Path) -> str:

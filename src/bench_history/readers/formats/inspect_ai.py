@@ -24,7 +24,7 @@ from bench_history.readers.formats.inspect_log import (
 from bench_history.readers.headlines import average, check_headline
 from bench_history.readers.keys import short_hash
 from bench_history.readers.metadata import MAPS, label_from_metadata
-from bench_history.readers.secrets import reason, redact
+from bench_history.readers.secrets import reason
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_count, as_name, as_number, pick, total
@@ -250,7 +250,7 @@ def _result(sample: Sample, values: dict[str, Any], task: str, model: str) -> Re
         tokens=as_count(total(each.get("total_tokens") for each in usage)),
         metrics={name: number for name, number in numbers.items() if number is not None},
         reasons=reason(sample.error.get("message") if isinstance(sample.error, dict) else sample.error),
-        fields=to_json(redact(kept)),
+        fields=to_json(kept),
         content_hash=_content_hash(sample),
     )
 

@@ -57,7 +57,6 @@ class Layout(NamedTuple):
     searched: tuple[tuple[int, tuple[KeyPath, ...]], ...]  # roles that are nested or have several places
     metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
     setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
-    others: tuple[str, ...]  # the keys that may hold anything, secrets included
     texts: tuple[KeyPath | None, ...]  # for each of TEXT_ROLES; empty where there are none
     found: dict[str, str]  # role to column, for messages
     text_roles: frozenset[str]
@@ -125,13 +124,11 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
     simple = {role: paths[0][0] for role, paths in located.items() if paths and len(paths[0]) == 1}
     setup = {name: key for name in SETUP_COLUMNS for key in _matching(keys, name)}
     texts = _find_texts(keys, chosen, asked, located["score"])
-    taken = set(simple.values())
     return Layout(
         keys=tuple(map(simple.get, ROLES)),
         searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=(tuple(setup), tuple(setup.values())),
-        others=tuple(key for key in keys if key not in taken and (key,) not in located["model"]),
         texts=tuple(map(texts.get, TEXT_ROLES)) if texts else (),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
         text_roles=frozenset(texts),

@@ -8,7 +8,7 @@ from bench_history.errors import InputError, NotResultsError, counted, listed
 from bench_history.readers.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.readers.files import InputFile
 from bench_history.readers.keys import keep_apart
-from bench_history.readers.secrets import REDACTED, redact_fields, redact_text
+from bench_history.readers.secrets import is_secret, redact
 from bench_history.readers.tables import cells, unit_column
 from bench_history.readers.tables.columns import (
     ROLES,
@@ -75,8 +75,6 @@ class RowReader:
             except ValueError as error:
                 self._require_columns(file)
                 raise file.error(str(error), f"{word} {number}") from error
-            if layout.others:
-                redact_fields(row, layout.others)
             if layout.texts:
                 _add_texts(result, row, layout)
             result.fields = to_json(row)
@@ -108,10 +106,6 @@ class RowReader:
             words = listed(map(repr, sorted(self._unknown_statuses)))
             message = f"unknown status {words}: such rows pass unless hard_fail or success says otherwise"
             info.notes.append(Caveat("unknown_status", message))
-        if any(REDACTED in row.fields for row in self._results):
-            info.notes.append(
-                Caveat("secrets_redacted", f"values under secret-looking keys are now {REDACTED}")
-            )
         self._split_by_category(info)
         self._set_start(info)
         return Run(info, self._results)
@@ -203,8 +197,8 @@ class RowReader:
         labels, metrics = self._labels, {}
         for name, value in group.items():
             if type(value) is not float or not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
-                redact_fields(group, [name])
-                if (value := self._optional(value, name)) is None:
+                is_secret_text = isinstance(value, str) and is_secret(name, value)
+                if is_secret_text or (value := self._optional(value, name)) is None:
                     continue
             metrics[labels[name] or name] = value
         for name, path in layout.metrics:
@@ -312,7 +306,8 @@ def _embedded(value: Any, kind: type) -> Any:
 
 
 def _reasons(value: Any) -> tuple[str, ...]:
-    redact_fields({"reasons": value}, ["reasons"])
     items = as_list(value) or _embedded(value, list) or ([] if value == "[]" else [value])
-    texts = (item.get("message") or to_json(item) if isinstance(item, dict) else item for item in items)
-    return tuple(dict.fromkeys(redact_text(text) for text in map(as_name, texts) if text))
+    texts = (
+        item.get("message") or to_json(redact(item)) if isinstance(item, dict) else item for item in items
+    )
+    return tuple(dict.fromkeys(filter(None, map(as_name, texts))))

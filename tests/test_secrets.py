@@ -1,0 +1,141 @@
+"""Planted secrets are in no output and nowhere in the database's bytes; what only looks like one stays."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import execute, is_postgres, row, write_lines, write_run
+
+from bench_history.store.schema import metadata
+
+SECRET = "hunter2x9Zq81Lm4Tt"
+PIN = 48151623
+FORMS = [
+    f"eval --api-key {SECRET} --limit 3",
+    f"eval --password '{SECRET} two'",
+    ["--api-key", SECRET],
+    [f"X-Api-Key: {SECRET}"],
+    [["X-Api-Key", SECRET]],
+    f"Authorization: Token {SECRET}",
+    json.dumps({"api_key": SECRET}),
+    json.dumps({"body": json.dumps({"password": SECRET})}),
+    json.dumps({"password": PIN, "args": ["--api-key", SECRET]}),
+    str({"api_key": SECRET}),
+    f"GEMINI_KEY={SECRET} ./run",
+    f"https://judge:{SECRET}@llm.example/v1",
+    {"password": PIN},
+    {"GEMINI_KEY": SECRET},
+    {"azure_key": SECRET},
+]
+INNOCENT = {
+    "answer_key": "photosynthesis",
+    "max_tokens": 4096,
+    "eos_token": "<|endoftext|>",
+    "token": 50256,
+    "columns": ["password", "name"],
+    "dimensions": {"secret": 1, "auth": 0.5},
+    "output": (
+        "The secret: be kind. Basic arithmetic. def f(api_key: str): pass. Use --api-key <KEY>; "
+        "the key is 123456"
+    ),
+}
+
+
+def plant(number, score):
+    rows = [
+        row(
+            f"s{n}",
+            score,
+            status="pass" if score else "fail",
+            extra=form,
+            hard_fail_reasons=[text],
+            output=text,
+        )
+        | {"scenario": text}
+        for n, form in enumerate(FORMS)
+        for text in [form if isinstance(form, str) else json.dumps(form)]
+    ]
+    rows[0]["judge_model"] = f"https://judge:{SECRET}@llm.example/v1"
+    rows.append(row("e", None, f"http://me:{SECRET}@host/v1", status="error", error=f"bad api_key={SECRET}"))
+    return write_run(
+        number, rows, "elsewhere", config={"GEMINI_KEY": SECRET, "azure_key": "abc123x"}, other=FORMS
+    )
+
+
+def everything(bench, db):
+    commands = [
+        *(
+            f"{each} --format json"
+            for each in ("runs", "show latest", "trend", "why previous latest", "compare previous latest")
+        ),
+        *(f"diff previous latest --outputs --format {each}" for each in ("text", "json", "junit", "csv")),
+        "show latest",
+        "export latest --output out",
+        "report --outputs --output out/report.html",
+    ]
+    said = "".join("".join(bench(*each.split())[1:]) for each in commands)
+    files = [*Path("out").iterdir(), *([] if is_postgres(db) else [Path(db)])]
+    tables = [execute(db, f"SELECT * FROM {name}") for name in metadata.tables]
+    return said + repr(tables) + "".join(each.read_text("latin-1") for each in files)
+
+
+def store_planted(bench):
+    said = bench("ingest", plant(1, 1), plant(2, 0))
+    line = {"commit": "a", "first_refused_tic": None, "command": FORMS[0]}
+    bench("regress", write_lines("night.jsonl", [line]), "--record")
+    return said
+
+
+def has_secret(text):
+    return any(each in text for each in (SECRET, str(PIN), "abc123x"))
+
+
+def test_no_planted_secret_is_stored_or_shown(bench, db):
+    said = store_planted(bench)
+    assert "secrets_redacted" in said.out + said.err
+    assert not has_secret(everything(bench, db))
+    unstored = plant(3, 0)
+    assert not has_secret(bench("export", unstored).out + bench("show", unstored, "--format", "json").out)
+    assert bench("db", "redact").out.startswith("Redacted 0 values")
+
+
+def test_what_only_looks_like_a_secret_stays(bench):
+    rows = [row(f"password=try{n}", **INNOCENT) for n in range(2)]
+    bench("ingest", write_run(1, rows))
+    assert json.loads(bench("export", "latest").out) == rows
+
+
+def test_db_redact_cleans_a_history_and_keeps_its_answers(bench, db, monkeypatch):
+    with monkeypatch.context() as as_it_was:
+        as_it_was.setattr("bench_history.readers.reading.redact_run", lambda run: None)
+        as_it_was.setattr("bench_history.readers.texts.redact_text", str)
+        as_it_was.setattr("bench_history.workflows.regress.redact", dict)
+        store_planted(bench)
+    bench("tag", "latest", "kept")
+    scores = "SELECT run, avg_score FROM model_scores ORDER BY 1, 2"
+    before = bench.query(scores)
+    assert has_secret(repr(execute(db, "SELECT * FROM texts")))
+    assert "Replace any key" in bench("db", "redact").err
+    assert not has_secret(everything(bench, db))
+    assert bench.query(scores) == before and bench.json("runs")[0]["tags"] == ["kept"]
+    bench("db", "check")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "URL",
+        "runs URL",
+        "runs --bd=URL",
+        "runs --last URL",
+        "runs --format URL",
+        "show URL",
+        "ingest URL",
+        "db copy a b URL",
+        "regress URL",
+    ],
+)
+def test_no_error_repeats_the_password_of_a_misplaced_url(bench, words):
+    outcome = bench(*words.replace("URL", f"postgresql://me:{SECRET}@db.invalid/x").split(), code=None)
+    assert outcome.code in (1, 2) and "rror" in outcome.err
+    assert SECRET not in outcome.out + outcome.err
