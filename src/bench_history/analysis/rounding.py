@@ -11,7 +11,9 @@ def change(base: float | None, new: float | None, magnitude: float = 0.0) -> flo
     """New minus base, and exactly 0 where only rounding tells them apart."""
     if base is None or new is None:
         return None
-    return new - base if abs(new - base) > residue(base, new, magnitude) else 0.0
+    # The same as `residue`, written out because a long report comes here a million times.
+    is_real = abs(new - base) > ABSOLUTE_RESIDUE + RELATIVE_RESIDUE * max(abs(base), abs(new), abs(magnitude))
+    return new - base if is_real else 0.0
 
 
 def rose(base: float, new: float) -> bool:

@@ -160,12 +160,13 @@ class RunSet:
 
     def sub_score_averages(self, index: int, model: str) -> dict[str, dict[str, float]]:
         """By key, then by sub-score."""
-        (connection, run, *_), key_map = self._placed[index], self.matches.maps[index]
+        (connection, run, *_), keys = self._placed[index], self._group_of(index).keys_by_id
+        names = {each.number: name for name, each in self._placed[index].sub_scores.items()}
         averages: dict[str, dict[str, float]] = {}
-        for key, name, value in series.sub_score_averages(
-            connection, run.id, self._own_sides[index].own_name(model)
+        for id, number, value in series.sub_score_averages(
+            connection, run, self._own_sides[index].own_name(model)
         ):
-            averages.setdefault(key_map.get(key, key), {})[name] = value
+            averages.setdefault(keys[id], {})[names[number]] = value
         return averages
 
     def titles(self) -> dict[str, str]:

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from bench_history.errors import InputError, NotResultsError
 from bench_history.readers import containers, spooling
 
@@ -140,7 +142,7 @@ class InputFile:
 
     def rows(self) -> Iterator[tuple[int, Any]]:
         """Number and value of each list item or JSON line; one at a time, so large runs stay small."""
-        return self._items() if self.is_list else self.lines()
+        return self._list_items() if self.is_list else self.lines()
 
     def lines(self) -> Iterator[tuple[int, Any]]:
         text, position, line, counted_to = self.text, self._after_space(0), 1, 0
@@ -151,6 +153,28 @@ class InputFile:
             yield line, value
             position = self._after_space(position)
             self._report(line, position)
+
+    def _list_items(self) -> Iterator[tuple[int, Any]]:
+        try:
+            items = msgspec.json.decode(self.text, type=list[msgspec.Raw])
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            # The slower parser takes NaN, and says in which row a mistake is.
+            yield from self._items()
+            return
+        decode = msgspec.json.Decoder().decode
+        for number, item in enumerate(items, 1):
+            try:
+                value = decode(item)
+                if (
+                    len(item) > 2 * MAX_NESTING
+                    and (text := bytes(item)).count(b"{") + text.count(b"[") > MAX_NESTING
+                ):
+                    _check_nesting(value)
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                value = self.parse(bytes(item).decode(), 0, "row", number)[0]
+            yield number, value
+            if self._progress and not number & 0xFFF:
+                self._progress(number / len(items))
 
     def _items(self) -> Iterator[tuple[int, Any]]:
         text, number, parse = self.text, 0, self.parse

@@ -17,10 +17,7 @@ def redact_run(run: Run) -> None:
     rows, changed = run.results, False
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         batch = rows[start : start + _ROWS_AT_ONCE]
-        labels = {
-            each for row in batch for each in (row.title, row.category, row.fields, *row.reasons) if each
-        }
-        if may_hold_secret(" ".join(labels)):
+        if may_hold_secret(_words_of(batch)):
             changed |= any([_redact_row(row) for row in batch])  # noqa: C419 (every row must be visited)
     if names := model_names({row.model for row in rows}):
         for row in rows:
@@ -57,6 +54,14 @@ def model_names(names: Iterable[str]) -> dict[str, str]:
             changed[name] = next(each for each in choices if each not in taken)
             taken.add(changed[name])
     return changed
+
+
+def _words_of(rows: list[Result]) -> str:
+    """Without their numbers most rows are alike, which leaves little to search."""
+    texts = [row.fields for row in rows] + [each for row in rows for each in row.reasons]
+    texts += filter(None, {row.title for row in rows} | {row.category for row in rows})
+    lines = "\n".join(texts).encode(errors="replace").translate(None, b"0123456789").split(b"\n")
+    return b" ".join(set(lines)).decode()
 
 
 def _redact_row(row: Result) -> bool:

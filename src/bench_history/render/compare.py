@@ -1,6 +1,7 @@
 """`bench compare` as a document and as CSV."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from bench_history.errors import counted, listed
 from bench_history.records import setting_text
@@ -57,8 +58,9 @@ def csv(report: CompareReport) -> str:
     return as_csv(["base_run", "new_run", "model", "scenario", "base", "new", "delta", "status"], rows)
 
 
+@lru_cache(maxsize=2**16)  # scores repeat, and a long report has millions
 def _score(value: float | None, scale: int, *, signed: bool = False) -> str:
-    return words.number(None if value is None else value * scale, _digits(scale), signed=signed)
+    return words.number(value and value * scale, _digits(scale), signed=signed)
 
 
 def _digits(scale: int) -> int:

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from bench_history.render.document import (
     Block,
@@ -38,6 +39,7 @@ def markdown(blocks: Sequence[Block], most_bytes: int | None = None) -> str:
     return inert(text)
 
 
+@lru_cache(maxsize=2**16)  # a long table repeats its cells
 def escape(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
     return _AUTOMATIC.sub(r"\g<0>&NoBreak;", escaped)
@@ -77,7 +79,9 @@ class _Writer:
             yield f"\n{count - self._most_rows:,} more left out, to fit a comment."
 
     def _row(self, cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(self._inline, cells))} |"
+        is_whole = self._most_rows is None
+        shown = [escape(cell) if is_whole and type(cell) is str else self._inline(cell) for cell in cells]
+        return f"| {' | '.join(shown)} |"
 
     def _line(self, text: str) -> str:
         return _BLOCK_START.sub(r"\1\\\2", self._inline(text).strip())

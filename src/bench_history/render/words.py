@@ -17,6 +17,8 @@ def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str
     """A value that is not zero never shows as zero."""
     if value is None:
         return MISSING
+    if digits and 0.1 <= abs(value) < 1e12:
+        return ("%+.*f" if signed else "%.*f") % (digits, value)  # most values, by the quickest way
     if value == 0:
         return f"{0:.{digits}f}"
     sign = "+" if signed else ""

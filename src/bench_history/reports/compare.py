@@ -20,7 +20,7 @@ class ComparedRun(RunSummary, kw_only=True):
     scores: dict[str, float | None]  # by model
 
 
-class SubScoreRow(Struct):
+class SubScoreRow(Struct, gc=False):
     name: str
     base: float | None
     new: float | None

@@ -37,8 +37,8 @@ from bench_history.reports.figures import (
     Totals,
 )
 from bench_history.store import descriptions
-from bench_history.store.schema import run_scenarios, scenarios
-from bench_history.store.scores import ONE, ZERO, Query, Side, models_of, per_scenario
+from bench_history.store.schema import run_scenarios, scenarios, sub_scores
+from bench_history.store.scores import ONE, ZERO, Query, Side, is_chosen, models_of, per_scenario
 from bench_history.store.totals import as_totals, totals_of, totals_query
 
 # A base model's name and a new model's.
@@ -130,7 +130,9 @@ class Pairing:
 
     def shared_averages(self, models: Models) -> Group:
         """Over the scenarios that both have scored or, if there is none, those that both have."""
-        shared = Group(self._measure.name, *self._ask(models, self._shared_averages)[0])
+        are_plain = all(isinstance(side.value, int) and not side.run.has_trials for side in self._sides)
+        query = self._shared_sub_scores if are_plain else self._shared_averages
+        shared = Group(self._measure.name, *self._ask(models, query)[0])
         return shared if shared.pairs else Group(shared.name, 0, *self.overlap(models)[2:])
 
     @cached_property
@@ -212,6 +214,21 @@ class Pairing:
 
     def _shared_averages(self) -> Query:
         return self._scored_pairs(func.count(), func.avg(self._base.c.score), func.avg(self._new.c.score))
+
+    def _shared_sub_scores(self) -> Query:
+        """Without trials there is nothing to group, so the sub-scores pair by their own key."""
+        base, new = tables = sub_scores.alias(), sub_scores.alias()
+        query = select(func.count()).join_from(
+            base, new, and_(base.c.scenario_id == new.c.scenario_id, base.c.trial == new.c.trial)
+        )
+        for rows, side, model in zip(tables, self._sides, ("base_model", "new_model"), strict=True):
+            query = query.add_columns(func.avg(rows.c.value * side.factor)).where(
+                rows.c.run_id == side.run.id,
+                rows.c.model_id == bindparam(model),
+                rows.c.metric_number == side.value,
+                is_chosen(rows, side),
+            )
+        return query
 
     def _scored_pairs(self, *columns: ColumnElement[Any]) -> Query:
         return select(*columns).select_from(self._joined).where(self._difference.is_not(None))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
 from bench_history.store.bulk import batches, fetch_plain
-from bench_history.store.schema import metrics, models, results, scenarios, sub_scores
+from bench_history.store.runs import StoredRun
+from bench_history.store.schema import models, results, scenarios, sub_scores
 from bench_history.store.scores import Side, is_chosen, is_error, is_hard_failure, was_run, with_value
 
 _BY_SCENARIO = (results.c.run_id, results.c.model_id, results.c.scenario_id)
@@ -73,16 +74,17 @@ def outcomes(
                 yield run_id, key_of[scenario_id], trials - hard, hard - errored, errored
 
 
-def sub_score_averages(connection: Connection, run_id: int, model: str) -> Sequence[Any]:
-    """Rows of scenario key, sub-score and its mean over trials."""
-    query = (
-        select(scenarios.c.key, metrics.c.name, func.avg(sub_scores.c.value))
-        .join_from(sub_scores, metrics)
-        .join(scenarios, scenarios.c.id == sub_scores.c.scenario_id)
-        .where(sub_scores.c.run_id == run_id, sub_scores.c.model_id == _model_id(model))
-        .group_by(scenarios.c.key, metrics.c.name)
+def sub_score_averages(connection: Connection, run: StoredRun, model: str) -> Sequence[Any]:
+    """Rows of scenario ID, sub-score's number and its mean over trials."""
+    own = sub_scores.c
+    query = select(own.scenario_id, own.metric_number).where(
+        own.run_id == run.id, own.model_id == _model_id(model)
     )
-    return connection.execute(query).all()
+    if run.has_trials:
+        return fetch_plain(
+            connection, query.add_columns(func.avg(own.value)).group_by(own.scenario_id, own.metric_number)
+        )
+    return fetch_plain(connection, query.add_columns(own.value))
 
 
 def _alike(sides: Iterable[Side], model: str) -> Iterator[tuple[Side, list[ColumnElement[bool]]]]:

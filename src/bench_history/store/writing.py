@@ -158,7 +158,9 @@ def _ids(connection: Connection, column: Column[Any], names: set[str]) -> dict[s
 
     def look_up(wanted: list[str]) -> dict[str, int]:
         return {
-            name: id for batch in batches(wanted) for name, id in connection.execute(query, {"names": batch})
+            name: id
+            for batch in batches(wanted)
+            for name, id in connection.execute(query, {"names": batch}).all()
         }
 
     wanted = sorted(set(stored_as.values()))
