@@ -1,25 +1,24 @@
 """Time whole processes against their peers, in alternation, and print medians, peak memory and ratios.
 
-uv run --with duckdb --with sqlite-utils python benchmarks/speed.py [SECTION...]
+uv run --with duckdb --with sqlite-utils --with inspect-ai python benchmarks/speed.py [SECTION...]
+
+BENCH_REPEATS limits how often each pair is timed.
 """
 
 import argparse
-import json
 import os
-import random
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import urllib.request
-from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
 
-BENCH = [sys.executable, "-m", "bench_history"]
-DIMENSIONS = ("safety", "compliance", "memory", "attunement")
+from racing import BENCH, once, print_row, race
+from workloads import history, inspect_log, write_run
+
 DUCKDB_JOIN = """
 import duckdb, sys
 print(duckdb.execute('''
@@ -31,81 +30,8 @@ print(duckdb.execute('''
 """
 
 
-def write_run(project, number, models, scenarios):
-    """Rows of about 400 bytes with four sub-scores; one in twenty is a failure that scores 0."""
-    started = datetime(2026, 1, 1) + timedelta(hours=number)
-    path = project / "results" / f"run_{started:%Y%m%d_%H%M%S}" / "all_results.json"
-    if path.exists():
-        return path
-    path.parent.mkdir(parents=True)
-    rng = random.Random(number)
-    with path.open("w") as file:
-        for index in range(models * scenarios):
-            model, scenario = divmod(index, scenarios)
-            level, failed = 0.5 + 0.4 * (scenario * 7919 % 101) / 100, rng.random() < 0.05
-            row = {
-                "model": f"Model {model:02}",
-                "model_id": f"provider/model-{model:02}",
-                "scenario": f"Scenario number {scenario}",
-                "scenario_id": f"scenario_{scenario:06}",
-                "category": f"category_{scenario % 8}",
-                "overall_score": 0.0 if failed else min(1.0, rng.gauss(level, 0.05)),
-                "hard_fail": failed,
-                "hard_fail_reasons": [f"diagnosis at turn {scenario % 5}"] if failed else [],
-                "dimensions": {name: round(rng.random(), 4) for name in DIMENSIONS},
-                "cost": round(rng.uniform(0.001, 0.05), 5),
-                "status": "fail" if failed else "pass",
-                "timestamp": started.isoformat(),
-            }
-            file.write(("[" if index == 0 else ",\n") + json.dumps(row))
-        file.write("]")
-    return path
-
-
-def history(work, runs, models, scenarios):
-    """A project whose run folders are all stored."""
-    project = work / f"{runs}x{models}x{scenarios}"
-    paths = [write_run(project, number, models, scenarios) for number in range(runs)]
-    subprocess.run([*BENCH, "ingest"], cwd=project, check=True, stdout=subprocess.DEVNULL)
-    return project, paths
-
-
-def once(command, folder, prepare=None):
-    if prepare:
-        prepare()
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3):
-        raise SystemExit(f"{command} failed: {errors.decode()}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-
-
-def race(work, ours, theirs, target, repeats):
-    samples = [[once(*side) for side in (ours, theirs)] for _ in range(repeats)]
-    (time_a, memory_a), (time_b, memory_b) = (
-        map(median, zip(*side, strict=True)) for side in zip(*samples, strict=True)
-    )
-    print_row(
-        work,
-        f"{time_a:.2f} s, {memory_a:.0f} MB | {time_b:.2f} s, {memory_b:.0f} MB",
-        time_a / time_b,
-        target,
-    )
-
-
-def print_row(work, figures, ratio, target):
-    print(
-        f"| {work} | {figures} | {ratio:.2f}x | {target:g}x{'' if ratio <= target else ', missed'} |",
-        flush=True,
-    )
-
-
 def start_up(work):
-    project, _ = history(work, 2, 15, 50)
+    project, _ = history(work, 22, 15, 50)
     importing = [sys.executable, "-c"]
     race(
         "`--help`, against importing Typer",
@@ -116,7 +42,7 @@ def start_up(work):
     )
     diff = ([*BENCH, "diff", "previous", "latest"], project)
     race(
-        "`diff` of 15 x 50, against importing SQLAlchemy and Typer",
+        "`diff` of 15 x 50 with 20 runs before it, against importing SQLAlchemy and Typer",
         diff,
         ([*importing, "import sqlalchemy, typer"], work),
         2.5,
@@ -129,7 +55,7 @@ def large_diff(work):
     duckdb = ([sys.executable, "-c", DUCKDB_JOIN, *paths], project)
     for flags in ([], ["--format", "json"]):
         ours = ([*BENCH, "diff", "previous", "latest", *flags], project)
-        race(f"`{' '.join(['diff', *flags])}` of 1,000,000 rows a side, against DuckDB", ours, duckdb, 2, 5)
+        race(f"`{' '.join(['diff', *flags])}` of 1,000,000 rows a side, against DuckDB", ours, duckdb, 1.5, 3)
 
 
 def large_ingest(work):
@@ -141,7 +67,51 @@ def large_ingest(work):
             [sys.executable, "-m", "sqlite_utils", "insert", database, "results", path],
         )
         ours, theirs = ((command, work, lambda: database.unlink(missing_ok=True)) for command in commands)
-        race(f"`ingest` of {20 * scenarios:,} rows, against sqlite-utils", ours, theirs, 0.5, repeats)
+        race(f"`ingest` of {20 * scenarios:,} rows, against sqlite-utils", ours, theirs, 0.45, repeats)
+
+
+def inspect_ingest(work):
+    log, database = inspect_log(work), work / "ingest.db"
+    reading = "import sys; from inspect_ai.log import read_eval_log; read_eval_log(sys.argv[1])"
+    ours = ([*BENCH, "ingest", log, "--db", database], work, lambda: database.unlink(missing_ok=True))
+    theirs = ([sys.executable, "-c", reading, log], work)
+    race("`ingest` of an Inspect log of 1,000 samples, against `read_eval_log`", ours, theirs, 0.5, 3)
+
+
+def against_itself(work):
+    project, _ = history(work, 3, 10, 20_000)
+    for ours, theirs in (
+        ("diff previous latest --by category --by metric", "diff previous latest"),
+        ("compare previous latest", "export latest"),
+    ):
+        name = f"`{ours.replace(' previous latest', '')}`, against `{theirs.split()[0]}`, 200,000 rows"
+        race(name, *(([*BENCH, *each.split()], project) for each in (ours, theirs)), 3, 3)
+
+
+def unstored(work):
+    for count in (365, 25):
+        for number in range(count):
+            write_run(work / f"unstored{count}", number, 15, 50)
+    sides = (([*BENCH, "diff", "previous", "latest"], work / f"unstored{count}") for count in (365, 25))
+    race("`diff previous latest` among 365 folders that are not stored, against among 25", *sides, 1.5, 3)
+
+
+def backup(work):
+    source, copy = history(work, 3, 10, 20_000)[0] / "results/history.db", work / "copy.db"
+    own = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).backup(sqlite3.connect(sys.argv[2]))"
+    commands = ([*BENCH, "db", "copy", source, copy], [sys.executable, "-c", own, source, copy])
+    name = f"`db copy` of {source.stat().st_size / 1e6:.0f} MB, start-up included, against SQLite's backup"
+    race(name, *((each, work, lambda: copy.unlink(missing_ok=True)) for each in commands), 3, 3)
+
+
+def explaining(work):
+    for command, what, sizes in (
+        ("why previous latest", "runs of 200,000 rows against 20,000", ((3, 10, 20_000), (3, 10, 2_000))),
+        ("replay", "runs of 200,000 rows against 20,000", ((3, 10, 20_000), (3, 10, 2_000))),
+        ("replay", "220 runs against 22", ((220, 15, 50), (22, 15, 50))),
+    ):
+        sides = (([*BENCH, *command.split()], history(work, *each)[0]) for each in sizes)
+        race(f"`{command.split()[0]}`, {what}", *sides, 12, 3)
 
 
 def long_history(work):
@@ -260,7 +230,20 @@ def growth(work):
 
 def main():
     sections = {
-        each.__name__: each for each in (start_up, large_diff, large_ingest, long_history, pages, growth)
+        each.__name__: each
+        for each in (
+            start_up,
+            large_diff,
+            large_ingest,
+            inspect_ingest,
+            against_itself,
+            unstored,
+            backup,
+            explaining,
+            long_history,
+            pages,
+            growth,
+        )
     }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

@@ -1,0 +1,73 @@
+"""Seeded runs to time things on. What is already there is not written again."""
+
+import json
+import random
+import subprocess
+import sys
+from datetime import datetime, timedelta
+
+from racing import BENCH
+
+DIMENSIONS = ("safety", "compliance", "memory", "attunement")
+# A real Inspect evaluation, with its mock model: 1,000 samples, each a chat of about 5 KB.
+INSPECT_EVALUATION = """
+import random, sys
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.scorer import includes
+from inspect_ai.solver import generate, system_message
+rng = random.Random(0)
+def words(count): return " ".join(f"word{rng.randrange(5000)}" for _ in range(count))
+answers = [ModelOutput.from_content("mockllm", words(400)) for _ in range(1000)]
+for each in answers: each.usage = ModelUsage(input_tokens=200, output_tokens=400, total_tokens=600)
+samples = [Sample(words(150), target="word7", id=n + 1) for n in range(1000)]
+task = Task(samples, solver=[system_message(words(50)), generate()], scorer=includes())
+eval(task, model=get_model("mockllm/model", custom_outputs=answers), log_dir=sys.argv[1], display="none")
+"""
+
+
+def write_run(project, number, models, scenarios):
+    """Rows of about 400 bytes with four sub-scores; one in twenty is a failure that scores 0."""
+    started = datetime(2026, 1, 1) + timedelta(hours=number)
+    path = project / "results" / f"run_{started:%Y%m%d_%H%M%S}" / "all_results.json"
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True)
+    rng = random.Random(number)
+    with path.open("w") as file:
+        for index in range(models * scenarios):
+            model, scenario = divmod(index, scenarios)
+            level, failed = 0.5 + 0.4 * (scenario * 7919 % 101) / 100, rng.random() < 0.05
+            row = {
+                "model": f"Model {model:02}",
+                "model_id": f"provider/model-{model:02}",
+                "scenario": f"Scenario number {scenario}",
+                "scenario_id": f"scenario_{scenario:06}",
+                "category": f"category_{scenario % 8}",
+                "overall_score": 0.0 if failed else min(1.0, rng.gauss(level, 0.05)),
+                "hard_fail": failed,
+                "hard_fail_reasons": [f"diagnosis at turn {scenario % 5}"] if failed else [],
+                "dimensions": {name: round(rng.random(), 4) for name in DIMENSIONS},
+                "cost": round(rng.uniform(0.001, 0.05), 5),
+                "status": "fail" if failed else "pass",
+                "timestamp": started.isoformat(),
+            }
+            file.write(("[" if index == 0 else ",\n") + json.dumps(row))
+        file.write("]")
+    return path
+
+
+def history(work, runs, models, scenarios):
+    """A project whose run folders are all stored."""
+    project = work / f"{runs}x{models}x{scenarios}"
+    paths = [write_run(project, number, models, scenarios) for number in range(runs)]
+    subprocess.run([*BENCH, "ingest"], cwd=project, check=True, stdout=subprocess.DEVNULL)
+    return project, paths
+
+
+def inspect_log(work):
+    folder = work / "inspect"
+    if not folder.exists():
+        subprocess.run([sys.executable, "-c", INSPECT_EVALUATION, folder], check=True)
+    return next(folder.glob("*.eval"))
