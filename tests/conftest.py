@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import uuid
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,15 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A line for each cause of skipping, and not for each test."""
+    causes = Counter(
+        each.longrepr[2].removeprefix("Skipped: ") for each in terminalreporter.stats.get("skipped", ())
+    )
+    for cause, count in causes.most_common():
+        terminalreporter.write_line(f"{count} skipped: {cause}")
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,7 @@
 """What the manual shows is what the product does."""
 
 import re
+import runpy
 import shlex
 import tomllib
 
@@ -63,7 +64,12 @@ def test_every_command_has_help_with_an_example_that_runs(bench, example):
         # A server does not end by itself; test_view.py runs this example.
         if path != ("view",):
             bench(*shlex.split(line), code=3 if "--fail-on" in line else 0)
-        assert f"`{' '.join(path)}" in (REPOSITORY / "docs/commands.md").read_text()
+
+
+@pytest.mark.parametrize("page", ["reference.md", "guide.md"])
+def test_generated_pages_are_current(page):
+    content = runpy.run_path(REPOSITORY / "docs/refresh.py")["PAGES"][page]
+    assert (REPOSITORY / "docs" / page).read_text() == content(), "run: uv run python docs/refresh.py"
 
 
 def test_links_formats_packages_and_version(bench):
