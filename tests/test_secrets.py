@@ -23,11 +23,19 @@ FORMS = [
     str({"api_key": SECRET}),
     f"GEMINI_KEY={SECRET} ./run",
     f"https://judge:{SECRET}@llm.example/v1",
+    f"https://{SECRET}00@git.example/a.git",
+    f"https://hooks.slack.com/services/T0/B0/{SECRET}",
+    f"curl -s -u me:{SECRET} https://llm.example",
+    f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----",
+    f"MYSQL_PWD={SECRET} mysql",
+    {"DB_PASS": SECRET},
     {"password": PIN},
     {"GEMINI_KEY": SECRET},
     {"azure_key": SECRET},
 ]
 INNOCENT = {
+    "expected": "sk-learn-compatible-estimators",
+    "first_pass": "unsuccessful",
     "answer_key": "photosynthesis",
     "max_tokens": 4096,
     "eos_token": "<|endoftext|>",
@@ -58,7 +66,11 @@ def plant(number, score):
     rows[0]["judge_model"] = f"https://judge:{SECRET}@llm.example/v1"
     rows.append(row("e", None, f"http://me:{SECRET}@host/v1", status="error", error=f"bad api_key={SECRET}"))
     return write_run(
-        number, rows, "elsewhere", config={"GEMINI_KEY": SECRET, "azure_key": "abc123x"}, other=FORMS
+        number,
+        rows,
+        "elsewhere",
+        config={"GEMINI_KEY": SECRET, "azure_key": "abc123x"},
+        other=[*FORMS, {"name": "OPENAI_API_KEY", "value": SECRET}],
     )
 
 

@@ -154,10 +154,16 @@ class InputFile:
             position = self._after_space(position)
             self._report(line, position)
 
-    def _list_items(self) -> Iterator[tuple[int, Any]]:
+    @cached_property
+    def _unparsed_items(self) -> list[msgspec.Raw] | None:
+        """None unless the list is strict JSON."""
         try:
-            items = msgspec.json.decode(self.text, type=list[msgspec.Raw])
+            return msgspec.json.decode(self.text, type=list[msgspec.Raw])
         except (ValueError, RecursionError, msgspec.DecodeError):
+            return None
+
+    def _list_items(self) -> Iterator[tuple[int, Any]]:
+        if (items := self._unparsed_items) is None:
             # The slower parser takes NaN, and says in which row a mistake is.
             yield from self._items()
             return

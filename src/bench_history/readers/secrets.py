@@ -16,13 +16,16 @@ _CREDENTIAL_TOKEN = re.compile(r"(api|access|auth|bearer|refresh|session|hf|gith
 _SETTING_WORD = re.compile(r"(^|[^a-z])(key|token|secret|password|bearer)([^a-z]|$)")
 _KNOWN_SHAPE = re.compile(
     r"(?P<lead>://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)"
+    r"|(?<=://)(?=[A-Za-z_]*\d)\w{20,500}(?=@)|(?<=://hooks\.slack\.com/services/)[\w/]+"
+    r"|(?P<login>\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[^\s:]{1,200}:)[^\s'\"]+"
+    r"|(?<=PRIVATE KEY-----)\s[A-Za-z0-9+/=\s]{16,}"
     r"|(?P<scheme>\b(?:Bearer|Basic)\s+)(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
-    r"|\b(?:sk-[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
+    r"|\b(?:sk-(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
 )
 # The end of a name and its value, as in a flag, a header, or JSON that may itself be quoted.
 _NAMED_VALUE = re.compile(
-    r"(?P<end>(?i:keys?|key[_-]id|secrets?|passw(?:or)?d|passphrase|token|auth(?:orization)?|credentials?|cookie))"
+    r"(?P<end>(?i:keys?|key[_-]id|secrets?|passw(?:or)?d|passphrase|token|auth(?:orization)?|credentials?|cookie)|_PASS|_PWD)"
     r"""(?P<link>(?:\\*["'])?(?: {0,9}[:=] {0,9}| {1,9})|\\*["'], ?(?=\\*["']))"""
     r"""(?:(?P<quote>\\*["'])(?P<quoted>[^\n]{1,2000}?)(?=(?P=quote))"""
     r"""|(?:(?:Bearer|Basic|Token) +)?+(?P<bare>[^\s,;&"'\\<${}()\[\]-][^\s,;&"'\\{}()\[\]]{0,2000}))"""
@@ -31,7 +34,22 @@ _NAME_START = re.compile(r"[\w-]*$")
 # Every pattern above needs one of these. Looking for them is far quicker than trying the patterns.
 _HINTS = (
     *("key", "secret", "passw", "passphrase", "token", "auth", "credential", "cookie", "bearer", "basic"),
-    *("://", "sig=", "sk-", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "akia", "aiza"),
+    *(
+        "://",
+        "curl ",
+        "_pass",
+        "_pwd",
+        "sig=",
+        "sk-",
+        "hf_",
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "akia",
+        "aiza",
+    ),
 )
 
 
@@ -42,6 +60,11 @@ def may_hold_secret(text: str) -> bool:
 def redact(value: Any, *, settings: bool = False) -> Any:
     """A copy without secrets. In `settings` a name needs less to count, as providers name keys freely."""
     if isinstance(value, dict):
+        # Kubernetes and HAR files list variables as {"name": ..., "value": ...}.
+        if isinstance(label := value.get("name"), str) and isinstance(held := value.get("value"), str):
+            value = (
+                value | {"value": REDACTED} if is_secret(label, held) and _looks_generated(held) else value
+            )
         return {
             name: REDACTED
             if is_secret(name, item) or (settings and _is_secret_setting(name, item))
@@ -73,11 +96,9 @@ def is_secret(name: str, value: Any) -> bool:
     words, is_named_so = _plain_name(name)
     if not is_named_so:
         # GEMINI_KEY may hold anything, while answer_key is suspect only if it holds gibberish.
-        return (
-            words.endswith("_key")
-            and _looks_generated(value)
-            and (name.isupper() or _is_gibberish(value, 16))
-        )
+        if not words.endswith(("_key", "_pass", "_pwd")) or not _looks_generated(value):
+            return False
+        return name.isupper() or _is_gibberish(value, 16)
     if not value or isinstance(value, bool | float):
         return False
     if isinstance(value, int):
@@ -124,7 +145,7 @@ def _hidden(found: re.Match[str]) -> str:
     # "Basic arithmetic." is no credential.
     if found["scheme"] and re.fullmatch(r"\w+\s+[A-Z]?[a-z]+([-/][a-z]+)*\.*", found[0]):
         return found[0]
-    return (found["lead"] or found["scheme"] or found["name"] or "") + REDACTED
+    return (found["lead"] or found["login"] or found["scheme"] or found["name"] or "") + REDACTED
 
 
 def _looks_generated(value: Any) -> bool:
