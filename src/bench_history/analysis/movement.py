@@ -44,12 +44,18 @@ def sub_score_rows(
     base: dict[str, float], new: dict[str, float], scales: dict[str, int], *, levels: bool
 ) -> list[SubScoreRow]:
     """A level that a play never reached scored 0; any other missing sub-score is unknown."""
-    names = sorted(base.keys() | new.keys(), key=lambda name: (len(name) if levels else 0, name))
-    values = (
-        (name, base.get(name, 0.0 if levels else None), new.get(name, 0.0 if levels else None))
-        for name in names
-    )
-    return [SubScoreRow(name, was, now, change(was, now), scales[name]) for name, was, now in values]
+    names = sorted(base.keys() | new.keys())
+    missing = 0.0 if levels else None
+    return [
+        SubScoreRow(
+            name,
+            (was := base.get(name, missing)),
+            (now := new.get(name, missing)),
+            change(was, now),
+            scales[name],
+        )
+        for name in (sorted(names, key=len) if levels else names)
+    ]
 
 
 def config_changes(base: RunInfo, new: RunInfo, models: Sequence[str] | None) -> ConfigChanges:

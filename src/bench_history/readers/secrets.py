@@ -32,25 +32,9 @@ _NAMED_VALUE = re.compile(
 )
 _NAME_START = re.compile(r"[\w-]*$")
 # Every pattern above needs one of these. Looking for them is far quicker than trying the patterns.
-_HINTS = (
-    *("key", "secret", "passw", "passphrase", "token", "auth", "credential", "cookie", "bearer", "basic"),
-    *(
-        "://",
-        "curl ",
-        "_pass",
-        "_pwd",
-        "sig=",
-        "sk-",
-        "hf_",
-        "ghp_",
-        "gho_",
-        "ghu_",
-        "ghs_",
-        "ghr_",
-        "akia",
-        "aiza",
-    ),
-)
+_HINTS = ["key", "secret", "passw", "passphrase", "_pass", "_pwd", "token", "auth", "credential", "cookie"]
+_HINTS += ["bearer", "basic", "://", "curl ", "sig="]
+_HINTS += ["sk-", "hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "akia", "aiza"]
 
 
 def may_hold_secret(text: str) -> bool:

@@ -59,8 +59,12 @@ def csv(report: CompareReport) -> str:
 
 
 @lru_cache(maxsize=2**16)  # scores repeat, and a long report has millions
-def _score(value: float | None, scale: int, *, signed: bool = False) -> str:
-    return words.number(value and value * scale, _digits(scale), signed=signed)
+def _score(value: float | None, scale: int) -> str:
+    return words.number(value and value * scale, _digits(scale))
+
+
+def _step(value: float | None, scale: int) -> str:
+    return words.number(value and value * scale, _digits(scale), signed=True)
 
 
 def _digits(scale: int) -> int:
@@ -92,7 +96,7 @@ def _model(model: ModelComparison, scale: int, level: int) -> Iterator[Block]:
     figures = [
         _score(model.base_score, scale),
         _score(model.new_score, scale),
-        _score(model.score_delta, scale, signed=True),
+        _step(model.score_delta, scale),
     ]
     yield Heading("Overall score", level)
     headers = [
@@ -113,9 +117,7 @@ def _model(model: ModelComparison, scale: int, level: int) -> Iterator[Block]:
             limit = " That is too few for any outcome to be significant."
         elif model.evidence == "inconclusive" and shared.detectable:
             limit = f" A change smaller than about {_score(shared.detectable, scale)} could go unseen."
-        result = (
-            f"{_score(shared.delta, scale, signed=True)} ({words.test_result(shared, scale, _digits(scale))})"
-        )
+        result = f"{_step(shared.delta, scale)} ({words.test_result(shared, scale, _digits(scale))})"
         yield Paragraph(f"On the {counted(shared.scenarios, 'shared scenario')}: {result}.{limit}")
     yield Heading("Scenarios", level)
     yield _scenarios(model, scale)
@@ -138,7 +140,7 @@ def _scenarios(model: ModelComparison, scale: int) -> Table:
             row.scenario,
             _score(row.base, scale),
             _score(row.new, scale),
-            _score(row.delta, scale, signed=True),
+            _step(row.delta, scale),
             _TONES.get(row.status, row.status.title()),
             *([f"{_levels(row.base_play)} to {_levels(row.new_play)}"] if has_plays else []),
         ]
@@ -160,23 +162,26 @@ def _levels(play: Play | None) -> str:
 
 
 def _sub_scores(moved: list[ScenarioRow]) -> Table:
-    has_plays = moved[0].base_play and moved[0].new_play
     rows = [
-        [
+        (
             row.scenario,
-            part.name.removeprefix("level_") if has_plays else part.name,
+            part.name,
             _score(part.base, part.scale),
             _score(part.new, part.scale),
-            _score(part.delta, part.scale, signed=True),
-            *(_actions(row, index) if has_plays else []),
-        ]
+            _step(part.delta, part.scale),
+        )
         for row in moved
-        for index, part in enumerate(row.sub_scores)
+        for part in row.sub_scores
     ]
-    headers = ["Scenario", "Level" if has_plays else "Sub-score", "Baseline", "Current", "Delta"]
-    return Table(
-        headers + ["Actions", "Human actions"] * bool(has_plays), rows, "tnnnnnn" if has_plays else "ttnnn"
-    )
+    if not (moved[0].base_play and moved[0].new_play):
+        return Table(["Scenario", "Sub-score", "Baseline", "Current", "Delta"], rows, "ttnnn")
+    actions = (_actions(row, index) for row in moved for index in range(len(row.sub_scores)))
+    levels = [
+        (key, name.removeprefix("level_"), *figures, *own)
+        for (key, name, *figures), own in zip(rows, actions, strict=True)
+    ]
+    headers = ["Scenario", "Level", "Baseline", "Current", "Delta", "Actions", "Human actions"]
+    return Table(headers, levels, "tnnnnnn")
 
 
 def _actions(row: ScenarioRow, level: int) -> list[str]:
@@ -216,7 +221,7 @@ def _trend(report: CompareReport, trend: RunByRun) -> Iterator[Block]:
     names = [run.run for run in report.runs]
     yield Heading("Trend" if trend.model is None else f"Trend: {trend.model}")
     rows = [
-        [name, _score(score, report.scale), _score(step, report.scale, signed=True) if index else ""]
+        [name, _score(score, report.scale), _step(step, report.scale) if index else ""]
         for index, (name, score, step) in enumerate(zip(names, trend.scores, trend.steps, strict=True))
     ]
     yield Table(["Run", "Score", "Step"], rows, "tnn")

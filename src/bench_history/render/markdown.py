@@ -39,7 +39,6 @@ def markdown(blocks: Sequence[Block], most_bytes: int | None = None) -> str:
     return inert(text)
 
 
-@lru_cache(maxsize=2**16)  # a long table repeats its cells
 def escape(text: str) -> str:
     escaped = _MARKUP.sub(r"\\\g<0>", html.escape(printable(text), quote=False))
     return _AUTOMATIC.sub(r"\g<0>&NoBreak;", escaped)
@@ -48,6 +47,8 @@ def escape(text: str) -> str:
 class _Writer:
     def __init__(self, most_rows: int | None) -> None:
         self._most_rows = most_rows
+        # A long table repeats its cells. `typed` keeps a toned word apart from the same word in a name.
+        self._cell = lru_cache(maxsize=2**16, typed=True)(self._inline)
 
     def write(self, blocks: Sequence[Block]) -> str:
         return "\n\n".join(filter(None, ("\n".join(self._lines(block)) for block in blocks))) + "\n"
@@ -79,9 +80,7 @@ class _Writer:
             yield f"\n{count - self._most_rows:,} more left out, to fit a comment."
 
     def _row(self, cells: Sequence[str]) -> str:
-        is_whole = self._most_rows is None
-        shown = [escape(cell) if is_whole and type(cell) is str else self._inline(cell) for cell in cells]
-        return f"| {' | '.join(shown)} |"
+        return f"| {' | '.join(map(self._cell, cells))} |"
 
     def _line(self, text: str) -> str:
         return _BLOCK_START.sub(r"\1\\\2", self._inline(text).strip())

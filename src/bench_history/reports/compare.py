@@ -39,7 +39,7 @@ class Play(Struct):
     level_baseline_actions: list[Any]
 
 
-class ScenarioRow(Struct, frozen=True):
+class ScenarioRow(Struct, frozen=True, gc=False):
     scenario: str
     base: float | None
     new: float | None
