@@ -151,3 +151,7 @@ def test_no_error_repeats_the_password_of_a_misplaced_url(bench, words):
     outcome = bench(*words.replace("URL", f"postgresql://me:{SECRET}@db.invalid/x").split(), code=None)
     assert outcome.code in (1, 2) and "rror" in outcome.err
     assert SECRET not in outcome.out + outcome.err
+
+
+def test_advice_keeps_its_placeholder(bench):
+    assert "USER:PASSWORD@HOST" in bench.error("runs", "--db", "postgresql://me:a@b@db.invalid/x")

@@ -31,6 +31,19 @@ def test_a_copy_to_a_new_file_has_every_row(bench, example):
     assert os.listdir("backups") == ["new.db"]
 
 
+def test_a_journal_left_by_an_older_file_does_not_harm_a_restore(bench, example):
+    bench("ingest", write_run(1, rows([1] * 2000), "elsewhere"), "--db", "old.db")
+    with closing(sqlite3.connect("old.db", isolation_level=None)) as writer:
+        writer.executescript(
+            "PRAGMA cache_size = 1; BEGIN; UPDATE source_rows SET fields = 'x'; DELETE FROM results"
+        )
+        shutil.copy("old.db-journal", "restored.db-journal")
+    bench("ingest")
+    bench("db", "copy", HISTORY, "restored.db")
+    bench("db", "check", "--db", "restored.db")
+    assert len(bench.json("runs", "--db", "restored.db")) == 10
+
+
 def test_a_merge_leaves_the_source_free_while_it_writes(bench, monkeypatch):
     bench("ingest", *write_runs(rows([1]), rows([0])))
     bench("db", "upgrade", "--db", "other.db")

@@ -4,8 +4,8 @@ import re
 import zlib
 from collections.abc import Iterable
 
-# A URL that was taken for a path has lost one of its slashes.
-_PASSWORD = re.compile(r"(\w:/+[^/\s:@]*:)\S{1,500}(?=@)|(\b(?:ssl)?password=)[^\s&]+")
+# A URL that was taken for a path has lost one of its slashes. PASSWORD is the placeholder in advice.
+_PASSWORD = re.compile(r"(\w:/+[^/\s:@]*:)(?!PASSWORD@)\S{1,500}(?=@)|(\b(?:ssl)?password=)[^\s&]+")
 
 
 def without_passwords(message: str) -> str:

@@ -122,7 +122,10 @@ class SqliteDatabase(Database):
             yield copy
 
     def clone_to(self, destination: Database) -> bool:
-        if not isinstance(destination, SqliteDatabase) or os.path.lexists(destination.path):
+        if not isinstance(destination, SqliteDatabase):
+            return False
+        # SQLite would play a journal that an older file left there into the copy.
+        if any(os.path.lexists(f"{destination.path}{end}") for end in ("", "-journal", "-wal")):
             return False
         try:
             destination.path.parent.mkdir(parents=True, exist_ok=True)
