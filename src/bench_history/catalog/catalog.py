@@ -341,6 +341,7 @@ class Catalog:
         runs: list[tuple[Entry, list[Source]]] = []
         logs: list[Run] = []
         last_resorts: list[tuple[Path, Run]] = []
+        firm = list(firm)
         for path, expected in found:
             run = self._files.read(str(path), self.options)
             if isinstance(run, InputError):
@@ -354,7 +355,7 @@ class Catalog:
                 logs.append(replace(run, results=[]))
             else:
                 runs.append(self._describe(run, [str(path)]))
-            firm = [*firm, path]
+            firm.append(path)
         runs += [
             self._describe(run, [str(path)])
             for path, run in last_resorts

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from bench_history.readers.secrets import REDACTED, may_hold_secret, redact, redact_text
-from bench_history.readers.values import flatten
+from bench_history.readers.secrets import REDACTED, may_hold_secret, redact, redact_settings, redact_text
 from bench_history.records import Caveat, Result, Run, RunInfo, to_json
 
 _ROWS_AT_ONCE = 500
@@ -28,7 +27,7 @@ def redact_run(run: Run) -> None:
 
 
 def redact_info(info: RunInfo) -> None:
-    info.config = redact(flatten(redact(info.config)), settings=True)
+    info.config = redact_settings(info.config)
     info.metadata = redact(info.metadata, settings=True)
     info.notes = [replace(each, message=redact_text(each.message)) for each in info.notes]
     info.headlines = [replace(each, model=redact_text(each.model)) for each in info.headlines]

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from bench_history.readers.values import flatten
+
 REDACTED = "[redacted]"
 
 _MAX_REASON = 300
@@ -61,6 +63,11 @@ def redact(value: Any, *, settings: bool = False) -> Any:
             for before, item in zip((None, *value), value, strict=False)
         ]
     return redact_text(value) if isinstance(value, str) else value
+
+
+def redact_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """A set-up with dotted keys. A name is judged before it is joined to its parents', and again after."""
+    return dict(redact(flatten(redact(settings)), settings=True))
 
 
 def redact_text(text: str) -> str:

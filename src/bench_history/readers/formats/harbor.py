@@ -29,13 +29,12 @@ from bench_history.readers.formats.harbor_files import (
 from bench_history.readers.formats.harbor_texts import texts_of
 from bench_history.readers.headlines import check_headline, mean
 from bench_history.readers.keys import variant_names
-from bench_history.readers.secrets import reason, redact
+from bench_history.readers.secrets import reason, redact_settings
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import (
     as_count,
     as_name,
     as_number,
-    flatten,
     numbers_in,
     pick,
     shaped,
@@ -157,7 +156,7 @@ def _attempt(file: InputFile, options: ReadOptions) -> _Attempt:
 def _agent_settings(agent: dict[str, Any]) -> dict[str, Any]:
     own = pick(agent, AGENT_SETUP)
     kwargs = own.pop("kwargs", None)
-    return dict(redact(flatten(redact((kwargs if isinstance(kwargs, dict) else {}) | own)), settings=True))
+    return redact_settings((kwargs if isinstance(kwargs, dict) else {}) | own)
 
 
 def _attempts_from_totals(job: Job, options: ReadOptions) -> list[_Attempt]:

@@ -26,10 +26,10 @@ from bench_history.readers.formats.promptfoo_output import (
 from bench_history.readers.headlines import check_headline, mean
 from bench_history.readers.keys import keep_apart, short_hash, variant_names
 from bench_history.readers.metadata import MAPS, label_from_metadata
-from bench_history.readers.secrets import REDACTED, reason, redact
+from bench_history.readers.secrets import REDACTED, reason, redact, redact_settings
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
-from bench_history.readers.values import as_count, as_name, as_number, flatten, numbers_in, pick, shaped
+from bench_history.readers.values import as_count, as_name, as_number, numbers_in, pick, shaped
 from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
 
 _VERSION = 3
@@ -241,10 +241,7 @@ def _tell_apart(
             # promptfoo makes its columns in the order of the providers.
             configs = [each.config for each in providers if _provider_name(each) == model]
             variants = variant_names(
-                [
-                    redact(flatten(redact(each)), settings=True) if isinstance(each, dict) else {}
-                    for each in configs
-                ]
+                [redact_settings(each) if isinstance(each, dict) else {} for each in configs]
             )
             are_merged |= len(set(variants)) != len(own)
             if len(variants) == len(own) and any(variants):
