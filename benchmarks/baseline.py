@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bench_history.analysis import baseline, paired
+from bench_history.analysis.differences import sample_of
 from bench_history.analysis.matrix import Matrix, Scenarios
 
 SCENARIOS, ALPHA = 50, 0.05
@@ -35,7 +36,7 @@ def model(scores, *, trials=1, graded=False, categories=None, clusters=None, low
 
 def alarms(*models):
     """Whether `worse`, `broke` and `unusual` fire."""
-    tests = [(paired.paired_test(paired.sample_of(*m.scores[-2:])), rules) for m, _, rules in models]
+    tests = [(paired.paired_test(sample_of(*m.scores[-2:])), rules) for m, _, rules in models]
     adjusted = paired.holm([shared.p for shared, _ in tests])
     worse = any(
         p < ALPHA and (s.delta > 0) == r.lower_is_better for p, (s, r) in zip(adjusted, tests, strict=True)

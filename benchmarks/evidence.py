@@ -11,6 +11,7 @@ import numpy as np
 from scipy import stats
 
 from bench_history.analysis import paired
+from bench_history.analysis.differences import sample_of
 
 ALPHA = 0.05
 SIZES = (10, 50, 200, 1000)
@@ -51,7 +52,7 @@ WITH_TARGETS = ("pass/fail", "graded")
 
 
 def test(base, new):
-    sample = paired.sample_of(base, new)
+    sample = sample_of(base, new)
     return paired.paired_test(sample), sample
 
 

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 
 from bench_history.analysis import paired
+from bench_history.analysis.differences import sample_of
 from bench_history.analysis.matrix import Matrix
 from bench_history.analysis.sizing import plan_for
 
@@ -39,7 +40,7 @@ CASES = {
 
 
 def shows(rng, make, scenarios, trials, change):
-    shared = paired.paired_test(paired.sample_of(*make(rng, 2, scenarios, trials, change).mean(axis=2)))
+    shared = paired.paired_test(sample_of(*make(rng, 2, scenarios, trials, change).mean(axis=2)))
     return shared.p < ALPHA and shared.delta < 0
 
 

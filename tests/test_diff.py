@@ -203,3 +203,14 @@ def test_runs_of_one_name_go_by_path(bench):
         write_run("out", rows([score]), parent)
     report = bench.json("diff", "one/out", "two/out")
     assert (report["base"]["run"], report["new"]["run"]) == ("one/out", "two/out")
+
+
+def test_a_fall_to_zero_is_listed_where_the_verdicts_cannot_be_compared(bench):
+    def unjudged(*scores):
+        return [{"model": "m", "scenario_id": f"s{n}", "score": each} for n, each in enumerate(scores)]
+
+    base, new = write("base.json", unjudged(1, 0.5, 1)), write("new.json", unjudged(0, 1, 1))
+    changes = bench.json("diff", base, new)["changes"]
+    assert [(each["scenario"], each["change"], each["base"], each["new"]) for each in changes] == [
+        ("s0", "fell", 1, 0)
+    ]

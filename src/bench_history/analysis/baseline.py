@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc, stdtr
 
+from bench_history.analysis.differences import sample_of
 from bench_history.analysis.matrix import Matrix, Scenarios, Scores, by_cluster, means, scores_by_cluster
-from bench_history.analysis.paired import holm_levels, paired_test, sample_of, smallest_p
+from bench_history.analysis.paired import holm_levels, paired_test, smallest_p
 from bench_history.analysis.rounding import residue
 from bench_history.analysis.tails import hypergeometric_tail, upper_tail
 from bench_history.analysis.window import Window, choose_window, levels_and_variance, since_own_breaks
@@ -59,23 +60,25 @@ class Verdict(NamedTuple):
 
 def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules) -> Assessment:
     """The last two rows are the base and the new run, and have a scored scenario in common."""
-    paired = ~np.isnan(matrix.scores[-2:]).any(axis=0)
-    _, first, clusters = np.unique(scenarios.clusters[paired], return_index=True, return_inverse=True)
-    scores = scores_by_cluster(matrix.scores[:, paired] * (-1 if rules.lower_is_better else 1), clusters)
-    columns = np.flatnonzero(paired)
-    if len(first) < len(columns):
-        columns = columns[first]  # a cluster goes by its first scenario
+    paired = columns = np.flatnonzero(~np.isnan(matrix.scores[-2:]).any(axis=0))
+    clusters = scenarios.clusters_among(paired)
+    scores = scores_by_cluster(
+        matrix.scores.take(paired, axis=1) * (-1 if rules.lower_is_better else 1), clusters
+    )
+    if scores.shape[1] < len(paired):
+        columns = paired[np.unique(clusters, return_index=True)[1]]  # a cluster goes by its first scenario
     window = choose_window(scores[:-1])
     rows = [*window.kept, len(scores) - 1]
     tests = [
         _averages(np.vstack([since_own_breaks(scores[window.kept]), scores[-1]]), columns, scenarios, rules)
     ]
     if rules.has_verdicts:
-        kept = matrix.take(rows)
+        kept = matrix.of_runs(rows)
         tests.append(_first_failures(kept, scenarios))
-        tests += [_trials(kept, scenarios.keys, int(paired.sum()))] if rules.trials_are_independent else []
+        tests += [_trials(kept, scenarios.keys, len(paired))] if rules.trials_are_independent else []
     # The tests on failures could have seen a fall only where the scores are those failures.
-    are_verdicts = np.allclose(matrix.scores[-2:, paired], _as_scores(matrix.take([-2, -1], paired), rules))
+    last_two = matrix.of_runs(slice(-2, None)).of_scenarios(paired)
+    are_verdicts = np.allclose(last_two.scores, _as_scores(last_two, rules))
     paired_p = (paired_test(sample_of(*scores[rows])).p or 0.0) / 2 if len(rows) == 2 else 1.0
     smallest = min(least for _, least in (tests if are_verdicts else tests[:1]))
     return Assessment(window, [each for found, _ in tests for each in found], smallest, paired_p)
@@ -114,7 +117,7 @@ def _averages(
     named = {name: own for name, own in scenarios.by_category(columns).items() if name is not None}
     found = []
     for name, own in [(None, np.arange(len(columns))), *named.items()]:
-        part = scores if name is None else scores[:, own]
+        part = scores if name is None else scores.take(own, axis=1)
         falls = part[-1] - means(part[:-1])
         if (p := _average_p(part, float(falls.mean()), rules.min_delta)) < 1:
             keys = [scenarios.keys[each] for each in columns[own[_furthest_down(falls)]]]
@@ -160,8 +163,8 @@ def _first_failures(matrix: Matrix, scenarios: Scenarios) -> tuple[list[Candidat
     runs, present = len(matrix.trials), np.flatnonzero((matrix.trials > 0).all(axis=0))
     if not len(present):
         return [], 1.0
-    shares = matrix.failures[:, present] / matrix.trials[:, present]
-    _, clusters = np.unique(scenarios.clusters[present], return_inverse=True)
+    shares = matrix.failures.take(present, axis=1) / matrix.trials.take(present, axis=1)
+    clusters = scenarios.clusters_among(present)
     fails = by_cluster(shares, clusters) > 0.5
     only_there = fails & (fails.sum(axis=0) == 1)
     *earlier, own = only_there.sum(axis=1).tolist()
@@ -169,7 +172,7 @@ def _first_failures(matrix: Matrix, scenarios: Scenarios) -> tuple[list[Candidat
     if own <= max(earlier):
         return [], least
     p = float(bdtrc(own - 1, own + sum(earlier), 1 / runs))
-    keys = [scenarios.keys[each] for each in present[only_there[-1][clusters] & (shares[-1] > 0.5)]]
+    keys = [scenarios.keys[each] for each in present[only_there[-1][clusters] & (shares[-1] > 0.5)].tolist()]
     return [Candidate(Signal("first_failures", p, keys), 1)], least
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import bdtr, ndtr, stdtr
 
 from bench_history.analysis.answers import Answered, answered_scenarios, examples
+from bench_history.analysis.differences import sample_of
 from bench_history.analysis.matrix import Scenarios, Scores
-from bench_history.analysis.paired import sample_of
 from bench_history.analysis.rounding import change
 from bench_history.analysis.tails import hypergeometric_tail, upper_tail
 from bench_history.measures import Measure
@@ -63,7 +63,7 @@ def category_changes(scores: Scores, scenarios: Scenarios) -> list[CategoryChang
     columns = np.flatnonzero(~np.isnan(scores).any(axis=0))
     found = []
     for name, own in scenarios.by_category(columns).items():
-        base, new = scores[:, columns[own]]
+        base, new = scores.take(columns[own], axis=1)
         cubes = float((np.abs(new - base) ** 3).sum())
         found.append(CategoryChange(name, len(own), cubes, sample_of(base, new).differences))
     return found

@@ -1,7 +1,7 @@
 """One model's results in several runs: a row for each run, oldest first, and a column for each scenario."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,11 @@ class Matrix(NamedTuple):
     failures: Scores  # trials that are hard failures
     variances: Scores  # of the trials' scores around their own mean
 
-    def take(self, runs: Any = slice(None), scenarios: Any = slice(None)) -> "Matrix":
-        return Matrix(*(each[runs][:, scenarios] for each in self))
+    def of_runs(self, rows: Sequence[int] | NDArray[np.int64] | slice) -> "Matrix":
+        return Matrix(*(each[rows] for each in self))
+
+    def of_scenarios(self, columns: NDArray[np.int64]) -> "Matrix":
+        return Matrix(*(each.take(columns, axis=1) for each in self))
 
 
 class Scenarios(NamedTuple):
@@ -45,10 +48,14 @@ class Scenarios(NamedTuple):
     def by_category(self, columns: NDArray[np.int64]) -> dict[str | None, NDArray[np.int64]]:
         """Each category's places among `columns`. Empty unless there are several."""
         codes = self.categories[columns]
-        order = np.argsort(codes, kind="stable")
-        found, starts = np.unique(codes[order], return_index=True)
-        names = [self.category_names[code] if code >= 0 else None for code in found]
-        return dict(zip(names, np.split(order, starts[1:]), strict=True)) if len(found) > 1 else {}
+        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes + 1)
+        places = zip((None, *self.category_names), np.split(order, sizes.cumsum()[:-1]), strict=False)
+        return {name: own for name, own in places if len(own)} if np.count_nonzero(sizes) > 1 else {}
+
+    def clusters_among(self, columns: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Numbered from 0, without gaps."""
+        own = self.clusters[columns]
+        return np.asarray((np.bincount(own) > 0).cumsum()[own] - 1)
 
 
 def means(scores: Scores, axis: int = 0) -> Scores:

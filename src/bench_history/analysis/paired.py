@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtr, stdtr, stdtrit
 
-from bench_history.records import ABSOLUTE_RESIDUE, RELATIVE_RESIDUE
 from bench_history.reports.diff import Shared
 from bench_history.reports.figures import MOST_FOR_SIGN_FLIP, SAME_SIZE, Differences, Sample
 
@@ -101,16 +98,6 @@ def holm_levels(p_values: Sequence[float], alpha: float, family: int | None = No
         levels[index] = alpha / max(remaining, 1)
         remaining -= p_values[index] < levels[index]
     return levels
-
-
-def sample_of(base: NDArray[np.float64], new: NDArray[np.float64]) -> Sample:
-    """The sums that the store takes in SQL, from scores that are already in memory."""
-    each = (new - base)[np.abs(new - base) > ABSOLUTE_RESIDUE + RELATIVE_RESIDUE * np.abs(base)]
-    sizes = np.abs(each) if each.size else np.zeros(1)
-    sums = (each.sum(), each @ each, sizes.min(), sizes.max(), 0)
-    differences = Differences(each.size, int((each > 0).sum()), *map(float, sums))
-    is_binary = differences.could_be_binary and bool(np.isin([base, new], (0, 1)).all())
-    return Sample(len(base), differences, each.tolist() if differences.needs_each else (), is_binary)
 
 
 def _standard_error(pairs: int, differences: Differences) -> float:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from bench_history.analysis.differences import sample_of
 from bench_history.analysis.gate import LEAST_SHARE_PAIRED
 from bench_history.analysis.matrix import Scores
-from bench_history.analysis.paired import INTERVAL_ALPHA, detectable, paired_test, sample_of
+from bench_history.analysis.paired import INTERVAL_ALPHA, detectable, paired_test
 from bench_history.analysis.rounding import rose
 from bench_history.measures import Measure
 from bench_history.reports.rank import RankedModel, Ranking

@@ -56,7 +56,7 @@ def heat_map(
     if not places.size:
         return None
     columns = np.flatnonzero(matrix.trials[places].any(axis=0))
-    scores, trials, failures, _ = matrix.take(places, columns)
+    scores, trials, failures, _ = matrix.of_runs(places).of_scenarios(columns)
     low, high = float(np.nanmin(scores)), float(np.nanmax(scores))
     # An error often has no score, and is as bad as the worst.
     errors = np.isnan(scores) & (failures > 0)

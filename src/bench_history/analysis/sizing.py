@@ -36,7 +36,10 @@ def plan_for(
 ) -> ModelPlan:
     """The matrix's last row is the run to plan from."""
     scored = ~np.isnan(matrix.scores[-1])
-    matrix, (_, clusters) = matrix.take(scenarios=scored), np.unique(clusters[scored], return_inverse=True)
+    matrix, (_, clusters) = (
+        matrix.of_scenarios(np.flatnonzero(scored)),
+        np.unique(clusters[scored], return_inverse=True),
+    )
     size, units, trials = (
         len(clusters),
         int(clusters.max()) + 1,

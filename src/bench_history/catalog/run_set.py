@@ -16,6 +16,7 @@ from bench_history.errors import NoMatchError, listed
 from bench_history.measures import USAGE, Kind, Measure, resolve_measure
 from bench_history.records import RunInfo
 from bench_history.reports.figures import Totals, Trials
+from bench_history.reports.paired_rows import PairedRows
 from bench_history.store import descriptions, series
 from bench_history.store.clues import CluePairing
 from bench_history.store.database import Connection
@@ -149,6 +150,15 @@ class RunSet:
             base, new = (self._side(index, each, measure) for index, each in enumerate(self._together))
             self._pairings[key] = CluePairing(self._together[0].connection, base, new, measure)
         return self._pairings[key]
+
+    def paired_rows(self, models: tuple[str, str]) -> PairedRows:
+        """Of a set of two runs."""
+        rows = self.pairing().rows(models)
+        for index, own in enumerate((rows.base, rows.new)):
+            # A copy that was made for pairing has other scenario IDs.
+            if (placed := self._placed[index]) is self._together[index]:
+                self._workspace.keep_trials(placed.connection, self._own_sides[index], models[index], own)
+        return rows
 
     def texts(self, ids: Iterable[int | None]) -> dict[int, str]:
         return self._workspace.texts(self.entries, ids)

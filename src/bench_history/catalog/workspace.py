@@ -15,6 +15,7 @@ from bench_history.readers.formats import BY_NAME
 from bench_history.readers.tables import other_columns
 from bench_history.readers.tables.columns import normal
 from bench_history.records import Run
+from bench_history.reports.paired_rows import SideRows
 from bench_history.store import descriptions, series
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
@@ -95,15 +96,18 @@ class Workspace:
 
     def trials(self, connection: Connection, sides: Sequence[Side], model: str) -> list[RunScores]:
         """Kept for a while, because the findings, the baseline and a replay's next diff all want them."""
-        keys = {side.run.id: (connection, side.run.id, *side[1:], model) for side in sides}
+        keys = {side.run.id: _trials_key(connection, side, model) for side in sides}
+        found = [self._trials[key] for key in keys.values() if key in self._trials]
         unread = [side for side in sides if keys[side.run.id] not in self._trials]
         for each in series.scores(connection, unread, model, with_trials=True):
-            self._trials[keys[each.run_id]] = each
-            self._rows_kept += len(each.scenario_ids)
-        found = [self._trials[key] for key in keys.values() if key in self._trials]
-        while self._rows_kept > _ROWS_KEPT:
-            self._rows_kept -= len(self._trials.pop(next(iter(self._trials))).scenario_ids)
+            found.append(each)
+            self._keep(keys[each.run_id], each)
         return found
+
+    def keep_trials(self, connection: Connection, side: Side, model: str, rows: SideRows) -> None:
+        """What pairing has fetched need not be read again."""
+        if (key := _trials_key(connection, side, model)) not in self._trials:
+            self._keep(key, RunScores.of(side.run, rows))
 
     def measures_in(self, entries: Sequence[Entry]) -> list[str]:
         """All that --metric could take."""
@@ -112,6 +116,12 @@ class Workspace:
             names += [*placed.sub_scores, *other_columns.numeric_columns(self._first_rows(entry))]
             names += [name for name in USAGE if has_values(placed.connection, placed.run.id, name)]
         return list(dict.fromkeys(names))
+
+    def _keep(self, key: tuple[object, ...], scores: RunScores) -> None:
+        self._trials[key] = scores
+        self._rows_kept += len(scores.scenario_ids)
+        while self._rows_kept > _ROWS_KEPT:
+            self._rows_kept -= len(self._trials.pop(next(iter(self._trials))).scenario_ids)
 
     def _with_column(self, entry: Entry, metric: str | None) -> Placed:
         placed, key = self._placed[entry.identity], (*entry.identity, "column", metric)
@@ -155,3 +165,7 @@ class Workspace:
     @cached_property
     def _scratch(self) -> Connection:
         return self._stack.enter_context(scratch_database())
+
+
+def _trials_key(connection: Connection, side: Side, model: str) -> tuple[object, ...]:
+    return (connection, side.run.id, *side[1:], model)

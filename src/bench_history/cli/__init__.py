@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -100,6 +101,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Importing the libraries makes many objects and no garbage; collecting during it costs a tenth of a diff.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Starting NumPy's threads takes longer than they could save on arrays of this size.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(app(arguments, prog_name="bench", standalone_mode=False))
     except typer.TyperException as error:

@@ -54,7 +54,7 @@ def describe(signal: Signal, runs: int, unit: str | None) -> str:
     return f"{text} ({p_value(signal.p)})"
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, gc=False):
     """A scenario's trials in the runs up to the base."""
 
     passed: int

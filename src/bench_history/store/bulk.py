@@ -1,7 +1,7 @@
 """Many rows into or out of a table, by each engine's fastest route."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -41,9 +41,11 @@ def insert_rows(
         sqlite.execute(statement, list(chain.from_iterable(batch)))
 
 
-def fetch_plain(connection: Connection, query: Executable) -> Sequence[Any]:
+def fetch_plain(
+    connection: Connection, query: Executable, parameters: Mapping[str, Any] | None = None
+) -> Sequence[Any]:
     """The driver's own tuples: wrapping a million rows takes longer than fetching them."""
-    with connection.execute(query) as result:
+    with connection.execute(query, parameters) as result:
         return result.cursor.fetchall()
 
 

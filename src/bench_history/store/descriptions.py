@@ -34,6 +34,11 @@ def keys_by_id(connection: Connection, run_ids: Iterable[int]) -> dict[int, str]
     return found
 
 
+def keys_of(connection: Connection, scenario_ids: Iterable[int]) -> dict[int, str]:
+    queries = (select(scenarios).where(scenarios.c.id.in_(batch)) for batch in batches(scenario_ids))
+    return {id: key for query in queries for id, key in fetch_plain(connection, query)}
+
+
 def titles(connection: Connection, run_id: int) -> dict[str, str | None]:
     """By key."""
     query = select(scenarios.c.key, run_scenarios.c.title).join(run_scenarios)
@@ -88,11 +93,6 @@ def first_source_rows(connection: Connection, run_id: int, most: int) -> list[st
     return list(connection.scalars(query.limit(most)))
 
 
-def scenarios_in_either(connection: Connection, base_id: int, new_id: int) -> int:
-    keys = select(run_scenarios.c.scenario_id).where(run_scenarios.c.run_id.in_([base_id, new_id])).distinct()
-    return connection.execute(select(func.count()).select_from(keys.subquery())).scalar_one()
-
-
 def changed_content(connection: Connection, base_id: int, new_id: int) -> list[str]:
     """The keys that stand for other content, or another version, in the new run."""
     base, new = run_scenarios.alias(), run_scenarios.alias()
@@ -117,9 +117,9 @@ def reasons_by_scenario(connection: Connection, run_id: int, model_id: int) -> d
         columns.run_id == run_id, columns.model_id == model_id
     )
     reasons: dict[int, tuple[str, ...]] = {}
-    for scenario_id, reason in connection.execute(
-        query.order_by(columns.scenario_id, columns.trial, columns.number)
-    ).all():
+    for scenario_id, reason in fetch_plain(
+        connection, query.order_by(columns.scenario_id, columns.trial, columns.number)
+    ):
         if reason not in (known := reasons.get(scenario_id, ())) and len(known) < MOST_REASONS:
             reasons[scenario_id] = (*known, reason)
     return reasons

@@ -116,10 +116,12 @@ def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bo
         "cost": rows.c.cost,
     }
     grouped = grouped or side.needs_grouping
+    averaged["square"] = value * value
     if grouped:
         averaged = {name: func.avg(cast(column, Double)) for name, column in averaged.items()}
         summed = {name: func.sum(column) for name, column in summed.items()}
-    columns = {"scenario_id": rows.c.scenario_id} | averaged | (summed if counts else {})
+    trials = func.count() if grouped else ONE
+    columns = {"scenario_id": rows.c.scenario_id, "trials": trials} | averaged | (summed if counts else {})
     query = (
         select(*(column.label(name) for name, column in columns.items()))
         .select_from(source)

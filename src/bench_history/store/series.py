@@ -1,13 +1,14 @@
 """One model's scores and outcomes across many runs."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
+from bench_history.reports.paired_rows import SideRows
+from bench_history.store.arrays import fetch_columns
 from bench_history.store.bulk import batches, fetch_plain
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, scenarios, sub_scores
@@ -24,6 +25,11 @@ class RunScores(NamedTuple):
     # The mean scores; then the hard failures and, with several trials, their number and mean square.
     figures: NDArray[np.float64]
 
+    @classmethod
+    def of(cls, run: StoredRun, rows: SideRows) -> "RunScores":
+        figures = (rows.score, np.rint(rows.failing * rows.trials), rows.trials, rows.square)
+        return cls(run.id, rows.scenario_ids, np.array(figures if run.has_trials else figures[:2]))
+
 
 def scores(
     connection: Connection, sides: Iterable[Side], model: str, *, with_trials: bool
@@ -38,8 +44,7 @@ def scores(
             figures = [func.avg(value), func.sum(failed), func.count(), func.avg(value * value)]
             query = query.group_by(*_BY_SCENARIO)
         query = query.add_columns(*figures[: None if with_trials else 1]).order_by(*_BY_SCENARIO)
-        if rows := fetch_plain(connection, query):
-            table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1).T
+        if (table := fetch_columns(connection, query)).size:
             for own in np.split(table, np.flatnonzero(np.diff(table[0])) + 1, axis=1):
                 yield RunScores(int(own[0, 0]), own[1].astype(np.int32), own[2:].copy())
 

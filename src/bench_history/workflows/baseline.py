@@ -1,6 +1,6 @@
 """Find each model's earlier runs, and judge the new run against them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -136,7 +136,7 @@ def _assess(
 ) -> _Loaded:
     base, name = len(earlier.entries), model.base_model or ""
     every = history.matrix(name)
-    new = (every if model.model == name else history.matrix(model.model)).take([-1])
+    new = (every if model.model == name else history.matrix(model.model)).of_runs([-1])
     reasons = {index: unfit_because(history, index, base) for index in earlier.indexes[name]}
     # A run may have the model, and yet no score on this measure or on these scenarios.
     in_base = ~np.isnan(every.scores[base])
@@ -145,7 +145,7 @@ def _assess(
         for index, reason in reasons.items()
         if not reason and not np.isnan(every.scores[index, in_base]).all()
     ]
-    window = every.take([*rows, base])
+    window = every.of_runs([*rows, base])
     measure = history.measure
     rules = baseline.Rules(
         measure.lower_is_better,
@@ -155,23 +155,25 @@ def _assess(
         and (not measure.lower_is_better or history.infos[-1].verdicts_inferred),
     )
     matrix = Matrix(*(np.vstack(each) for each in zip(window, new, strict=True)))
-    trials, failures = window.trials.sum(axis=0), window.failures.sum(axis=0)
-    columns = (history.column_of[key] for key in broken if key in history.column_of)
     in_new = ~np.isnan(new.scores[0])
-    clusters = len(np.unique(history.scenarios.clusters[in_base & in_new]))
+    clusters = np.count_nonzero(np.bincount(history.scenarios.clusters[in_base & in_new]))
     earlier_rows = [index for index, reason in reasons.items() if not reason]
     is_usual = 2 * (~np.isnan(every.scores[earlier_rows])).sum(axis=0) > len(earlier_rows)
     return _Loaded(
         baseline.assess(matrix, history.scenarios, rules),
         [history.infos[index].name for index in (*rows, base)],
         [Dropped(history.infos[index].name, reason) for index, reason in reasons.items() if reason],
-        {
-            history.keys[each]: Record(int(trials[each] - failures[each]), int(trials[each]))
-            for each in columns
-        },
-        clusters if clusters < (in_base & in_new).sum() else None,
+        _records(window, history.column_of, broken),
+        int(clusters) if clusters < (in_base & in_new).sum() else None,
         int((is_usual & in_new & ~in_base).sum()),
     )
+
+
+def _records(window: Matrix, column_of: Mapping[str, int], broken: Sequence[str]) -> dict[str, Record]:
+    keys = [key for key in broken if key in column_of]
+    own = window.of_scenarios(np.array([column_of[key] for key in keys], np.int64))
+    trials, failures = (each.sum(axis=0).astype(int) for each in (own.trials, own.failures))
+    return dict(zip(keys, map(Record, (trials - failures).tolist(), trials.tolist()), strict=True))
 
 
 def _finished(model: ModelDiff, loaded: _Loaded, verdict: baseline.Verdict, shortened: bool) -> Baseline:

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from bench_history.analysis import comparability
+from bench_history.analysis import comparability, differences
 from bench_history.analysis.comparison import compare_models, list_changes
 from bench_history.catalog.run_set import RunSet
 from bench_history.measures import USAGE
 from bench_history.options import PairOptions
 from bench_history.records import Caveat
-from bench_history.reports.diff import Change, ModelDiff
-from bench_history.reports.figures import ModelFigures
+from bench_history.reports.diff import LARGEST_FALLS, Change, ModelDiff
+from bench_history.reports.figures import ModelFigures, PairedValues, ScenarioPair
 from bench_history.workflows.explaining import with_findings
 from bench_history.workflows.selecting import choose_models
 
@@ -71,7 +71,7 @@ def compare_runs(
             base=pairing.totals[0][base] if base else None,
             new=pairing.totals[1][new] if new else None,
             paired=comparable
-            and pairing.values(comparable, shared_only=shared_only, with_verdicts=same_verdicts),
+            and _paired_values(runs, comparable, shared_only=shared_only, with_verdicts=same_verdicts),
             categories=pairing.by_category(comparable) if comparable and "category" in by else None,
             measures=[each for each in averages if (each[0].base, each[0].new) != (None, None)],
         )
@@ -84,6 +84,27 @@ def compare_runs(
         for model, each in zip(models, every, strict=True)
     ]
     return Compared(models, list_changes(every), same_measure, same_verdicts)
+
+
+def _paired_values(
+    runs: RunSet, models: tuple[str, str], *, shared_only: bool, with_verdicts: bool
+) -> PairedValues:
+    pairing, rows = runs.pairing(), runs.paired_rows(models)
+    changes = pairing.changes(models, rows.present, with_verdicts=with_verdicts)
+    flipped = [each.new_id for kind in ("broke", "fixed") for each in changes[kind] if each.new_id]
+    falls = differences.largest_falls(rows, runs.measure, flipped)
+    keys = pairing.keys(falls)
+    by_size = sorted(falls, key=lambda id: (-abs(falls[id][1] - falls[id][0]), keys[id]))
+    changes["fell"] = [ScenarioPair(keys[id], id, *falls[id]) for id in by_size[:LARGEST_FALLS]]
+    return PairedValues(
+        overlap=pairing.overlap(models, rows.present),
+        sample=differences.observed(rows),
+        score_range=differences.score_range(rows),
+        at_worst=differences.at_worst(rows, runs.measure),
+        changes=changes,
+        reasons=pairing.new_reasons(models),
+        shared_totals=pairing.shared_totals(models) if shared_only else None,
+    )
 
 
 def caveats(runs: RunSet, compared: Compared, labels: tuple[str, str]) -> Iterator[Caveat]:

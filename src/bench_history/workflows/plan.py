@@ -45,7 +45,7 @@ def _plan(workspace: Workspace, reference: str, options: PlanOptions) -> Plan:
             raise UsageError(
                 f"--detect {detect:g} is more than the whole scale, which runs from 0 to {top:g}"
             )
-        sized = plan_for(name, every.take(rows), history.scenarios.clusters, detect, alpha / len(names))
+        sized = plan_for(name, every.of_runs(rows), history.scenarios.clusters, detect, alpha / len(names))
         models.append(_with_costs(sized, totals[name]))
     if all(each.limited_by == "noise_unknown" for each in models):
         raise BenchError(
