@@ -15,15 +15,20 @@ from bench_history.store.sqlite import SqliteDatabase
 LARGE_TABLES = "results|sub_scores|source_rows|failure_reasons|run_scenarios|scenarios"
 
 
-def test_help_imports_no_heavy_library():
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [("--help", "sqlalchemy|scipy|numpy|alembic|jinja2|rich"), ("ingest", "scipy|numpy")],
+)
+def test_a_command_imports_no_heavy_library_that_it_does_not_need(bench, command, unwanted):
+    write_runs(rows([0.5]))
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "bench_history", "--help"],
+        [sys.executable, "-X", "importtime", "-m", "bench_history", command],
         capture_output=True,
         text=True,
         check=True,
     )
     assert "typer" in done.stderr
-    assert not re.search(r"\| +(sqlalchemy|scipy|numpy|alembic|jinja2|rich)\b", done.stderr)
+    assert not re.search(rf"\| +({unwanted})\b", done.stderr)
 
 
 @pytest.mark.parametrize("trials", [1, 2])

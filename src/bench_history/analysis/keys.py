@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from bench_history.analysis.matrix import Scenarios
 from bench_history.errors import BenchError, NoMatchError, listed
+
+if TYPE_CHECKING:
+    from bench_history.analysis.matrix import Scenarios
 
 # From a key that some runs use to the key that all share. Keys that are not in it stay as they are.
 KeyMap = Mapping[str, str]
@@ -87,7 +89,7 @@ def matches(name: str, globs: Sequence[str]) -> bool:
 
 
 def keys_matching(
-    known: Scenarios, key_of_title: Mapping[str, str], scenarios: Sequence[str], categories: Sequence[str]
+    known: "Scenarios", key_of_title: Mapping[str, str], scenarios: Sequence[str], categories: Sequence[str]
 ) -> frozenset[str]:
     """A scenario goes by its key, the part of that after its task, or its title. Every glob must match."""
     chosen = set(known.keys)

@@ -157,7 +157,7 @@ class RunSet:
         for index, own in enumerate((rows.base, rows.new)):
             # A copy that was made for pairing has other scenario IDs.
             if (placed := self._placed[index]) is self._together[index]:
-                self._workspace.keep_trials(placed.connection, self._own_sides[index], models[index], own)
+                self._workspace.scores.add(placed.connection, self._own_sides[index], models[index], own)
         return rows
 
     def texts(self, ids: Iterable[int | None]) -> dict[int, str]:
@@ -224,7 +224,7 @@ class RunSet:
         shape = (len(self._placed), len(self.keys))
         matrix = Matrix(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape))
         for group in self._groups:
-            for run_id, ids, (score, failures, *several) in self._workspace.trials(
+            for run_id, ids, (score, failures, *several) in self._workspace.scores.read(
                 group.connection, self._sides(group), model
             ):
                 cells = (group.places[run_id], self._column_by_id[group][ids])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,20 +15,20 @@ from bench_history.readers.formats import BY_NAME
 from bench_history.readers.tables import other_columns
 from bench_history.readers.tables.columns import normal
 from bench_history.records import Run
-from bench_history.reports.paired_rows import SideRows
-from bench_history.store import descriptions, series
+from bench_history.store import descriptions
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
-from bench_history.store.scores import Side, SubScore, has_values, sub_scores_of
-from bench_history.store.series import RunScores
+from bench_history.store.scores import SubScore, has_values, sub_scores_of
 from bench_history.store.sqlite import scratch_database
 from bench_history.store.texts import load_texts
 from bench_history.store.writing import write_run
 
+if TYPE_CHECKING:
+    from bench_history.catalog.kept_scores import KeptScores
+
 # How many source rows are looked at to tell which columns a table has.
 _ROWS_SAMPLED = 200
-_ROWS_KEPT = 2_500_000  # of about 20 bytes each
 
 
 class Placed(NamedTuple):
@@ -44,8 +44,6 @@ class Workspace:
         self._stack = stack
         self._placed: dict[tuple[object, ...], Placed] = {}
         self._copies = 0
-        self._trials: dict[tuple[object, ...], RunScores] = {}
-        self._rows_kept = 0
 
     def place(self, entries: Sequence[Entry], metric: str | None = None) -> list[Placed]:
         """A stored run stays where it is, unless it must be read again or `metric` is one of its columns."""
@@ -94,20 +92,12 @@ class Workspace:
             found |= {id: text for id, text in run.texts.items() if id in wanted} if run else {}
         return found
 
-    def trials(self, connection: Connection, sides: Sequence[Side], model: str) -> list[RunScores]:
-        """Kept for a while, because the findings, the baseline and a replay's next diff all want them."""
-        keys = {side.run.id: _trials_key(connection, side, model) for side in sides}
-        found = [self._trials[key] for key in keys.values() if key in self._trials]
-        unread = [side for side in sides if keys[side.run.id] not in self._trials]
-        for each in series.scores(connection, unread, model, with_trials=True):
-            found.append(each)
-            self._keep(keys[each.run_id], each)
-        return found
+    @cached_property
+    def scores(self) -> "KeptScores":
+        # Imported here, so that commands without statistics start without NumPy.
+        from bench_history.catalog.kept_scores import KeptScores
 
-    def keep_trials(self, connection: Connection, side: Side, model: str, rows: SideRows) -> None:
-        """What pairing has fetched need not be read again."""
-        if (key := _trials_key(connection, side, model)) not in self._trials:
-            self._keep(key, RunScores.of(side.run, rows))
+        return KeptScores()
 
     def measures_in(self, entries: Sequence[Entry]) -> list[str]:
         """All that --metric could take."""
@@ -116,12 +106,6 @@ class Workspace:
             names += [*placed.sub_scores, *other_columns.numeric_columns(self._first_rows(entry))]
             names += [name for name in USAGE if has_values(placed.connection, placed.run.id, name)]
         return list(dict.fromkeys(names))
-
-    def _keep(self, key: tuple[object, ...], scores: RunScores) -> None:
-        self._trials[key] = scores
-        self._rows_kept += len(scores.scenario_ids)
-        while self._rows_kept > _ROWS_KEPT:
-            self._rows_kept -= len(self._trials.pop(next(iter(self._trials))).scenario_ids)
 
     def _with_column(self, entry: Entry, metric: str | None) -> Placed:
         placed, key = self._placed[entry.identity], (*entry.identity, "column", metric)
@@ -165,7 +149,3 @@ class Workspace:
     @cached_property
     def _scratch(self) -> Connection:
         return self._stack.enter_context(scratch_database())
-
-
-def _trials_key(connection: Connection, side: Side, model: str) -> tuple[object, ...]:
-    return (connection, side.run.id, *side[1:], model)

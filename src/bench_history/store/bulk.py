@@ -34,11 +34,22 @@ def insert_rows(
         return
     sqlite = driver_connection(connection)
     size = min(_ROWS_PER_STATEMENT, sqlite.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns))
-    one_row = f"({','.join([*map(str, lead), *'?' * (len(columns) - len(lead))])})"
     for batch in batches(rows, size):
+        marks, values = _marks_and_values(batch)
+        one_row = f"({','.join([*map(str, lead), *marks])})"
         # Any failure rolls back the whole transaction, which spares SQLite a journal for each statement.
-        statement = f"INSERT OR ROLLBACK INTO {target} VALUES {','.join([one_row] * len(batch))}"
-        sqlite.execute(statement, list(chain.from_iterable(batch)))
+        sqlite.execute(f"INSERT OR ROLLBACK INTO {target} VALUES {','.join([one_row] * len(batch))}", values)
+
+
+def _marks_and_values(batch: list[Sequence[Any]]) -> tuple[list[str], list[Any]]:
+    """Binding is slow, so a whole number or null that all the rows share is written into the statement."""
+    marks, values = ["?"] * len(batch[0]), list(chain.from_iterable(batch))
+    for index, first in reversed(list(enumerate(batch[0]))):
+        column = slice(index, None, marks.count("?"))
+        if (first is None or type(first) is int) and values[column].count(first) == len(batch):
+            marks[index] = "NULL" if first is None else str(first)
+            del values[column]
+    return marks, values
 
 
 def fetch_plain(

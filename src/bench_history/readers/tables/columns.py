@@ -1,8 +1,9 @@
 """Which of a row's fields holds what: the native names in any letter case, or the user's mapping."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from bench_history.errors import UsageError, listed
@@ -41,6 +42,11 @@ TEXT_ROLES: dict[str, tuple[str, ...]] = {
     "explanation": ("explanation", "rationale", "judge_explanation", "judge_reasoning", "feedback"),
     "stop_reason": ("stop_reason", "finish_reason"),
 }
+ADVICE = {
+    "model": "--map model=COLUMN or --model-name NAME",
+    "scenario": "--map scenario=COLUMN",
+    "score": "--map score=COLUMN",
+}
 SETUP_COLUMNS = ("judge_model", "judge_prompt_hash", "judge_temp", "contract_version", "seed")
 
 _ROLE_OF = {column: role for role, columns in ROLES.items() for column in columns} | {
@@ -54,20 +60,24 @@ class Layout(NamedTuple):
     """Where rows with one set of keys hold each role."""
 
     keys: tuple[str | None, ...]  # the top-level key to try first for each of ROLES
-    searched: tuple[tuple[int, tuple[KeyPath, ...]], ...]  # roles that are nested or have several places
+    searched: tuple[tuple[str, tuple[KeyPath, ...]], ...]  # roles that are nested or have several places
     metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
-    setup: tuple[tuple[str, ...], tuple[str, ...]]  # native names, and the row's keys for them
+    setup: tuple[tuple[str, str], ...]  # each native name, and the row's key for it
     texts: tuple[KeyPath | None, ...]  # for each of TEXT_ROLES; empty where there are none
     found: dict[str, str]  # role to column, for messages
     text_roles: frozenset[str]
 
-    def values(self, row: dict[Any, Any]) -> list[Any]:
-        values = [*map(row.get, self.keys)]
-        for index, paths in self.searched:
-            if not values[index]:
-                found = (follow(row, path) for path in paths)
-                values[index] = next((value for value in found if value or value == 0), None)
-        return values
+    def columns(self, rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+        """By role."""
+        columns = {
+            role: [None] * len(rows) if key is None else list(map(itemgetter(key), rows))
+            for role, key in zip(ROLES, self.keys, strict=True)
+        }
+        for role, paths in self.searched:
+            columns[role] = [
+                own or _first_value(row, paths) for own, row in zip(columns[role], rows, strict=True)
+            ]
+        return columns
 
 
 @lru_cache(maxsize=2**16)
@@ -126,9 +136,9 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
     texts = _find_texts(keys, chosen, asked, located["score"])
     return Layout(
         keys=tuple(map(simple.get, ROLES)),
-        searched=tuple((i, tuple(located[r])) for i, r in enumerate(ROLES) if sum(map(len, located[r])) > 1),
+        searched=tuple((role, tuple(paths)) for role, paths in located.items() if sum(map(len, paths)) > 1),
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
-        setup=(tuple(setup), tuple(setup.values())),
+        setup=tuple(setup.items()),
         texts=tuple(map(texts.get, TEXT_ROLES)) if texts else (),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
         text_roles=frozenset(texts),
@@ -174,6 +184,10 @@ def follow(value: Any, path: KeyPath) -> Any:
         else:
             return None
     return value
+
+
+def _first_value(row: dict[str, Any], paths: Sequence[KeyPath]) -> Any:
+    return next((value for path in paths if (value := follow(row, path)) or value == 0), None)
 
 
 def locate(keys: Collection[str], column: str) -> KeyPath | None:

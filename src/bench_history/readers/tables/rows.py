@@ -1,84 +1,56 @@
 """Rows with a model, a scenario and a score, from all_results.json or any table."""
 
-import json
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bench_history.errors import InputError, NotResultsError, counted, listed
 from bench_history.readers.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.readers.files import InputFile
 from bench_history.readers.keys import keep_apart
-from bench_history.readers.secrets import is_secret, redact
 from bench_history.readers.tables import cells, unit_column
+from bench_history.readers.tables.batches import BatchReader, Row
 from bench_history.readers.tables.columns import (
+    ADVICE,
     ROLES,
     Layout,
     find_layout,
-    follow,
     missing_roles,
     normal,
     role_named,
 )
-from bench_history.readers.texts import hit_limit
 from bench_history.readers.times import earliest, time_in_name
-from bench_history.readers.values import MAX_MAGNITUDE, as_count, as_list, as_name
-from bench_history.records import Caveat, Result, Run, RunInfo, Status, Texts, to_json
+from bench_history.readers.values import as_name
+from bench_history.records import Caveat, Result, Run, RunInfo
 from bench_history.units import conversion, parse_unit
 
-_ADVICE = {
-    "model": "--map model=COLUMN or --model-name NAME",
-    "scenario": "--map scenario=COLUMN",
-    "score": "--map score=COLUMN",
-}
-_NO_METRICS: dict[str, float] = {}
+# Few enough to stay in the processor's cache while each of their columns is read.
+_ROWS_AT_ONCE = 256
 
-_Parser = Callable[[Any, str | None], float | None]
-
-
-class _Labels(dict[Any, str | None]):
-    """One cleaned copy of each label, however many rows repeat it."""
-
-    def __missing__(self, value: Any) -> str | None:
-        self[value] = label = as_name(value)
-        return label
+Numbered = tuple[int, Any]
 
 
 class RowReader:
-    """Gathers one run's rows. The loop runs once per row of a very large file, so it checks types first."""
+    """Gathers one run's rows."""
 
     def __init__(self, options: ReadOptions, decimal_marks: dict[str, str] | None = None) -> None:
         self._options = options
-        self._decimal_marks = decimal_marks or {}
+        self._reader = BatchReader(options, decimal_marks or {})
         self._results: list[Result] = []
         self._layouts: dict[tuple[str, ...], Layout] = {}
-        self._labels = _Labels()
-        self._statuses: dict[Any, Status | None] = {}
-        self._unknown_statuses: set[str] = set()
-        self._setups: set[tuple[Any, ...]] = set()
-        self._times: set[Any] = set()
-        self._has_ids = False
-        self._units: dict[int, str | None] = {}  # by row
 
-    def add(self, file: InputFile, rows: Iterable[tuple[int, Any]], word: str = "row") -> None:
-        layouts, append, read_row = self._layouts, self._results.append, self._read_row
-        for number, row in rows:
+    def add(self, file: InputFile, rows: Iterable[Numbered], word: str = "row") -> None:
+        for batch in _in_batches(rows):
             try:
-                if type(row) is not dict or not row:
-                    if row in ({}, None):
-                        continue
-                    raise ValueError(
-                        f"expected an object with a model and a scenario, not {cells.shown(row)}"
-                    )
-                keys = tuple(row)
-                layout = layouts.get(keys) or layouts.setdefault(keys, find_layout(keys, self._options))
-                result = read_row(row, layout)
-            except ValueError as error:
-                self._require_columns(file)
-                raise file.error(str(error), f"{word} {number}") from error
-            if layout.texts:
-                _add_texts(result, row, layout)
-            result.fields = to_json(row)
-            append(result)
+                self._add([row for _, row in batch])
+            except ValueError:
+                # Row by row, to find the first that is at fault.
+                for number, row in batch:
+                    try:
+                        self._add([row])
+                    except ValueError as error:
+                        self._require_columns(file)
+                        raise file.error(str(error), f"{word} {number}") from error
 
     def finish(self, file: InputFile, info: RunInfo) -> Run:
         if not self._results:
@@ -99,71 +71,33 @@ class RowReader:
             elif unit_column.describes(layout.found.get("duration", ""), keys):
                 self._convert_durations()
         info.lower_is_better = options.is_lower_better(info.score_name)
-        info.has_ids = self._has_ids
+        info.has_ids = self._reader.has_ids
         info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
-        if self._unknown_statuses:
-            words = listed(map(repr, sorted(self._unknown_statuses)))
+        if self._reader.unknown_statuses:
+            words = listed(map(repr, sorted(self._reader.unknown_statuses)))
             message = f"unknown status {words}: such rows pass unless hard_fail or success says otherwise"
             info.notes.append(Caveat("unknown_status", message))
         self._split_by_category(info)
         self._set_start(info)
         return Run(info, self._results)
 
-    def _read_row(self, row: dict[str, Any], layout: Layout) -> Result:
-        (model, key, title, category, score, word, hard_fail, success, cost, duration, tokens, metrics,
-         reasons, time, unit, cluster) = layout.values(row)  # fmt: skip
-        labels = self._labels
-        try:
-            model, key, title = labels[model] or self._options.model_name, labels[key], labels[title]
-            status = self._statuses[word] if word in self._statuses else self._status(word)
-        except TypeError as error:
-            raise ValueError("the model, scenario and status must be text or numbers") from error
-        if not model:
-            raise ValueError(f"has no model. Fill it in, or use {_ADVICE['model']}")
-        if key:
-            self._has_ids = True
-        elif not (key := title):
-            raise ValueError("has no scenario. Fill in scenario_id or scenario")
-        if type(score) is not float or not -MAX_MAGNITUDE <= score <= MAX_MAGNITUDE:
-            score = self._number(score, layout.found.get("score", ""))
-        if hard_fail is not False and hard_fail is not None:
-            hard_fail = _flag(hard_fail, "hard_fail")
-        if status is None and (hard_fail is not None or success is not None):
-            success = _flag(success, "success")
-            if hard_fail is not None or success is not None:
-                status = "fail" if hard_fail or success is False else "pass"
-        if status is None and score is None and reasons and any(row[k] for k in row if normal(k) == "error"):
-            status = "error"
-        if cost is not None and (type(cost) is not float or not 0 <= cost <= MAX_MAGNITUDE):
-            cost = self._optional(cost, layout.found["cost"])
-        if duration is not None:
-            duration = self._optional(duration, layout.found["duration"])
-        if tokens is not None and (type(tokens) is not int or not 0 <= tokens < 2**31):
-            tokens = as_count(self._optional(tokens, layout.found["tokens"]))
-        if time and not isinstance(time, dict | list):
-            self._times.add(time)
-        if unit and isinstance(unit, str):
-            self._units[len(self._results)] = labels[unit]
-        if layout.setup[0]:
-            self._note_setup(layout.setup[0], tuple(map(row.get, layout.setup[1])))
-        result = Result(
-            model,
-            key,
-            score,
-            status,
-            bool(hard_fail),
-            title,
-            None if isinstance(category, dict | list) else labels[category],
-            cost,
-            duration,
-            tokens,
-            self._metrics(metrics, row, layout) if metrics or layout.metrics else _NO_METRICS,
-            _reasons(reasons) if reasons else (),
-        )
-        if cluster is not None:
-            result.cluster = as_name(cluster)
-        return result
+    def _add(self, batch: list[Any]) -> None:
+        rows = [row for row in batch if row or row not in ({}, None)]
+        first = len(self._results)
+        alike: dict[tuple[str, ...], dict[int, Row]] = defaultdict(dict)
+        for place, row in enumerate(rows, first):
+            if type(row) is not dict:
+                raise ValueError(f"expected an object with a model and a scenario, not {cells.shown(row)}")
+            alike[tuple(row)][place] = row
+        results: dict[int, Result] = {}
+        for keys, own in alike.items():
+            if keys not in self._layouts:
+                self._layouts[keys] = find_layout(keys, self._options)
+            results.update(
+                zip(own, self._reader.read([*own.values()], [*own], self._layouts[keys]), strict=True)
+            )
+        self._results += map(results.__getitem__, range(first, first + len(rows)))
 
     def _split_by_category(self, info: RunInfo) -> None:
         """Question 1 of algebra and question 1 of poetry are not trials of each other."""
@@ -177,71 +111,36 @@ class RowReader:
             info.notes.append(Caveat("keys_split", message))
 
     def _convert_units(self, info: RunInfo) -> None:
-        info.unit, factors, is_mixed = unit_column.one_unit(list(self._units.values()))
+        info.unit, factors, is_mixed = unit_column.one_unit(
+            [unit for _, unit in sorted(self._reader.units.items())]
+        )
         if set(factors.values()) - {1.0}:
             info.mended_in["scores"] = 2
-        for index, unit in self._units.items():
+        for index, unit in self._reader.units.items():
             row = self._results[index]
             if unit and row.score is not None:
                 row.score *= factors[unit]
                 row.content_hash = parse_unit(unit).base if is_mixed else None
 
     def _convert_durations(self) -> None:
-        for index, unit in self._units.items():
+        for index, unit in self._reader.units.items():
             row = self._results[index]
             row.duration = row.duration and row.duration * (conversion(unit, "s") or 1)
 
-    def _metrics(self, group: Any, row: dict[str, Any], layout: Layout) -> dict[str, float]:
-        if type(group) is not dict:
-            group = _embedded(group, dict)
-        labels, metrics = self._labels, {}
-        for name, value in group.items():
-            if type(value) is not float or not -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
-                is_secret_text = isinstance(value, str) and is_secret(name, value)
-                if is_secret_text or (value := self._optional(value, name)) is None:
-                    continue
-            metrics[labels[name] or name] = value
-        for name, path in layout.metrics:
-            if (value := self._optional(follow(row, path), path[0])) is not None:
-                metrics[name] = value
-        return metrics
-
-    def _number(self, value: Any, column: str, parse: _Parser = cells.parse_number) -> float | None:
-        try:
-            return parse(value, self._decimal_marks.get(column))
-        except ValueError as error:
-            raise ValueError(f"{column.strip()} {error}") from error
-
-    def _optional(self, value: Any, column: str) -> float | None:
-        return self._number(value, column, cells.parse_optional_number)
-
-    def _status(self, value: Any) -> Status | None:
-        word = cells.status_word(value)
-        if word not in cells.STATUS_WORDS:
-            self._unknown_statuses.add(str(value).strip())
-        return self._statuses.setdefault(value, cells.STATUS_WORDS.get(word))
-
-    def _note_setup(self, names: tuple[str, ...], values: tuple[Any, ...]) -> None:
-        try:
-            self._setups.add((names, values))
-        except TypeError:
-            self._setups.add((names, tuple(to_json(v) if isinstance(v, dict | list) else v for v in values)))
-
     def _setup(self) -> dict[str, Any]:
         seen: dict[str, set[str]] = {}
-        for names, values in self._setups:
-            for name, value in zip(names, values, strict=True):
-                if label := _setup_label(name, value):
-                    seen.setdefault(name, set()).add(label)
+        for name, value in self._reader.setups:
+            if label := _setup_label(name, value):
+                seen.setdefault(name, set()).add(label)
         return {
             name: min(values) if len(values) == 1 else sorted(values) for name, values in sorted(seen.items())
         }
 
     def _set_start(self, info: RunInfo) -> None:
         info.started_at = info.started_at or time_in_name(info.name)
-        if not info.started_at and self._times:
+        if not info.started_at and self._reader.times:
             try:
-                info.started_at = earliest(self._times)
+                info.started_at = earliest(self._reader.times)
             except ValueError as error:
                 message = f"the run is dated by its file's modification time, because {error}"
                 info.notes.append(Caveat("unclear_date", message))
@@ -252,7 +151,7 @@ class RowReader:
             return
         layouts = self._layouts.values()
         columns = listed((key.strip() for key in next(iter(self._layouts))), 15)
-        missing = [r for r in _ADVICE if all(r in missing_roles(each, self._options) for each in layouts)]
+        missing = [r for r in ADVICE if all(r in missing_roles(each, self._options) for each in layouts)]
         for name, column in self._options.columns.items():
             role = role_named(name)
             metric = role.partition(".")[2]
@@ -263,27 +162,25 @@ class RowReader:
         if missing:
             problem = (
                 f"no {' or '.join(missing)} column among {columns}. "
-                f"Use {'; '.join(_ADVICE[role] for role in missing)}"
+                f"Use {'; '.join(ADVICE[role] for role in missing)}"
             )
             kind = NotResultsError if len(missing) > 1 else InputError
             raise file.error(problem, "row 1", kind)
 
 
-def _add_texts(result: Result, row: dict[str, Any], layout: Layout) -> None:
-    question, expected, output, explanation, stop_reason = (
-        path and follow(row, path) for path in layout.texts
-    )
-    # A spreadsheet cannot tell an empty answer from none.
-    if output is None and "output" in layout.text_roles and result.status not in ("error", "skipped"):
-        output = ""
-    result.raw_texts, result.cut_off = Texts(question, expected, output, explanation), hit_limit(stop_reason)
-
-
-def _flag(value: Any, column: str) -> bool | None:
+def _in_batches(rows: Iterable[Numbered]) -> Iterator[list[Numbered]]:
+    batch: list[Numbered] = []
     try:
-        return cells.parse_flag(value)
-    except ValueError as error:
-        raise ValueError(f"{column} {error}") from error
+        for each in rows:
+            batch.append(each)
+            if len(batch) == _ROWS_AT_ONCE:
+                yield batch
+                batch = []
+    except InputError:
+        # The rows before the damage may show that this is no results file at all.
+        yield batch
+        raise
+    yield batch
 
 
 def _setup_label(name: str, value: Any) -> str | None:
@@ -294,20 +191,3 @@ def _setup_label(name: str, value: Any) -> str | None:
         except ValueError:
             pass
     return as_name(value)
-
-
-def _embedded(value: Any, kind: type) -> Any:
-    """A list or object that a spreadsheet holds as JSON in one cell."""
-    try:
-        parsed = json.loads(value) if isinstance(value, str) else None
-    except (ValueError, RecursionError):
-        parsed = None
-    return parsed if isinstance(parsed, kind) else kind()
-
-
-def _reasons(value: Any) -> tuple[str, ...]:
-    items = as_list(value) or _embedded(value, list) or ([] if value == "[]" else [value])
-    texts = (
-        item.get("message") or to_json(redact(item)) if isinstance(item, dict) else item for item in items
-    )
-    return tuple(dict.fromkeys(filter(None, map(as_name, texts))))
