@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import eq
 from typing import Any, NamedTuple
 
@@ -206,8 +206,9 @@ def _storable(text: str | None) -> str | None:
 
 
 def _write_metrics(connection: Connection, run_id: int, run: Run) -> dict[str, int]:
-    names: set[str] = set().union(*{tuple(row.metrics) for row in run.results})
-    numbers = {name: number for number, name in enumerate(sorted(names), 1)}
+    # Numbered as the rows list them, sub-scores come in key order, which is the fastest to insert.
+    names = dict.fromkeys(chain.from_iterable(row.metrics for row in run.results))
+    numbers = {name: number for number, name in enumerate(names, 1)}
     lower = run.info.lower_is_better_metrics
     rows = [(run_id, number, storable(name), int(name in lower)) for name, number in numbers.items()]
     insert_rows(connection, schema.metrics, rows)
