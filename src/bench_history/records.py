@@ -1,6 +1,7 @@
 """The one typed model that every reader produces and the store keeps."""
 
 import hashlib
+from collections.abc import Mapping
 from datetime import datetime
 from enum import IntEnum
 from typing import Any, Final, Generic, Literal, NamedTuple, TypeVar
@@ -200,7 +201,7 @@ class Run(Struct):
     sources: list[Source] = field(default_factory=list)
     part: str | None = None  # how a reader hands over `Source.part`
     former_name: str | None = None  # and `Source.former_name`
-    texts: dict[int, str] = field(default_factory=dict)  # by `text_id`
+    texts: Mapping[int, str] = field(default_factory=dict)  # by `text_id`
     mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
 
     @property

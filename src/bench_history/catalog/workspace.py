@@ -89,7 +89,7 @@ class Workspace:
             if wanted <= found.keys():
                 break
             run = self.catalog.read_again(entry) if entry.stored else self.catalog.load(entry)
-            found |= {id: text for id, text in run.texts.items() if id in wanted} if run else {}
+            found |= {id: run.texts[id] for id in wanted.intersection(run.texts)} if run else {}
         return found
 
     @cached_property

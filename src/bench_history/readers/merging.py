@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bench_history.errors import InputError, listed
 from bench_history.readers.keys import variant_names
+from bench_history.readers.text_shelf import TextShelf
 from bench_history.records import COMPLETED, Caveat, Result, Run, Texts
 from bench_history.units import conversion
 
@@ -94,9 +95,7 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         replace(source, info=replace(source.info, unit=merged.unit))
         for source in (part.sources[0] for part in parts)
     ]
-    return Run(
-        merged, results, sources, texts={id: text for part in parts for id, text in part.texts.items()}
-    )
+    return Run(merged, results, sources, texts=TextShelf(part.texts for part in parts))
 
 
 def _variants_apart(parts: list[Run]) -> list[Run]:

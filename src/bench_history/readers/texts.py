@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench_history.readers.secrets import redact, redact_text
+from bench_history.readers.text_shelf import TextShelf
 from bench_history.readers.values import as_list, without
 from bench_history.records import Run, Texts, storable, text_id
 
@@ -14,33 +15,55 @@ MAX_TEXT_LENGTH = 20_000
 _LIMITS = ("length", "max_tokens", "max_output_tokens", "model_length")
 
 
+class _Shelved(NamedTuple):
+    id: int
+
+
+def shelve(raw: Texts[Any], shelf: TextShelf) -> Texts[Any]:
+    """For a reader that streams, so that a row's texts need not wait in memory for the last row."""
+
+    def put_away(kind: str, value: Any) -> Any:
+        text = readable(value)
+        # What a blank answer means depends on the other rows.
+        if not text or text.isspace():
+            return text
+        return _Shelved(shelf.add(_as_stored(text if kind == "output" else text.strip())))
+
+    return Texts(*map(put_away, Texts._fields, raw))
+
+
 def keep_texts(run: Run, *, wanted: bool) -> None:
     """Move each row's raw texts into the run."""
     ids: dict[str, int] = {}
-    kinds: set[int] = set()
+    texts: dict[int, str] = {}
+    kinds: set[str] = set()
     # A column that is blank throughout was not filled in, which is not the same as empty answers.
     has_answers = any(row.raw_texts and not _is_blank(row.raw_texts.output) for row in run.results)
 
-    def keep(kind: int, value: Any) -> int | None:
+    def keep(kind: str, value: Any) -> int | None:
+        if isinstance(value, _Shelved):
+            kinds.add(kind)
+            return value.id
         # An answer is kept to the letter, since a grader may mind a stray space.
         text = readable(value)
-        if Texts._fields[kind] != "output" or not has_answers:
+        if kind != "output" or not has_answers:
             text = (text or "").strip() or None
         if text is None:
             return None
         kinds.add(kind)
         if text not in ids:
-            stored = _within_limit(storable(redact_text(text)))
-            run.texts[ids.setdefault(text, text_id(stored))] = stored
+            stored = _as_stored(text)
+            texts[ids.setdefault(text, text_id(stored))] = stored
         return ids[text]
 
     for row in run.results:
         if row.raw_texts:
             is_empty = has_answers and row.raw_texts.output is not None and _is_blank(row.raw_texts.output)
             row.cut_off = (row.cut_off or is_empty) and row.status not in ("error", "skipped")
-            found = Texts(*map(keep, range(len(Texts._fields)), row.raw_texts)) if wanted else Texts[int]()
+            found = Texts(*map(keep, Texts._fields, row.raw_texts)) if wanted else Texts[int]()
             row.text_ids, row.raw_texts = found if found != Texts() else None, None
-    run.info.texts = [Texts._fields[kind] for kind in sorted(kinds)]
+    run.texts = TextShelf([run.texts, texts])
+    run.info.texts = [kind for kind in Texts._fields if kind in kinds]
     run.info.texts_left_out = not wanted
     run.info.has_cut_offs = any(row.cut_off for row in run.results)
 
@@ -66,7 +89,7 @@ def readable(value: Any) -> str | None:
 
 
 def _is_blank(value: Any) -> bool:
-    return not (readable(value) or "").strip()
+    return not isinstance(value, _Shelved) and not (readable(value) or "").strip()
 
 
 def _turn(message: dict[str, Any]) -> str:
@@ -86,7 +109,8 @@ def _content_part(item: Any) -> str | None:
     return f"[{item['type']}]"
 
 
-def _within_limit(text: str) -> str:
+def _as_stored(text: str) -> str:
+    text = storable(redact_text(text))
     if len(text) <= MAX_TEXT_LENGTH:
         return text
     kept = MAX_TEXT_LENGTH // 2 - 50

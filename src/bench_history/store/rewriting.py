@@ -34,7 +34,7 @@ def rewrite_texts(connection: Connection, change: Callable[[str], str]) -> int:
     changed = {id: new for id, text in rows if (new := change(text)) != text}
     ids = {id: text_id(text) for id, text in changed.items()}
     if changed:
-        texts.add_texts(connection, {ids[id]: text for id, text in changed.items()})
+        texts.add_texts(connection, set(ids.values()), {ids[id]: text for id, text in changed.items()})
         for column in texts.ID_COLUMNS:
             rewrite(connection, column, lambda id, _: ids.get(id, id))
         texts.remove_all_unused(connection)

@@ -76,9 +76,7 @@ def sub_scores_of(connection: Connection, run_ids: Iterable[int]) -> dict[int, d
     """By run, then by name."""
     found: dict[int, dict[str, SubScore]] = {id: {} for id in run_ids}
     for batch in batches(found):
-        query = (
-            select(metrics).where(metrics.c.run_id.in_(batch)).order_by(metrics.c.run_id, metrics.c.name)
-        )
+        query = select(metrics).where(metrics.c.run_id.in_(batch)).order_by(metrics.c.run_id, metrics.c.name)
         for row in connection.execute(query):
             found[row.run_id][row.name] = SubScore(row.number, bool(row.lower_is_better))
     return found

@@ -1,6 +1,6 @@
 """The texts that results share. Each is stored once, under its hash."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from sqlalchemy import CompoundSelect, Connection, delete, func, select, union
 
@@ -12,10 +12,10 @@ from bench_history.store.schema import result_texts, texts
 ID_COLUMNS = [result_texts.c[f"{kind}_id"] for kind in Texts._fields]
 
 
-def add_texts(connection: Connection, by_id: Mapping[int, str]) -> None:
-    queries = (select(texts.c.id).where(texts.c.id.in_(batch)) for batch in batches(sorted(by_id)))
+def add_texts(connection: Connection, ids: Set[int], by_id: Mapping[int, str]) -> None:
+    queries = (select(texts.c.id).where(texts.c.id.in_(batch)) for batch in batches(sorted(ids)))
     present = {id for query in queries for id in connection.scalars(query)}
-    insert_rows(connection, texts, ((id, by_id[id]) for id in sorted(by_id.keys() - present)))
+    insert_rows(connection, texts, ((id, by_id[id]) for id in sorted(ids - present)))
 
 
 def load_texts(connection: Connection, ids: Iterable[int]) -> dict[int, str]:

@@ -60,7 +60,7 @@ def write_run(
         del tables[schema.source_rows]
     elif run.texts:
         used = {id for row in results if row.text_ids for id in row.text_ids if id is not None}
-        texts.add_texts(connection, {id: run.texts[id] for id in used})
+        texts.add_texts(connection, used, run.texts)
     for done, (table, rows) in enumerate(tables.items(), 1):
         insert_rows(connection, table, rows, run_id=stored.id)
         if progress:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -18,14 +19,17 @@ from bench_history.readers.formats.inspect_log import (
     Revision,
     Sample,
     Score,
+    details_of,
     is_log_archive,
     open_log,
+    reductions_of,
 )
 from bench_history.readers.headlines import average, check_headline
 from bench_history.readers.keys import short_hash
 from bench_history.readers.metadata import MAPS, label_from_metadata
 from bench_history.readers.secrets import reason
-from bench_history.readers.texts import hit_limit, readable
+from bench_history.readers.text_shelf import TextShelf
+from bench_history.readers.texts import hit_limit, readable, shelve
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_commit, as_count, as_name, as_number, pick, total
 from bench_history.records import (
@@ -60,7 +64,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, options: ReadOptions) -> Run:
-    log = open_log(file, with_texts=options.keep_text)
+    log = open_log(file)
     spec = log.header.eval
     task, model = as_name(spec.task), as_name(spec.model)
     if not task or not model:
@@ -83,14 +87,17 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             Caveat("no_items", f"the log of {task} has no samples, so the task is one scenario")
         )
     elif score:
-        _score(log, results, values, info, figure, options)
+        _score(file, log, results, values, info, figure, options)
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
     if log.folded:
         message = f"the log of {task} has no samples: each item's epochs are one row"
         info.notes.append(Caveat("no_trials", message))
-    for row, sample in zip(results, log.samples, strict=False):
-        _add_texts(row, sample, score or "")
-    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})")
+    shelf = TextShelf()
+    details = details_of(file, log.samples) if options.keep_text else repeat(None)
+    for row, sample, whole in zip(results, log.samples, details, strict=False):
+        texts, row.cut_off = _texts(sample, whole or Details(), score or "")
+        row.raw_texts = shelve(texts, shelf) if options.keep_text else texts
+    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})", texts=shelf)
     if joint := _shard_set(file.path) or as_name(spec.eval_set_id):
         run.former_name, info.name = info.name, joint
     label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)
@@ -98,6 +105,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
 
 
 def _score(
+    file: InputFile,
     log: Log,
     results: list[Result],
     values: scoring.Values,
@@ -123,7 +131,7 @@ def _score(
         info,
     )
     if figure:
-        check_headline(info, results, figure.headline, _rules(log, values, score, figure))
+        check_headline(info, results, figure.headline, _rules(file, log, values, score, figure))
     _note_strange([own[score] for _, own in values if score in own], mapped, info)
     for row, sample in zip(results, log.samples, strict=True):
         if sample.invalidation:
@@ -141,18 +149,23 @@ def _score(
 
 
 def _rules(
-    log: Log, values: scoring.Values, score: str, figure: scoring.OwnFigure
+    file: InputFile, log: Log, values: scoring.Values, score: str, figure: scoring.OwnFigure
 ) -> dict[str, float | None]:
     counted = [(id, scoring.as_inspect_counts(own.get(score))) for id, own in values]
     config = log.header.eval.config or {}
     reducer = figure.reducer or readable(config.get("epochs_reducer")) or "mean"
-    # Without Inspect's own folded values, a reducer that is not the mean has to be taken at its word.
-    folded = scoring.reduced_mean(log, score, figure.reducer) if log.reductions else figure.headline.value
+    folded = None
+    if reducer != "mean":
+        reductions = reductions_of(file, required=False)
+        # Without Inspect's own folded values, the reducer has to be taken at its word.
+        folded = (
+            scoring.reduced_mean(reductions, score, figure.reducer) if reductions else figure.headline.value
+        )
     return {
         "it counts words that it does not know as 0": average(counted),
         "it averages epochs, not items": average(enumerate(value for _, value in counted)),
         "it counts samples without a score as 0": average((id, value or 0.0) for id, value in counted),
-        f"it folds each item's epochs by {reducer}": None if reducer == "mean" else folded,
+        f"it folds each item's epochs by {reducer}": folded,
     }
 
 
@@ -171,8 +184,8 @@ def _note_strange(values: Sequence[Any], mapped: dict[Any, float], info: RunInfo
         info.notes.append(Caveat("unknown_score_value", message))
 
 
-def _add_texts(row: Result, sample: Sample, score: str) -> None:
-    whole = sample.whole or Details()
+def _texts(sample: Sample, whole: Details, score: str) -> tuple[Texts[Any], bool]:
+    """And whether the answer was cut off."""
     grade, output = _grade(whole.scores or sample.scores, score), whole.output or sample.output
     choice = next(iter((output or Output()).choices or ()), Choice())
     answer = (output and output.completion) or choice.message
@@ -182,14 +195,14 @@ def _add_texts(row: Result, sample: Sample, score: str) -> None:
     options = {letter: f"{letter}) {readable(each)}" for letter, each in choices}
     target = sample.target if whole.target is None else whole.target
     targets = target if isinstance(target, list) else [target]
-    row.raw_texts = Texts(
+    texts = Texts(
         "\n".join(filter(None, [readable(whole.input or sample.input), *options.values()])),
         [options.get(each, each) if isinstance(each, str) else readable(each) or "" for each in targets],
         answer,
         # The scorers `match` and `includes` give the answer itself as their explanation.
         None if readable(grade.explanation) == readable(answer) else grade.explanation,
     )
-    row.cut_off = bool(sample.limit) or hit_limit(choice.stop_reason)
+    return texts, bool(sample.limit) or hit_limit(choice.stop_reason)
 
 
 def _grade(scores: dict[str, Score] | None, score: str) -> Score:

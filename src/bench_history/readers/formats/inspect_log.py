@@ -1,6 +1,8 @@
 """An Inspect AI log, `.eval` or `.json`, without its transcripts."""
 
 import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -59,7 +61,6 @@ class Sample(Details, kw_only=True):
     total_time: Any = None
     working_time: Any = None
     attachments: dict[str, Any] | None = None
-    whole: Details | None = None  # where this sample is only a summary
 
 
 class Figure(Struct):
@@ -135,43 +136,60 @@ class Log(NamedTuple):
     header: Header
     raw_header: dict[str, Any]  # for the settings, which are kept as they are
     samples: list[Sample]
-    reductions: list[Reduction]
     folded: bool  # the samples were not logged, so each item's epochs come as one value
 
 
 def is_log_archive(file: InputFile) -> bool:
-    from bench_history.readers.archive import open_archive
-
-    with open_archive(file) as archive:
+    with _opened(file) as archive:
         return _HEADER in archive.names or _START in archive.names
 
 
-def open_log(file: InputFile, *, with_texts: bool) -> Log:
+def open_log(file: InputFile) -> Log:
     if not file.is_zip:
         document = file.require_document()
-        header = without(document, ("samples", "reductions"))
-        log = _log(file, header, document.get("samples") or [], document.get("reductions"))
-        for sample in log.samples:
-            if sample.attachments:
-                own = msgspec.to_builtins({name: getattr(sample, name) for name in _TEXT_FIELDS})
-                sample.whole = _details(file, own | {"attachments": sample.attachments})
-        return log
-    from bench_history.readers.archive import open_archive
-
-    with open_archive(file) as archive:
+        return _log(file, without(document, ("samples", "reductions")), document.get("samples") or [])
+    with _opened(file) as archive:
         header = archive.json(_HEADER) or without(archive.json(_START), ["status"])
         summaries = archive.json("summaries.json")
         if summaries is None:
             summaries = _journal(file, archive)
-        read = archive.json_if_sound if summaries else archive.json
-        log = _log(file, header, summaries, read("reductions.json"))
-        # One sample is unpacked at a time, and its transcript is dropped.
-        for sample in log.samples if with_texts or log.header.invalidated else ():
+    log = _log(file, header, summaries)
+    if log.header.invalidated:
+        for sample, whole in zip(log.samples, details_of(file, log.samples), strict=True):
+            sample.invalidation = whole.invalidation if whole else None
+    return log
+
+
+def details_of(file: InputFile, samples: list[Sample]) -> Iterator[Details | None]:
+    """One sample is unpacked at a time, and its transcript is dropped."""
+    if not file.is_zip:
+        for sample in samples:
+            own = (*_TEXT_FIELDS, "attachments") if sample.attachments else ()
+            whole = msgspec.to_builtins({name: getattr(sample, name) for name in own})
+            yield _details(file, whole) if whole else None
+        return
+    with _opened(file) as archive:
+        for sample in samples:
             name = f"samples/{sample.id}_epoch_{sample.epoch}"
             whole = archive.json_if_sound(f"{name}.json") or archive.json_if_sound(f"{name}/sample.json")
-            sample.whole = _details(file, whole) if isinstance(whole, dict) else None
-            sample.invalidation = sample.whole.invalidation if sample.whole else None
-        return log
+            yield _details(file, whole) if isinstance(whole, dict) else None
+
+
+def reductions_of(file: InputFile, *, required: bool) -> list[Reduction]:
+    """They repeat every answer in full, so they are read only where they are needed."""
+    if file.is_zip:
+        with _opened(file) as archive:
+            found = (archive.json if required else archive.json_if_sound)("reductions.json")
+    else:
+        found = file.document.get("reductions")
+    return shaped(found or [], list[Reduction], file, "reductions")
+
+
+def _opened(file: InputFile) -> AbstractContextManager["Archive"]:
+    # Imported here, so that other formats start without the decompressors.
+    from bench_history.readers.archive import open_archive
+
+    return open_archive(file)
 
 
 def _details(file: InputFile, whole: dict[str, Any]) -> Details | None:
@@ -206,19 +224,16 @@ def _journal(file: InputFile, archive: "Archive") -> list[Any]:
     return [row for batch in batches for row in shaped(archive.json(batch[0]), list[Any], file, batch[0])]
 
 
-def _log(file: InputFile, raw_header: Any, rows: Any, raw_reductions: Any) -> Log:
+def _log(file: InputFile, raw_header: Any, rows: Any) -> Log:
     header = shaped(raw_header, Header, file, "header")
-    reductions = shaped(raw_reductions or [], list[Reduction], file, "reductions")
     # A retried sample is logged twice, and the later row wins.
     latest = {(str(each.id), each.epoch): each for each in shaped(rows, list[Sample], file, "samples")}
-    if latest or not reductions:
-        return Log(
-            header, raw_header, sorted(latest.values(), key=lambda each: each.epoch), reductions, False
-        )
+    if latest or not (reductions := reductions_of(file, required=True)):
+        return Log(header, raw_header, sorted(latest.values(), key=lambda each: each.epoch), False)
     items: dict[str | int, dict[str, Score]] = {}
     # Of several reducers the mean is the one that agrees with averaging trials.
     for reduction in sorted(reductions, key=lambda each: each.reducer not in (None, "mean")):
         for row in reduction.samples:
             items.setdefault(row.sample_id, {}).setdefault(reduction.scorer, row)
     samples = [Sample(id=key, scores=scores) for key, scores in items.items()]
-    return Log(header, raw_header, samples, reductions, True)
+    return Log(header, raw_header, samples, True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from bench_history.readers.base import unknown_score
 from bench_history.readers.files import InputFile
-from bench_history.readers.formats.inspect_log import Log, MainFigure, Results, Score
+from bench_history.readers.formats.inspect_log import Log, MainFigure, Reduction, Results, Score
 from bench_history.readers.headlines import average, is_same_figure, mean
 from bench_history.readers.tables.cells import RIGHT_OR_WRONG
 from bench_history.readers.values import as_number
@@ -119,9 +119,9 @@ def choose_score(
     return score, next((figure for name, figure in about if name and name == score), None)
 
 
-def reduced_mean(log: Log, score: str, reducer: str | None) -> float | None:
+def reduced_mean(reductions: Sequence[Reduction], score: str, reducer: str | None) -> float | None:
     """The mean of the values that Inspect itself folded each item's epochs into."""
-    fitting = (each for each in log.reductions if each.reducer == reducer or len(log.reductions) == 1)
+    fitting = (each for each in reductions if each.reducer == reducer or len(reductions) == 1)
     rows = (values_of({each.scorer: row}) for each in fitting for row in each.samples)
     return mean(as_inspect_counts(row.get(score)) for row in rows)
 
