@@ -137,7 +137,8 @@ def test_output_goes_to_a_file_while_the_text_shows(bench):
     assert "| Model |" in Path("summary").read_text()
     assert "--format" in bench.error(*DIFF, "--output", "d.pdf", code=2)
     bench("ingest")
-    assert "database" in bench.error(*DIFF, "--format", "csv", "--output", "results/history.db")
+    for name in ("results/history.db", "results/history.db-journal"):
+        assert "database" in bench.error(*DIFF, "--format", "csv", "--output", name)
 
 
 @pytest.mark.parametrize("columns", [40, 80])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -37,15 +38,23 @@ def _is_stream(path: Path) -> bool:
 def _require_replaceable(path: Path, content: bytes) -> None:
     from bench_history.readers.discovery import is_marker
 
+    # SQLite takes a file of such a name for its own, and deletes it.
+    owner = Path(re.sub(r"-(journal|wal|shm)$", "", str(path)))
+    if any(map(_is_database, {path, owner})):
+        raise BenchError(f"{path} is a database or part of one, and was not written. Choose another file")
     if not path.exists():
         return
-    with path.open("rb") as existing:
-        if existing.read(16) == b"SQLite format 3\0":
-            raise BenchError(f"{path} is a database, and was not overwritten. Choose another file")
     if is_marker(path) and path.read_bytes() != content:
         raise BenchError(f"{path} holds a run, and was not overwritten. Choose another place, or delete it")
     if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def _is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as existing:
+        return existing.read(16) == b"SQLite format 3\0"
 
 
 def _write_beside(path: Path, content: bytes, on_failure: ExitStack) -> Path:
