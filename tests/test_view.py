@@ -187,6 +187,21 @@ def test_it_follows_the_history_while_runs_are_stored(bench, db, serve):
     assert "m got worse" not in fetch(url, f"/compare?base={day(1)}&new={day(2)}")[1]
 
 
+def test_it_forgets_what_is_redacted_or_pruned(bench, db, serve, monkeypatch):
+    with monkeypatch.context() as as_it_was:
+        as_it_was.setattr("bench_history.readers.reading.redact_run", lambda run: None)
+        failed = rows([0] * 8, hard_fail=True, hard_fail_reasons=["bad api_key=Zq81hh2kd0Lm"], output="Lima")
+        for number, own in enumerate((rows([1] * 8), failed, failed), 1):
+            bench("ingest", write_run(number, own, "elsewhere"))
+    url, page = serve(), f"/compare?base={day(1)}&new={day(2)}&search=Lima"
+    assert "Zq81hh2kd0Lm" in fetch(url, page)[1]
+    bench("db", "redact")
+    assert "Zq81hh2kd0Lm" not in fetch(url, page)[1]
+    assert "scenario=s07" in fetch(url, page)[1]
+    bench("prune", "--texts-only", "--keep-last", "1", "--yes")
+    assert "scenario=s07" not in fetch(url, page)[1]
+
+
 def test_it_serves_this_machine_only_and_no_file(serve):
     write_runs(rows([1]), rows([0]))
     private = write("private.json", rows([1], "a private model")).absolute()

@@ -103,6 +103,7 @@ class RunInfo(Struct, kw_only=True):
     note: str | None = None
     excluded: bool = False
     marked_at: datetime | None = None  # when the note or the exclusion last changed
+    redacted_at: datetime | None = None  # when `db redact` last changed the history, so that `view` notices
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
     score_name: str = NATIVE_SCORE
     lower_is_better: bool = False

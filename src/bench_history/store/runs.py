@@ -148,9 +148,8 @@ def state(connection: Connection) -> tuple[Any, ...]:
 
 def labels(connection: Connection) -> tuple[Any, ...]:
     """All that can change of the stored runs."""
-    own = select(
-        *(_runs[name] for name in ("id", "ingested_at", "suite", "commit_sha", "branch", "note", "excluded"))
-    )
+    names = ("id", "ingested_at", "suite", "commit_sha", "branch", "note", "excluded", "details")
+    own = select(*(_runs[name] for name in names))
     return tuple(tuple(row) for query in (own, select(schema.tags)) for row in connection.execute(query))
 
 

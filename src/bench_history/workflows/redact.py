@@ -1,6 +1,7 @@
 """Take the secrets out of a history that an earlier release wrote."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
@@ -29,6 +30,8 @@ def redact(project: Project) -> Redacted:
         raise no_history(database)
     with database.writing() as connection:
         values = sum(_redact_all(connection))
+        for run in list(stored_runs.runs_in(connection)) if values else ():
+            writing.relabel(connection, run.id, replace(run.info, redacted_at=datetime.now(UTC)))
     try:
         database.compact()
     except BenchError as error:
