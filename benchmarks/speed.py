@@ -55,7 +55,7 @@ def large_diff(work):
     duckdb = ([sys.executable, "-c", DUCKDB_JOIN, *paths], project)
     for flags in ([], ["--format", "json"]):
         ours = ([*BENCH, "diff", "previous", "latest", *flags], project)
-        race(f"`{' '.join(['diff', *flags])}` of 1,000,000 rows a side, against DuckDB", ours, duckdb, 1.5, 3)
+        race(f"`{' '.join(['diff', *flags])}` of 1,000,000 rows a side, against DuckDB", ours, duckdb, 1.5, 9)
 
 
 def large_ingest(work):
@@ -71,11 +71,14 @@ def large_ingest(work):
 
 
 def inspect_ingest(work):
-    log, database = inspect_log(work), work / "ingest.db"
+    database = work / "ingest.db"
     reading = "import sys; from inspect_ai.log import read_eval_log; read_eval_log(sys.argv[1])"
-    ours = ([*BENCH, "ingest", log, "--db", database], work, lambda: database.unlink(missing_ok=True))
-    theirs = ([sys.executable, "-c", reading, log], work)
-    race("`ingest` of an Inspect log of 1,000 samples, against `read_eval_log`", ours, theirs, 0.5, 3)
+    for scale, texts in (("", "answers in its header too"), (1, "5 MB of texts"), (5, "25 MB of texts")):
+        log = inspect_log(work, scale)
+        ours = ([*BENCH, "ingest", log, "--db", database], work, lambda: database.unlink(missing_ok=True))
+        theirs = ([sys.executable, "-c", reading, log], work)
+        name = f"`ingest` of an Inspect log of 1,000 samples, {texts}, against `read_eval_log`"
+        race(name, ours, theirs, 0.5, 5)
 
 
 def against_itself(work):

@@ -17,13 +17,15 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, system_message
-rng = random.Random(0)
+rng, scale = random.Random(0), int(sys.argv[2] or 1)
 def words(count): return " ".join(f"word{rng.randrange(5000)}" for _ in range(count))
-answers = [ModelOutput.from_content("mockllm", words(400)) for _ in range(1000)]
+answers = [ModelOutput.from_content("mockllm", words(400 * scale)) for _ in range(1000)]
 for each in answers: each.usage = ModelUsage(input_tokens=200, output_tokens=400, total_tokens=600)
-samples = [Sample(words(150), target="word7", id=n + 1) for n in range(1000)]
+samples = [Sample(words(150 * scale), target="word7", id=n + 1) for n in range(1000)]
 task = Task(samples, solver=[system_message(words(50)), generate()], scorer=includes())
-eval(task, model=get_model("mockllm/model", custom_outputs=answers), log_dir=sys.argv[1], display="none")
+waiting = iter(answers)
+outputs = (lambda *_: next(waiting)) if sys.argv[2] else answers
+eval(task, model=get_model("mockllm/model", custom_outputs=outputs), log_dir=sys.argv[1], display="none")
 """
 
 
@@ -66,8 +68,9 @@ def history(work, runs, models, scenarios):
     return project, paths
 
 
-def inspect_log(work):
-    folder = work / "inspect"
+def inspect_log(work, scale=""):
+    """`scale` multiplies the texts' length. Without it, the header has every answer too."""
+    folder = work / f"inspect{scale}"
     if not folder.exists():
-        subprocess.run([sys.executable, "-c", INSPECT_EVALUATION, folder], check=True)
+        subprocess.run([sys.executable, "-c", INSPECT_EVALUATION, folder, str(scale)], check=True)
     return next(folder.glob("*.eval"))
