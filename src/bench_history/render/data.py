@@ -17,7 +17,8 @@ _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 
 
 def as_json(report: object) -> str:
-    return _escape_controls(msgspec.json.format(to_json(report), indent=2)) + "\n"
+    # Formatted as bytes, a large report is in memory twice at most, and not three times.
+    return _escape_controls(msgspec.json.format(to_json(report).encode(), indent=2).decode()) + "\n"
 
 
 def as_json_lines(items: Iterable[object]) -> str:
