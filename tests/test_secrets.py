@@ -28,6 +28,16 @@ FORMS = [
     f"curl -s -u me:{SECRET} https://llm.example",
     f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n-----END PRIVATE KEY-----",
     f"MYSQL_PWD={SECRET} mysql",
+    *(
+        f"{before}sk-proj-{SECRET}"
+        for before in ("密钥是", "key_", "Bearer%20", "a\\n", "\\u662f", "\x1b[31m")
+    ),
+    *(
+        json.dumps(f"log\n{each}")
+        for each in (f"--api-key {SECRET}", f"Bearer {SECRET}", f"curl -u me:{SECRET}")
+    ),
+    json.dumps(f"-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n{SECRET}\n-----END PRIVATE KEY-----"),
+    f"使用--api-key {SECRET}",
     {"DB_PASS": SECRET},
     {"password": PIN},
     {"GEMINI_KEY": SECRET},
@@ -35,6 +45,7 @@ FORMS = [
 ]
 INNOCENT = {
     "expected": "sk-learn-compatible-estimators",
+    "tasks": ["mmlu_sk-high_school_biology", "task-0123456789abcdef01234567"],
     "first_pass": "unsuccessful",
     "answer_key": "photosynthesis",
     "max_tokens": 4096,

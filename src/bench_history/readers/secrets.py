@@ -16,14 +16,22 @@ _SECRET_NAME = re.compile(
 )
 _CREDENTIAL_TOKEN = re.compile(r"(api|access|auth|bearer|refresh|session|hf|github)_?token$")
 _SETTING_WORD = re.compile(r"(^|[^a-z])(key|token|secret|password|bearer)([^a-z]|$)")
+# A word also starts after an escape, as in quoted JSON, a URL or coloured output.
+_WORD_START = r"(?:\b|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=[\d\[]m))"
+# After an underscore, a long unbroken run tells a key from a name such as mmlu_sk-high_school_biology.
+_KEY_START = rf"(?:{_WORD_START}|(?<=_)(?=[\w-]{{0,80}}?[A-Za-z0-9]{{16}}))"
 _KNOWN_SHAPE = re.compile(
     r"(?P<lead>://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)"
     r"|(?<=://)(?=[A-Za-z_]*\d)\w{20,500}(?=@)|(?<=://hooks\.slack\.com/services/)[\w/]+"
-    r"|(?P<login>\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[^\s:]{1,200}:)[^\s'\"]+"
-    r"|(?<=PRIVATE KEY-----)\s[A-Za-z0-9+/=\s]{16,}"
-    r"|(?P<scheme>\b(?:Bearer|Basic)\s+)(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
+    rf"|(?P<login>(?=c){_WORD_START}curl "
+    r"[^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[^\s:]{1,200}:)[^\s'\"]+"
+    r"|(?<=PRIVATE KEY-----)(?:\s|\\+[rn])(?:[A-Za-z0-9+/=\s]|\\+[rn]){16,}"
+    rf"|(?P<scheme>(?=B){_WORD_START}(?:(?:Bearer|Basic)\s+|Bearer%20))"
+    r"(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
-    r"|\b(?:sk-(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
+    rf"|(?=[shgA]){_KEY_START}"
+    r"(?:sk-(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})",
+    re.ASCII,  # Chinese and Japanese put no space before a key
 )
 # The end of a name and its value, as in a flag, a header, or JSON that may itself be quoted.
 _NAMED_VALUE = re.compile(
@@ -32,7 +40,7 @@ _NAMED_VALUE = re.compile(
     r"""(?:(?P<quote>\\*["'])(?P<quoted>[^\n]{1,2000}?)(?=(?P=quote))"""
     r"""|(?:(?:Bearer|Basic|Token) +)?+(?P<bare>[^\s,;&"'\\<${}()\[\]-][^\s,;&"'\\{}()\[\]]{0,2000}))"""
 )
-_NAME_START = re.compile(r"[\w-]*$")
+_NAME_START = re.compile(r"(?!(?<=\\)[nrt])[\w-]*$", re.ASCII)
 # Every pattern above needs one of these. Looking for them is far quicker than trying the patterns.
 _HINTS = ["key", "secret", "passw", "passphrase", "_pass", "_pwd", "token", "auth", "credential", "cookie"]
 _HINTS += ["bearer", "basic", "://", "curl ", "sig="]
