@@ -31,6 +31,8 @@ def test_spreadsheet_exports_read_like_a_clean_file(bench, text):
     [
         ("model,scenario_id,score\na,q1,0,75\n", ["line 2", "decimal comma"]),
         ('model,scenario_id,score\na,q1,"1,250"\n', ["line 2", "1.25", "1250"]),
+        ('model,scenario_id,score\na,q1,0.5\na,q2,"1,250"\n', ["line 3", "would be 1250"]),
+        ("model;scenario_id;score\na;q1;1.000\na;q2;0,5\n", ["line 2", "would be 1000"]),
         ("model,scenario_id,score,Score\na,q1,1,0\n", ["two columns", "score"]),
         ("model,scenario_id,score\na,q1,1\na,q2\n", ["line 3", "cut off"]),
         ('model,scenario_id,score\na,"q1,1\na,q2,1\n', ["line 2", "quote"]),
@@ -49,6 +51,8 @@ def test_an_ambiguous_file_gets_its_cause_named(bench, text, expected):
 def test_other_cells_settle_what_a_separator_means(bench):
     bench("ingest", write("t.csv", "model;scenario_id;score;tokens\na;q1;1,250;1.200\na;q2;0,5;30\n"))
     assert bench.query("SELECT score, tokens FROM result_rows") == [(1.25, 1200), (0.5, 30)]
+    bench("ingest", write("u.csv", 'model,scenario_id,score\nb,q1,"1,250"\nb,q2,980.5\n'))
+    assert bench.query("SELECT score FROM result_rows WHERE model = 'b' ORDER BY 1") == [(980.5,), (1250,)]
 
 
 def test_a_named_encoding(bench):

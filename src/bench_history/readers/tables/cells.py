@@ -97,6 +97,11 @@ def decimal_mark_shown_by(text: str) -> str | None:
     return next(iter(readings)) if len(readings) == 1 else None
 
 
+def is_ambiguous(text: str) -> bool:
+    """As 1,250 and 1.250 are."""
+    return ("," in text or "." in text) and len(set(_readings(text).values())) > 1
+
+
 def _readings(text: str) -> dict[str, float | None]:
     """The value with a point as the decimal mark, and with a comma, where each is possible."""
     bare = _DECORATION.sub("", text.strip().replace("\u2212", "-"))

@@ -10,7 +10,7 @@ from typing import Any
 
 from bench_history.readers.base import ReadOptions
 from bench_history.readers.files import MAX_FILE_BYTES, InputFile
-from bench_history.readers.tables.cells import decimal_mark_shown_by
+from bench_history.readers.tables.cells import decimal_mark_shown_by, is_ambiguous, parse_optional_number
 from bench_history.readers.tables.columns import find_layout, missing_roles, normal
 from bench_history.readers.tables.usual_names import is_known
 from bench_history.readers.values import as_number
@@ -61,18 +61,34 @@ class Sheet:
 
     def decimal_marks(self, columns: Iterable[str]) -> dict[str, str]:
         """Each column's decimal mark: the one its own cells show, else the other columns'."""
-        shown: dict[str, set[str | None]] = {column: set() for column in columns}
+        shown: dict[str, set[str]] = {column: set() for column in columns}
+        in_doubt: dict[tuple[str, str], tuple[int, str]] = {}  # by column and separator, the first cell
         if self._separator != "," or '"' in self._file.text:
-            for _, row in self.rows():
+            for line, row in self.rows():
                 for column, marks in shown.items():
                     # Once a column has shown a point, only a cell with a comma or two points can add to that.
                     if (cell := row.get(column)) and ("." not in marks or "," in cell or cell.count(".") > 1):
-                        marks.add(decimal_mark_shown_by(cell))
-        own = {column: {mark for mark in marks if mark} for column, marks in shown.items()}
-        anywhere = set().union(*own.values())
+                        if mark := decimal_mark_shown_by(cell):
+                            marks.add(mark)
+                        elif is_ambiguous(cell):
+                            in_doubt.setdefault((column, "," if "," in cell else "."), (line, cell))
+        for (column, separator), (line, cell) in in_doubt.items():
+            if len(shown[column]) == 1 and separator not in shown[column]:
+                self._require_large_numbers(column, min(shown[column]), line, cell)
+        anywhere = set().union(*shown.values())
         return {
-            column: min(marks or anywhere) for column, marks in own.items() if len(marks or anywhere) == 1
+            column: min(marks or anywhere) for column, marks in shown.items() if len(marks or anywhere) == 1
         }
+
+    def _require_large_numbers(self, column: str, mark: str, line: int, cell: str) -> None:
+        """Among 0.5 and 0.75, 1,250 is more likely a slip than a thousand and more."""
+        others = (row.get(column) or "" for _, row in self.rows())
+        if all(abs(parse_optional_number(each, mark) or 0) < 10 for each in others if not is_ambiguous(each)):
+            raise self._file.error(
+                f"{column} {cell!r} would be {parse_optional_number(cell, mark):g}, and the other cells are "
+                f"under 10. Write it with {mark!r} as its decimal mark, or without a separator",
+                f"line {line}",
+            )
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         reader, start = _reader(self._file.text, self._separator, strict=True), 1
