@@ -214,3 +214,9 @@ def test_a_fall_to_zero_is_listed_where_the_verdicts_cannot_be_compared(bench):
     assert [(each["scenario"], each["change"], each["base"], each["new"]) for each in changes] == [
         ("s0", "fell", 1, 0)
     ]
+
+
+def test_a_range_of_removed_scenarios_is_said_to_be_over_the_models(bench):
+    write_runs(rows([1] * 5) + rows([1] * 5, "n"), rows([1] * 4) + rows([1] * 2, "n"))
+    warning = message(bench.json("diff", "previous", "latest"), "scenario_set_changed")
+    assert warning.endswith("1 to 3 removed, 0 added, depending on the model")

@@ -2,7 +2,7 @@ import math
 
 import pytest
 from harnesses import inspect_json, inspect_sample
-from helpers import codes, day, row, rows, write, write_run, write_runs
+from helpers import codes, day, message, row, rows, write, write_run, write_runs
 
 GATE = ("diff", "previous", "latest", "--fail-on")
 STEADY = rows([0.8] * 10)
@@ -65,6 +65,13 @@ def test_different_measures_are_not_judged(bench):
     bench("ingest", f"results/{day(2)}", "--score", "tone")
     report = bench.json(*GATE, "regressed", code=1)
     assert "score_changed" in codes(report) and not report["regressed"]
+
+
+@pytest.mark.parametrize(("score", "advice"), [("overall_score", "--lower-is-better"), ("tone", "--metric")])
+def test_a_direction_is_advised_only_where_it_is_the_whole_difference(bench, score, advice):
+    write_runs(*[rows([0.8] * 10, dimensions={"tone": 0.1})] * 2)
+    bench("ingest", f"results/{day(2)}", "--score", score, "--lower-is-better")
+    assert f"try {advice}" in message(bench.json("diff", "previous", "latest"), "score_changed")
 
 
 def test_an_incomplete_new_run(bench):

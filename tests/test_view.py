@@ -200,6 +200,7 @@ def test_it_forgets_what_is_redacted_or_pruned(bench, db, serve, monkeypatch):
     assert "scenario=s07" in fetch(url, page)[1]
     bench("prune", "--texts-only", "--keep-last", "1", "--yes")
     assert "scenario=s07" not in fetch(url, page)[1]
+    assert "No answer was kept" in fetch(url, f"/scenario?base={day(2)}&new={day(3)}&of=m&scenario=s07")[1]
 
 
 def test_it_serves_this_machine_only_and_no_file(serve):

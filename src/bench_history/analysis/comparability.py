@@ -113,7 +113,8 @@ def score_changed(base: RunInfo, new: RunInfo) -> Caveat:
         + " (lower is better)" * info.lower_is_better
         for info in (base, new)
     )
-    advice = "--lower-is-better" if base.lower_is_better != new.lower_is_better else "--metric or --score"
+    differs_in_direction = base.score_name == new.score_name and base.lower_is_better != new.lower_is_better
+    advice = "--lower-is-better" if differs_in_direction else "--metric or --score"
     message = f"the scores are different measures, {was} and {now}, so nothing is judged; try {advice}"
     return Caveat("score_changed", message)
 
@@ -175,6 +176,7 @@ def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
         removed, added = (_span([pair[index] for pair in sets.values()]) for index in (0, 1))
         whom = "" if len(sets) == len(both) else f" for {listed(sets, 5)}"
         message = f"the scenario set changed{whom}: {removed} removed, {added} added"
+        message += ", depending on the model" if len(set(sets.values())) > 1 else ""
         yield Caveat("scenario_set_changed", message)
     if errors := [
         f"{model.label} from {base.errored:,} to {new.errored:,}"

@@ -17,7 +17,8 @@ def prune(
 ) -> None:
     """Remove old runs, or only their texts, and free the space.
 
-    It says what it will remove, and asks. A tagged run stays, as does the newest of each suite and branch.
+    Give --keep-last or --older-than. It says what it will remove, and asks.
+    A tagged run stays, as does the newest of each suite and branch.
 
     \b
     Example:

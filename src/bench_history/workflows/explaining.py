@@ -100,7 +100,10 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
     if info.reader_version < format.texts_since or info.texts_left_out:
         paths = [short_path(Path(each.path)) for each in runs.catalog.records_of(entry)]
         command = shlex.join(["bench", "ingest", "--replace", *paths, *flag_words(info.read_with)])
-        return f"it was stored without them. `{command}` adds those that its files have, and their categories"
+        return (
+            "they were pruned, or never stored. "
+            f"`{command}` adds those that its files have, and their categories"
+        )
     if format.keeps_whole_rows:
         return "no column has a usual name for them. `--map output=COLUMN` names one"
     return "the harness did not log them"
