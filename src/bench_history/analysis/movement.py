@@ -1,9 +1,13 @@
 """Sort scenarios into regressed, improved and unchanged, and settings into what was added and removed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
+import numpy as np
+
 from bench_history.analysis.comparability import setting_changes
+from bench_history.analysis.matrix import Scores
 from bench_history.analysis.rounding import change, residue
 from bench_history.records import RunInfo, to_json
 from bench_history.reports.compare import (
@@ -41,21 +45,14 @@ def percent_change(base: float | None, delta: float | None) -> float | None:
 
 
 def sub_score_rows(
-    base: dict[str, float], new: dict[str, float], scales: dict[str, int], *, levels: bool
-) -> list[SubScoreRow]:
-    """A level that a play never reached scored 0; any other missing sub-score is unknown."""
-    names = sorted(base.keys() | new.keys())
-    missing = 0.0 if levels else None
-    return [
-        SubScoreRow(
-            name,
-            (was := base.get(name, missing)),
-            (now := new.get(name, missing)),
-            change(was, now),
-            scales[name],
-        )
-        for name in (sorted(names, key=len) if levels else names)
-    ]
+    name: str, scores: Scores, scale: int, *, levels: bool
+) -> Iterator[tuple[int, SubScoreRow]]:
+    """For each column that either run has. A level that a play never reached scored 0."""
+    columns = np.flatnonzero(~np.isnan(scores).all(axis=0))
+    own = scores[:, columns]
+    base, new = np.where(np.isnan(own), np.array(0.0 if levels else None), own).tolist()
+    rows = map(SubScoreRow, repeat(name), base, new, map(change, base, new), repeat(scale))
+    return zip(columns.tolist(), rows, strict=True)
 
 
 def config_changes(base: RunInfo, new: RunInfo, models: Sequence[str] | None) -> ConfigChanges:

@@ -168,16 +168,19 @@ class RunSet:
         base, new = self._together
         return descriptions.changed_content(base.connection, base.run.id, new.run.id)
 
-    def sub_score_averages(self, index: int, model: str) -> dict[str, dict[str, float]]:
-        """By key, then by sub-score."""
-        (connection, run, *_), keys = self._placed[index], self._group_of(index).keys_by_id
-        names = {each.number: name for name, each in self._placed[index].sub_scores.items()}
-        averages: dict[str, dict[str, float]] = {}
-        for id, number, value in series.sub_score_averages(
-            connection, run, self._own_sides[index].own_name(model)
-        ):
-            averages.setdefault(keys[id], {})[names[number]] = value
-        return averages
+    def sub_score_averages(self, models: tuple[str, str]) -> Iterator[tuple[str, Scores]]:
+        """Of a set of two runs. For each sub-score, a row for each run and a column for each of `keys`."""
+        tables = [
+            series.sub_score_averages(placed.connection, placed.run, side.own_name(model))
+            for placed, side, model in zip(self._placed, self._own_sides, models, strict=True)
+        ]
+        for name in sorted({name for placed in self._placed for name in placed.sub_scores}):
+            scores = np.full((2, len(self.keys)), np.nan)
+            for index, table in enumerate(tables):
+                if own := self._placed[index].sub_scores.get(name):
+                    ids, _, values = table[:, table[1] == own.number]
+                    scores[index, self._column_by_id[self._group_of(index)][ids.astype(int)]] = values
+            yield name, scores
 
     def titles(self) -> dict[str, str]:
         """From title to key. Of two scenarios with one title, the newer has it."""

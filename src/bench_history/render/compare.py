@@ -1,7 +1,6 @@
 """`bench compare` as a document and as CSV."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from bench_history.errors import counted, listed
 from bench_history.records import setting_text
@@ -17,6 +16,7 @@ from bench_history.reports.compare import (
     ScenarioRow,
 )
 
+_DIGITS = {100: 1, 1: 3}  # by scale
 _TONES = {"regressed": Toned("Regressed", "bad"), "improved": Toned("Improved", "good")}
 
 
@@ -58,17 +58,12 @@ def csv(report: CompareReport) -> str:
     return as_csv(["base_run", "new_run", "model", "scenario", "base", "new", "delta", "status"], rows)
 
 
-@lru_cache(maxsize=2**16)  # scores repeat, and a long report has millions
 def _score(value: float | None, scale: int) -> str:
-    return words.number(value and value * scale, _digits(scale))
+    return words.number(value and value * scale, _DIGITS[scale])
 
 
 def _step(value: float | None, scale: int) -> str:
-    return words.number(value and value * scale, _digits(scale), signed=True)
-
-
-def _digits(scale: int) -> int:
-    return 1 if scale == 100 else 3
+    return words.number(value and value * scale, _DIGITS[scale], signed=True)
 
 
 def _runs(report: CompareReport) -> Table:
@@ -117,7 +112,7 @@ def _model(model: ModelComparison, scale: int, level: int) -> Iterator[Block]:
             limit = " That is too few for any outcome to be significant."
         elif model.evidence == "inconclusive" and shared.detectable:
             limit = f" A change smaller than about {_score(shared.detectable, scale)} could go unseen."
-        result = f"{_step(shared.delta, scale)} ({words.test_result(shared, scale, _digits(scale))})"
+        result = f"{_step(shared.delta, scale)} ({words.test_result(shared, scale, _DIGITS[scale])})"
         yield Paragraph(f"On the {counted(shared.scenarios, 'shared scenario')}: {result}.{limit}")
     yield Heading("Scenarios", level)
     yield _scenarios(model, scale)

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache
 
 from bench_history.render.document import (
     Block,
@@ -47,8 +47,8 @@ def escape(text: str) -> str:
 class _Writer:
     def __init__(self, most_rows: int | None) -> None:
         self._most_rows = most_rows
-        # A long table repeats its cells. `typed` keeps a toned word apart from the same word in a name.
-        self._cell = lru_cache(maxsize=2**16, typed=True)(self._inline)
+        # A long table repeats its cells. A toned word equals the same word in a name, so it is kept apart.
+        self._plain, self._toned = cache(self._inline), cache(self._inline)
 
     def write(self, blocks: Sequence[Block]) -> str:
         return "\n\n".join(filter(None, ("\n".join(self._lines(block)) for block in blocks))) + "\n"
@@ -80,7 +80,8 @@ class _Writer:
             yield f"\n{count - self._most_rows:,} more left out, to fit a comment."
 
     def _row(self, cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(self._cell, cells))} |"
+        escaped = [self._plain(cell) if type(cell) is str else self._toned(cell) for cell in cells]
+        return f"| {' | '.join(escaped)} |"
 
     def _line(self, text: str) -> str:
         return _BLOCK_START.sub(r"\1\\\2", self._inline(text).strip())

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
 from bench_history.reports.paired_rows import SideRows
 from bench_history.store.arrays import fetch_columns
-from bench_history.store.bulk import batches, fetch_plain
+from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, scenarios, sub_scores
 from bench_history.store.scores import Side, is_chosen, is_error, is_hard_failure, was_run, with_value
@@ -79,17 +79,15 @@ def outcomes(
                 yield run_id, key_of[scenario_id], trials - hard, hard - errored, errored
 
 
-def sub_score_averages(connection: Connection, run: StoredRun, model: str) -> Sequence[Any]:
-    """Rows of scenario ID, sub-score's number and its mean over trials."""
+def sub_score_averages(connection: Connection, run: StoredRun, model: str) -> NDArray[np.float64]:
+    """Three arrays: scenario IDs, sub-scores' numbers, and their means over trials."""
     own = sub_scores.c
     query = select(own.scenario_id, own.metric_number).where(
         own.run_id == run.id, own.model_id == _model_id(model)
     )
     if run.has_trials:
-        return fetch_plain(
-            connection, query.add_columns(func.avg(own.value)).group_by(own.scenario_id, own.metric_number)
-        )
-    return fetch_plain(connection, query.add_columns(own.value))
+        query = query.group_by(own.scenario_id, own.metric_number)
+    return fetch_columns(connection, query.add_columns(func.avg(own.value) if run.has_trials else own.value))
 
 
 def _alike(sides: Iterable[Side], model: str) -> Iterator[tuple[Side, list[ColumnElement[bool]]]]:

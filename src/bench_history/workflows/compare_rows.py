@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import asdict
 
 from bench_history.analysis import movement
 from bench_history.analysis.rounding import change
 from bench_history.catalog.run_set import RunSet
-from bench_history.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow, SubScoreRow
+from bench_history.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow
 from bench_history.reports.diff import ModelDiff
 from bench_history.reports.figures import ScenarioPair
 from bench_history.workflows.comparing import Compared
@@ -71,24 +72,14 @@ def classified(
         return movement.classify(row.base, row.new, allowed, lower_is_better=runs.measure.lower_is_better)
 
     statuses: list[tuple[ScenarioPair, Movement]] = [(row, status(row)) for row in rows.paired]
-    sub_scores = _sub_scores(
-        runs, rows.model, [row.key for row, word in statuses if word in ("regressed", "improved")]
-    )
     statuses += [(row, "new") for row in rows.added]
     statuses += [(row, "missing") for row in rows.removed]
-    finished = (
-        ScenarioRow(
-            key,
-            was,
-            now,
-            change(was, now),
-            word,
-            sub_scores.get(key, []),
-            plays[0].get(key),
-            plays[1].get(key),
-        )
+    finished = movement.in_report_order(
+        ScenarioRow(key, was, now, change(was, now), word, [], plays[0].get(key), plays[1].get(key))
         for (key, _, was, now), word in statuses
     )
+    if moved := [row for row in finished if row.status in ("regressed", "improved")]:
+        _add_sub_scores(runs, rows.model, moved)
     counts = Counter(word for _, word in statuses)
     return ModelComparison(
         **asdict(rows.model),
@@ -96,22 +87,20 @@ def classified(
         new_score=rows.overall[1],
         score_delta=rows.delta,
         score_delta_percent=movement.percent_change(rows.overall[0], rows.delta),
-        rows=movement.in_report_order(finished),
+        rows=finished,
         summary={word: counts[word] for word in MOVEMENTS},
     )
 
 
-def _sub_scores(runs: RunSet, model: ModelDiff, keys: Sequence[str]) -> dict[str, list[SubScoreRow]]:
-    if not keys:
-        return {}
-    base, new = runs.sub_score_averages(0, model.base_model or ""), runs.sub_score_averages(1, model.model)
+def _add_sub_scores(runs: RunSet, model: ModelDiff, moved: Sequence[ScenarioRow]) -> None:
     levels = all(entry.conventions.has_levels for entry in runs.entries)
-    every = [] if levels else [*base.values(), *new.values()]
-    scales = {
-        name: runs.resolve(name).display_scale(each.get(name) for each in every)
-        for name in {name for side in (base, new) for each in side.values() for name in each}
-    }
-    return {
-        key: movement.sub_score_rows(base.get(key, {}), new.get(key, {}), scales, levels=levels)
-        for key in keys
-    }
+    columns = np.array([runs.column_of[row.scenario] for row in moved])
+    for name, scores in runs.sub_score_averages((model.base_model or "", model.model)):
+        known = scores[~np.isnan(scores)]
+        scale = runs.resolve(name).display_scale(
+            (known.min(), known.max()) if known.size and not levels else ()
+        )
+        for place, part in movement.sub_score_rows(name, scores[:, columns], scale, levels=levels):
+            moved[place].sub_scores.append(part)
+    for row in moved if levels else ():
+        row.sub_scores.sort(key=lambda part: len(part.name))  # level_10 comes after level_9
