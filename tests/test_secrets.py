@@ -38,6 +38,8 @@ FORMS = [
     ),
     json.dumps(f"-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n{SECRET}\n-----END PRIVATE KEY-----"),
     f"使用--api-key {SECRET}",
+    *(f"{before}{SECRET}" for before in ("Bearer\xa0", "Basic\u3000", "Bearer ab1é")),
+    f"-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\xa0{SECRET}\n-----END PRIVATE KEY-----",
     {"DB_PASS": SECRET},
     {"password": PIN},
     {"GEMINI_KEY": SECRET},
@@ -46,6 +48,7 @@ FORMS = [
 INNOCENT = {
     "expected": "sk-learn-compatible-estimators",
     "tasks": ["mmlu_sk-high_school_biology", "task-0123456789abcdef01234567"],
+    "hint": "使用sk-learn进行机器学习模型的训练和评估",
     "first_pass": "unsuccessful",
     "answer_key": "photosynthesis",
     "max_tokens": 4096,

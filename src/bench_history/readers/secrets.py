@@ -17,9 +17,10 @@ _SECRET_NAME = re.compile(
 _CREDENTIAL_TOKEN = re.compile(r"(api|access|auth|bearer|refresh|session|hf|github)_?token$")
 _SETTING_WORD = re.compile(r"(^|[^a-z])(key|token|secret|password|bearer)([^a-z]|$)")
 # A word also starts after an escape, as in quoted JSON, a URL or coloured output.
-_WORD_START = r"(?:\b|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=[\d\[]m))"
+# (?a:) counts only ASCII letters as a word's, since Chinese and Japanese put no space around a key.
+_WORD_START = r"(?a:\b|(?<=\\[nrt])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=[\d\[]m))"
 # After an underscore, a long unbroken run tells a key from a name such as mmlu_sk-high_school_biology.
-_KEY_START = rf"(?:{_WORD_START}|(?<=_)(?=[\w-]{{0,80}}?[A-Za-z0-9]{{16}}))"
+_KEY_START = rf"(?a:{_WORD_START}|(?<=_)(?=[\w-]{{0,80}}?[A-Za-z0-9]{{16}}))"
 _KNOWN_SHAPE = re.compile(
     r"(?P<lead>://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)"
     r"|(?<=://)(?=[A-Za-z_]*\d)\w{20,500}(?=@)|(?<=://hooks\.slack\.com/services/)[\w/]+"
@@ -30,8 +31,7 @@ _KNOWN_SHAPE = re.compile(
     r"(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{8,}"
     r"|(?P<name>(?i:api[_-]?key|secret|password|(?<!eos_)(?<!pad_)(?<!end_)token|[?&]key|[?&]sig)=)[^\s,&\"']+"
     rf"|(?=[shgA]){_KEY_START}"
-    r"(?:sk-(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})",
-    re.ASCII,  # Chinese and Japanese put no space before a key
+    r"(?a:sk-(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}|hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})"
 )
 # The end of a name and its value, as in a flag, a header, or JSON that may itself be quoted.
 _NAMED_VALUE = re.compile(
