@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -93,6 +94,12 @@ def bench(
     context.obj = db
 
 
+@cache
+def _command_line() -> Callable[..., Any]:
+    """Calling `app` would build every command's parser anew, which takes longer than most commands do."""
+    return typer.main.get_command(app)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """The one place where errors become messages and exit codes."""
     for stream in (sys.stdout, sys.stderr):
@@ -104,7 +111,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Starting NumPy's threads takes longer than they could save on arrays of this size.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        sys.exit(app(arguments, prog_name="bench", standalone_mode=False))
+        sys.exit(_command_line()(arguments, prog_name="bench", standalone_mode=False))
     except typer.TyperException as error:
         # Typer would print it as it is, and it may quote a URL's password or a control character.
         usage: Any = error
