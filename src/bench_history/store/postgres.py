@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NoReturn
 
 import psycopg
@@ -133,6 +134,8 @@ class PostgresDatabase(Database):
         return f"{detail}. Nothing was changed"
 
 
+# An engine keeps the SQL that it has compiled, and no connection.
+@lru_cache(maxsize=8)
 def _engine_for(url: URL) -> Engine:
     defaults = {"connect_timeout": 10, "client_encoding": "utf8"}
     arguments = {name: value for name, value in defaults.items() if name not in url.query}

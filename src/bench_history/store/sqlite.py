@@ -10,14 +10,16 @@ import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, create_engine
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from bench_history.errors import BenchError
 from bench_history.store.database import HALF_WRITTEN, RESTORE, Database
 from bench_history.store.schema import metadata
+from bench_history.store.sqlite_engine import connect_with
 
 # Large pages keep a whole source row inside its page. The size only takes effect in a new file.
 _PAGE_SIZE = 16_384
@@ -41,7 +43,6 @@ class SqliteDatabase(Database):
         self.label = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
         self.identity = os.path.realpath(path)
         self._lock_timeout = lock_timeout
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
 
     def size(self) -> int:
         return self.path.stat().st_size
@@ -84,7 +85,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def _transaction(self, begin: str, *pragmas: str) -> Iterator[Connection]:
-        with self._engine.connect() as connection:
+        with connect_with(self._connect) as connection:
             for pragma in (*pragmas, f"cache_size = -{_CACHE_KIB}", "temp_store = MEMORY"):
                 connection.exec_driver_sql(f"PRAGMA {pragma}")
             connection.exec_driver_sql(begin)
@@ -189,8 +190,15 @@ class SqliteDatabase(Database):
 def scratch_database() -> Iterator[Connection]:
     """Where runs that are not stored go through the same SQL as those that are."""
     with _in_memory() as connection:
-        metadata.create_all(connection, checkfirst=False)
+        driver_connection(connection).executescript(_create_tables())
         yield connection
+
+
+@cache
+def _create_tables() -> str:
+    with _in_memory() as connection:
+        metadata.create_all(connection, checkfirst=False)
+        return ";".join(connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE sql > ''").scalars())
 
 
 def driver_connection(connection: Connection) -> sqlite3.Connection:
@@ -217,4 +225,4 @@ def _require_recent_sqlite() -> None:
 
 def _in_memory() -> Connection:
     _require_recent_sqlite()
-    return create_engine("sqlite://", poolclass=NullPool).connect()
+    return connect_with(lambda: sqlite3.connect(":memory:"))
