@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import time
 
@@ -27,12 +28,14 @@ def command(db, arguments, barrier=None):
     main([*map(str, arguments), "--db", db])
 
 
-def signalled_before_commit(db, arguments, signal):
+def signalled_before_commit(db, arguments, sent):
     """Sends itself the signal when every row is written and nothing is committed."""
     sys.stderr = open("stderr.txt", "w")  # noqa: SIM115
+    # A shell starts background jobs with SIGINT ignored, and their children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def interrupt(*_):
-        os.kill(os.getpid(), signal)
+        os.kill(os.getpid(), sent)
         time.sleep(60)
 
     writing.store_totals = interrupt

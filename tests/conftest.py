@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, settings
 
 from bench_history.cli import main
 
-pytest_plugins = ["browsing"]
+pytest_plugins = ["browsing", "shortcuts"]
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
