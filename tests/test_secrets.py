@@ -126,7 +126,7 @@ def test_no_planted_secret_is_stored_or_shown(bench, db):
 
 
 def test_what_only_looks_like_a_secret_stays(bench):
-    rows = [row(f"password=try{n}", **INNOCENT) for n in range(2)]
+    rows = [row(f"password-reset-{n}", **INNOCENT) for n in range(2)]
     bench("ingest", write_run(1, rows))
     assert json.loads(bench("export", "latest").out) == rows
 

@@ -8,16 +8,18 @@ from collections.abc import Iterable
 _PASSWORD = re.compile(r"(\w:/+[^/\s:@]*:)(?!PASSWORD@)\S{1,500}(?=@)|(\b(?:ssl)?password=)[^\s&]+")
 
 
-def without_passwords(message: str) -> str:
-    """A message may quote what was typed, and a database's URL may have been typed in the wrong place."""
-    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", message)
+def without_secrets(message: str) -> str:
+    """A message may quote a file or what was typed, such as a database's URL in the wrong place."""
+    from bench_history.redaction.text import redact_text  # not at the top, so that help stays instant
+
+    return redact_text(_PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", message))
 
 
 class BenchError(Exception):
     """The job could not be done: a bad file, reference, setting or database."""
 
     def __init__(self, message: object = "", *rest: object) -> None:
-        super().__init__(without_passwords(str(message)), *rest)
+        super().__init__(without_secrets(str(message)), *rest)
 
 
 class UsageError(BenchError):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from bench_history.cli.files import write_files
-from bench_history.errors import BenchError, UsageError, without_passwords
+from bench_history.errors import BenchError, UsageError, without_secrets
 
 if TYPE_CHECKING:
     from bench_history.records import Caveat
@@ -88,7 +88,7 @@ def say(result: str) -> None:
 def notice(message: str, *, multiline: bool = False) -> None:
     from bench_history.render.document import inert, printable
 
-    message = without_passwords(message)
+    message = without_secrets(message)
     _write(
         sys.stderr,
         "".join(f"{inert(printable(line))}\n" for line in (message.split("\n") if multiline else [message])),

@@ -49,7 +49,7 @@ def _redact_all(connection: Connection) -> Iterator[int]:
     yield rewrite(connection, schema.sources.c.info, lambda text, _: _clean_source(text))
     keys = names_in(connection, schema.scenarios.c.key)
     yield rewrite(
-        connection, schema.source_rows.c.fields, lambda text, row: redact_json(text, [keys[row.scenario_id]])
+        connection, schema.source_rows.c.fields, lambda text, row: redact_json(text, keys[row.scenario_id])
     )
     yield rewrite(connection, schema.measurements.c.fields, lambda text, _: redact_json(text))
     described = schema.run_scenarios.c

@@ -26,7 +26,7 @@ from bench_history.readers.formats.promptfoo_output import (
 from bench_history.readers.headlines import check_headline, mean
 from bench_history.readers.keys import keep_apart, short_hash, variant_names
 from bench_history.readers.metadata import MAPS, label_from_metadata
-from bench_history.readers.secrets import REDACTED, reason, redact, redact_settings
+from bench_history.readers.secrets import REDACTED, reason, redact_named, redact_settings
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_count, as_name, as_number, numbers_in, pick, shaped
@@ -174,7 +174,7 @@ def _texts(row: Row, explanations: list[Any]) -> Texts[Any]:
     texts = [None if each in ("[prompt stripped]", "[output stripped]") else readable(each) for each in found]
     # A secret variable is filled into the prompt, where nothing else marks it as one.
     for name, value in _variables(row).items():
-        if isinstance(value, str) and len(value) > 3 and redact({name: value})[name] == REDACTED:
+        if isinstance(value, str) and len(value) > 3 and redact_named(name, value) == REDACTED:
             texts = [text and text.replace(value, REDACTED) for text in texts]
     return Texts(*texts)
 
@@ -201,7 +201,7 @@ def _varying(tests: Iterable[dict[str, Any]]) -> set[str]:
 
 def _shown(name: str, value: Any, varies: bool) -> Any:
     """A redacted value that tells tests apart leaves a short hash; a key that all share leaves nothing."""
-    redacted = redact({name: value})[name]
+    redacted = redact_named(name, value)
     return f"{REDACTED} {short_hash(value)}" if varies and to_json(redacted) != to_json(value) else redacted
 
 

@@ -1,0 +1,1 @@
+"""Find credentials in text. The lowest layer, since readers, the store and errors all use it."""
