@@ -1,4 +1,7 @@
-"""A history that a release wrote opens whole, and gives the answers that the release gave."""
+"""A history that a release wrote opens whole, and gives the documented answers that the release gave.
+
+The pins are driven through the command line, `History` and SQL, so they say nothing of the source's layout.
+"""
 
 import json
 import re
@@ -8,52 +11,36 @@ import sqlite3
 from contextlib import closing
 from datetime import datetime
 from fnmatch import fnmatchcase
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import alembic.config
 import pytest
 import released_project as project
-from helpers import codes, connect, execute, is_postgres, message, write
+from helpers import REPOSITORY, codes, connect, execute, is_postgres, message, write
 
-from bench_history.store.migrate import migrate
-from bench_history.workflows.project import Project
+PINS = Path(__file__).parent / "released"
 
-REVISION = "0002"
-PINNED = Path(__file__).parent / "released" / REVISION
-ANSWERS = json.loads((PINNED / "answers.json").read_text())
+# A stored warning must stay, but may get another code or other words.
+REWORDED = ("*/notes/*/code", "*/notes/*/message")
 
-# Sentences for people, which may be reworded.
-PROSE = ("*/message", "*/obstacles/*", "schema/json/*/row", "schema/json/*/columns/*")
-
-# Where the release was wrong: the place in the answers, and the right value.
-CORRECTIONS = {
+# Where a release was wrong: the place in the answers, and the right value.
+CORRECTIONS = {revision: {} for revision in project.RELEASES}
+CORRECTIONS["0002"] = {
     # Microseconds are converted into the base's milliseconds.
     **{
         f"{command}/models/0/{place}": value
         for command in ("diff fast slow/json", "compare fast slow/json/comparisons/0")
         for place, value in {
             "new/avg_score": 2.25,
-            "new/magnitude": 2.25,
             "delta": 0.735,
             "shared/delta": 0.735,
             "shared/ci": [0.735 - 12.706204736 * 0.245, 0.735 + 12.706204736 * 0.245],
-            "causes/scores": 0.735,
         }.items()
     },
     "diff fast slow/json/changes/0/new": 3.0,
     "diff fast slow/json/changes/1/new": 1.5,
     "compare fast slow/json/runs/1/scores/m": 2.25,
-    **{
-        f"compare fast slow/json/comparisons/0/models/0/{place}": value
-        for place, value in {
-            "new_score": 2.25,
-            "score_delta": 0.735,
-            "score_delta_percent": 100 * 0.735 / 1.515,
-            "rows/0/new": 3.0,
-            "rows/0/delta": 0.98,
-            "rows/1/new": 1.5,
-            "rows/1/delta": 0.49,
-        }.items()
-    },
     # A row without a score is not fixed.
     "diff a b --fail-on broke/json/models/0/scenarios/fixed": 0,
     "diff a b --fail-on broke/json/changes": [{"scenario": "x", "change": "broke", "base": 1.0, "new": 0.0}],
@@ -62,45 +49,58 @@ CORRECTIONS = {
 }
 
 
-def pinned_tables():
-    with closing(sqlite3.connect(f"{(PINNED / 'history.db').as_uri()}?immutable=1", uri=True)) as connection:
-        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rootpage")
-        cursors = {name: connection.execute(f"SELECT * FROM {name}") for (name,) in names.fetchall()}
-        del cursors["alembic_version"]
+def only_for(revision):
+    return pytest.mark.parametrize("revision", [revision])
+
+
+def pinned_tables(revision):
+    """Each table's columns and rows, parents first."""
+    uri = f"{(PINS / revision / 'history.db').as_uri()}?immutable=1"
+    with closing(sqlite3.connect(uri, uri=True)) as connection:
+        tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'alembic_version'"
+        parents = {
+            name: [key[2] for key in connection.execute(f"PRAGMA foreign_key_list({name})")]
+            for (name,) in connection.execute(tables).fetchall()
+        }
+        names = TopologicalSorter(parents).static_order()
+        cursors = {name: connection.execute(f"SELECT * FROM {name}") for name in names}
         return {name: ([c[0] for c in each.description], each.fetchall()) for name, each in cursors.items()}
 
 
+@pytest.fixture(params=project.RELEASES)
+def revision(request):
+    return request.param
+
+
 @pytest.fixture
-def released(bench, db):
+def released(bench, db, revision):
     if not is_postgres(db):
         Path(db).parent.mkdir()
-        shutil.copy(PINNED / "history.db", db)
+        shutil.copy(PINS / revision / "history.db", db)
         return db
-    with Project().database.migrating() as connection:
-        migrate(connection, REVISION)
+    alembic.config.main(["--config", str(REPOSITORY / "pyproject.toml"), "upgrade", revision])
     with closing(connect(db)) as connection:
-        for table, (columns, rows) in pinned_tables().items():
+        for table, (columns, rows) in pinned_tables(revision).items():
             insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
             connection.cursor().executemany(insert, rows)
             if "id" in columns:
-                connection.execute(f"SELECT setval('{table}_id_seq', (SELECT max(id) FROM {table}))")
+                connection.execute(
+                    f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"
+                )
     bench("db", "upgrade")
     return db
 
 
-def differences(old, new, place, corrected):
+def differences(old, new, place):
     """What `new` has lost or changed. It may have more keys, and more entries in a list."""
-    if place in CORRECTIONS:
-        corrected.add(place)
-        old = CORRECTIONS[place]
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
-            yield from differences(value, new.get(key, "no such key"), f"{place}/{key}", corrected)
+            yield from differences(value, new.get(key, "no such key"), f"{place}/{key}")
     elif isinstance(old, list) and isinstance(new, list):
         rest = iter(new)
         for index, value in enumerate(old):
             candidates = [new[index]] if len(old) == len(new) else rest
-            found = (list(differences(value, each, f"{place}/{index}", corrected)) for each in candidates)
+            found = (list(differences(value, each, f"{place}/{index}")) for each in candidates)
             if len(old) == len(new):
                 yield from next(found)
             elif all(found):
@@ -108,56 +108,110 @@ def differences(old, new, place, corrected):
     elif type(old) is not type(new):
         yield f"{place}: {old!r} became {new!r}"
     elif new != (pytest.approx(old, rel=1e-9, abs=1e-12) if isinstance(old, float) else old):
-        is_prose = any(fnmatchcase(place, each) for each in PROSE)
+        is_prose = any(fnmatchcase(place, each) for each in REWORDED)
         yield from () if is_prose else [f"{place}: {old!r} became {new!r}"]
 
 
-def test_every_answer_holds(bench, released):
+def correct(answers, place, value):
+    *way, last = (int(step) if step.isdigit() else step for step in place.split("/"))
+    for step in way:
+        answers = answers[step]
+    assert answers[last] != value, place
+    answers[last] = value
+
+
+def test_every_answer_holds(bench, released, revision):
+    pinned = json.loads((PINS / revision / "answers.json").read_text())
+    for place, value in CORRECTIONS[revision].items():
+        correct(pinned, place, value)
     project.write_tonight()
     answers = {}
-    for command in project.COMMANDS:
+    for command in project.RELEASES[revision].commands:
         done = bench(*command, "--format", "json", code=None)
         answers[" ".join(command)] = {"exit": done.code, "json": json.loads(done.out)}
-    answers["export"] = {run: json.loads(bench("export", run).out) for run in ANSWERS["export"]}
+    answers["export"] = {run: json.loads(bench("export", run).out) for run in pinned["export"]}
     answers |= {f"History.{each[0]}": project.call(*each) for each in project.CALLS}
-    corrected = set()
-    found = [each for key, old in ANSWERS.items() for each in differences(old, answers[key], key, corrected)]
+    found = [
+        each
+        for question, old in pinned.items()
+        for each in differences(old, project.documented(question, answers[question]), question)
+    ]
     assert not found, "\n".join(found)
-    assert corrected == set(CORRECTIONS)
 
 
-def test_every_row_is_there(bench, released):
+def plain(column, value):
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S.%f}"
+    return json.loads(value) if column in ("details", "info") else value
+
+
+def test_every_row_is_there(bench, released, revision):
     bench("db", "check")
-
-    def plain(column, value):
-        if isinstance(value, datetime):
-            return f"{value:%Y-%m-%d %H:%M:%S.%f}"
-        return json.loads(value) if column in ("details", "info") else value
-
-    for table, (columns, rows) in pinned_tables().items():
+    for table, (columns, rows) in pinned_tables(revision).items():
         order = ", ".join(str(number) for number, _ in enumerate(columns[:5], 1))
         stored = execute(released, f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}")
         old, new = ([list(map(plain, columns, row)) for row in each] for each in (sorted(rows), stored))
         assert len(old) == len(new) > 0
-        assert list(differences(old, new, table, set())) == []
+        assert list(differences(old, new, table)) == []
 
 
-def test_the_same_files_are_already_stored_and_new_ones_can_join(bench, released):
-    project.write_files()
+def test_the_details_of_a_run_are_decoded_whole(bench, released, revision):
+    """A merge and a note each decode them and store them again, so a key that is no longer read would go."""
+    bench("db", "upgrade", "--db", "merged.db")
+
+    def details(location):
+        runs = execute(location, "SELECT name, details FROM runs")
+        files = execute(location, "SELECT runs.name, number, info FROM sources JOIN runs ON id = run_id")
+        return {" ".join(map(str, key)): json.loads(text) for *key, text in runs + files}
+
+    bench("db", "upgrade")
+    before = details(released)
+    bench("db", "copy", released, "merged.db")
+    assert list(differences(before, details("merged.db"), "merged")) == []
+    for run in bench.names():
+        bench("note", run, "Looked at")
+        before[run].pop("marked_at", None)
+    assert list(differences(before, details(released), "noted")) == []
+
+
+def test_the_same_files_are_already_stored_and_new_ones_can_join(bench, released, revision):
+    release = project.RELEASES[revision]
+    release.write_files()
     before = bench.names()
-    for arguments in project.INGESTS:
+    for arguments in release.ingests:
         assert {run["outcome"] for run in bench.json("ingest", *arguments)["runs"]} == {"unchanged"}
     assert bench.names() == before
     bench("ingest", project.write_run(7, [project.native_row(7, "large", 0)]))
     bench("db", "check")
 
 
+@only_for("0006")
+@pytest.mark.parametrize("settings", ["", "keep_text = false"], ids=["with texts", "without"])
+def test_a_run_that_is_stored_now_pairs_with_a_released_one(bench, released, settings):
+    project.write_files_with_texts()
+    write("bench.toml", settings)
+    for name, end in project.PAIRS_WITH_TEXTS.items():
+        path = f"texts/{name}2.{end}"
+        (again,) = bench.json("ingest", path)["runs"]
+        assert again["outcome"] == "unchanged"
+        bench("rm", again["run"], "--yes")
+        bench("ingest", path, "--name", f"{name}-now", "--suite", name)
+        (model,) = bench.json("diff", f"{name}1", f"{name}-now")["models"]
+        assert (model["shared"]["scenarios"], model["shared"]["delta"] < 0) == (3, True), name
+        assert [model["scenarios"][kind] for kind in ("broke", "fixed", "added", "removed")] == [1, 0, 0, 0]
+
+
+# What a user of the first release is told. These are ordinary tests, which change with the messages.
+
+
+@only_for("0002")
 def test_ingest_says_once_which_runs_would_gain_from_being_read_again(bench, released):
     project.write_files()
     assert bench("ingest", "results").err.count("6 stored runs would gain") == 1
     assert "would gain" not in bench("ingest", "results", "--replace").err
 
 
+@only_for("0002")
 def test_an_upgrade_alone_never_fails_a_gate(bench, released):
     project.write_files()
     twin = shutil.copy("tables/b.csv", "twin.csv")
@@ -170,6 +224,7 @@ def test_an_upgrade_alone_never_fails_a_gate(bench, released):
     assert "reader_changed" not in codes(bench.json("diff", "a", twin, *gate[3:]))
 
 
+@only_for("0002")
 def test_why_says_how_to_get_the_texts_of_a_released_run(bench, released):
     project.write_files()
     bench("ingest", "results")
@@ -179,6 +234,7 @@ def test_why_says_how_to_get_the_texts_of_a_released_run(bench, released):
     assert bench.json("why", *runs)["scenarios"][0]["new"][0]["output"].startswith("answer")
 
 
+@only_for("0002")
 def test_released_runs_follow_a_threshold_that_is_set_later(bench, released):
     write("bench.toml", "pass_threshold = 2")
     assert [bench.json("show", run)["models"][0]["fail"] for run in ("fast", "a")] == [1, 1]
