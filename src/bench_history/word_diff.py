@@ -1,13 +1,15 @@
 """The words in which two texts differ."""
 
+from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from bench_history.records import setting_text, to_json
 
-# Matching takes quadratic time, so beyond this many pairs of words the whole middle counts as changed.
-_MOST_PAIRS = 2_000_000
+# Enough to match two thousand words of prose that changed throughout.
+_COMPARISONS_PER_WORD = 500
 _SHORT = 70
 
 
@@ -20,18 +22,36 @@ class Piece(NamedTuple):
         return self.base == self.new
 
 
+class _BoundedMatcher(SequenceMatcher[str]):
+    """difflib takes cubic time on repeated words. This stops at a budget, and the rest counts as changed."""
+
+    def __init__(self, base: list[str], new: list[str]) -> None:
+        super().__init__(None, base, new, autojunk=False)
+        counts = Counter(new)
+        # A search compares each word of the base with every occurrence of it in the new text.
+        self._cost_up_to = [0, *accumulate(1 + counts[word] for word in base)]
+        self._budget = _COMPARISONS_PER_WORD * (len(base) + len(new))
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        cost = self._cost_up_to[-1 if ahi is None else ahi] - self._cost_up_to[alo]
+        if cost > self._budget:
+            return Match(alo, blo, 0)
+        self._budget -= cost
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
 def pieces(base: str, new: str) -> list[Piece]:
     """Stretches of words that both have, and stretches that differ, in order."""
     was, now = base.split(), new.split()
     start = _shared_start(was, now)
     end = _shared_start(was[start:][::-1], now[start:][::-1])
     old, young = was[start : len(was) - end], now[start : len(now) - end]
-    middle = [Piece(old, young)]
-    if len(old) * len(young) <= _MOST_PAIRS:
-        matcher = SequenceMatcher(None, old, young, autojunk=False)
-        # Texts that share only a word here and there read better as replaced whole.
-        if matcher.ratio() >= 0.4:
-            middle = [Piece(old[a:b], young[c:d]) for _, a, b, c, d in matcher.get_opcodes()]
+    middle, matcher = [Piece(old, young)], _BoundedMatcher(old, young)
+    # Texts that share only a word here and there read better as replaced whole.
+    if matcher.ratio() >= 0.4:
+        middle = [Piece(old[a:b], young[c:d]) for _, a, b, c, d in matcher.get_opcodes()]
     found = [Piece(was[:start], now[:start]), *middle, Piece(was[len(was) - end :], now[len(now) - end :])]
     return [piece for piece in found if piece.base or piece.new]
 
