@@ -1,5 +1,6 @@
 """The few questions that are put to the checkout."""
 
+import os
 import subprocess
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -70,6 +71,16 @@ class Checkout:
         return self._try("rev-parse", "--git-dir") is not None
 
     @cached_property
+    def refusal(self) -> GitError | None:
+        """git's own error, where there is a repository that it will not read, such as another owner's."""
+        try:
+            self._git("rev-parse", "--git-dir")
+        except GitError as error:
+            is_git_missing = error.__cause__ is not None
+            return None if is_git_missing or "not a git repository (or any" in str(error) else error
+        return None
+
+    @cached_property
     def is_shallow(self) -> bool:
         return (self._try("rev-parse", "--is-shallow-repository") or "").strip() == "true"
 
@@ -92,7 +103,9 @@ class Checkout:
         ):
             return found.strip()
         if not self.exists:
-            raise GitError(f"there is no git checkout at {self._root} to look up {revision} in, or no git")
+            raise self.refusal or GitError(
+                f"there is no git checkout at {self._root} to look up {revision} in, or no git"
+            )
         remote, _, branch = revision.partition("/")
         advice = []
         if branch and remote in (self._try("remote") or "").split():
@@ -161,12 +174,18 @@ class Checkout:
     def _git(self, *arguments: str) -> str:
         try:
             done = subprocess.run(
-                ["git", *arguments], cwd=self._root, capture_output=True, encoding="utf-8", errors="replace"
+                ["git", *arguments],
+                cwd=self._root,
+                env=os.environ | {"LANGUAGE": "en"},  # `refusal` reads the message
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
             )
         except (OSError, ValueError) as error:
             raise GitError(f"cannot run git: {error}") from error
         if done.returncode:
-            raise GitError(f"git failed in {self._root}: {done.stderr.strip().removeprefix('fatal: ')}")
+            words = " ".join(done.stderr.removeprefix("fatal: ").split())
+            raise GitError(f"git failed in {self._root}: {words}")
         return done.stdout
 
 

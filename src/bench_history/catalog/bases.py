@@ -93,6 +93,10 @@ def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
     """The run's commit, if it is on another branch than the default one."""
     checkout, branch, commit = catalog.checkout, new.info.branch, new.info.commit
     default = checkout.default_branch
+    # A checkout that git refuses must not pass for none, where the base depends on it.
+    refusal = None if default or branch in _USUAL_DEFAULTS else checkout.refusal
+    if refusal and (branch or any(each.info.commit for each in _others(catalog, new))):
+        raise refusal
     if branch and not default:
         branches = [each.info.branch for each in _others(catalog, new) if each.info.branch]
         # Whatever the default branch is called, the history began on it.
