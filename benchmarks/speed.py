@@ -176,7 +176,8 @@ def load_twice(project, address):
         command, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
         try:
-            url = server.stdout.readline().strip() + address
+            home, _, token = server.stdout.readline().strip().partition("?")
+            url = f"{home}{address}{'&' if '?' in address else '?'}{token}"
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             return timeit.repeat(lambda: opener.open(url).read(), number=1, repeat=2)
         finally:

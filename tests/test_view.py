@@ -4,7 +4,7 @@ import signal
 import subprocess
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 import pytest
 from browsing import HOSTILE, check_access, table, write_hostile_runs
@@ -16,10 +16,11 @@ from playwright.sync_api import expect
 def serve():
     servers = []
 
-    def start():
-        command = [*COMMAND, "view", "--no-open", "--port", "0"]
+    def start(opens=False):
+        command = [*COMMAND, "view", "--port", "0", *([] if opens else ["--no-open"])]
         servers.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
-        return servers[-1].stdout.readline().strip()
+        line = servers[-1].stdout.readline
+        return (line().strip(), line().strip()) if opens else line().strip()
 
     yield start
     for server in servers:
@@ -27,9 +28,16 @@ def serve():
         assert "Traceback" not in server.communicate(timeout=30)[1]
 
 
+def at(url, path):
+    """Another page's address, with the token of `url` if it has one."""
+    home, _, token = url.partition("/?")
+    return f"{home}{path}{'&' if '?' in path else '?'}{token}"
+
+
 def fetch(url, path, method="GET", **headers):
-    connection = HTTPConnection(urlsplit(url).netloc)
-    connection.request(method, path, headers=headers)
+    host = urlsplit(url).netloc
+    connection = HTTPConnection(host)
+    connection.request(method, at(url, path).partition(host)[2], headers=headers)
     response = connection.getresponse()
     return response.status, response.read().decode()
 
@@ -139,7 +147,7 @@ def test_filters_are_exact_and_survive_reload_and_back_and_pages_lose_nothing(se
         return [both[0] | {"output": said}, *both[1:]]
 
     write_runs(run(1, "same"), run(0, "a Needle here"))
-    page.goto(serve() + "compare")
+    page.goto(at(serve(), "/compare"))
     page.select_option("[name=model]", "m")
     follow(page, "Filter")
     first = table(page, "Scenarios")
@@ -161,11 +169,11 @@ def test_names_are_text_on_every_page(bench, serve, page):
     bench("note", "latest", HOSTILE[0])
     url = serve()
     for path in ("", "trends", "ranking", "compare"):
-        page.goto(url + path)
+        page.goto(at(url, f"/{path}"))
         assert page.locator("img, main b:text-is('x')").count() == 0
         assert all(name in page.inner_text("main") for name in HOSTILE)
     for name in HOSTILE:
-        page.goto(f"{url}compare?model={quote(name)}")
+        page.goto(at(url, f"/compare?model={quote(name)}"))
         page.click("#changes a")
         expect(page.locator("h1")).to_have_text(name)
         assert page.inner_text(".after .text") == name
@@ -201,6 +209,36 @@ def test_it_forgets_what_is_redacted_or_pruned(bench, db, serve, monkeypatch):
     bench("prune", "--texts-only", "--keep-last", "1", "--yes")
     assert "scenario=s07" not in fetch(url, page)[1]
     assert "No answer was kept" in fetch(url, f"/scenario?base={day(2)}&new={day(3)}&of=m&scenario=s07")[1]
+
+
+def test_no_page_is_served_without_the_token(serve):
+    write_runs(rows([1], "a private model"), rows([0], "a private model"))
+    url = serve()
+    home, cookie = url.partition("/?")[0], f"bench-{urlsplit(url).port}"
+    for path in ("/", "/compare", "/scenario?of=a+private+model&scenario=s00", "/trends", "/ranking"):
+        assert "a private model" in fetch(url, path)[1]
+        for status, text in (
+            fetch(home, path),
+            fetch(url[:-1], path),
+            fetch(f"{home}/?token=%C3%A9", path),
+            fetch(home, path, Cookie=f"{cookie}="),
+        ):
+            assert status == 403 and "a private model" not in text
+
+
+def test_a_browser_keeps_the_token_of_each_server(serve, page):
+    write_runs(rows([1]), rows([0]))
+    urls = [serve(), serve()]
+    for url in urls:
+        page.goto(url)
+    assert [page.goto(urljoin(url, "/trends")).status for url in urls] == [200, 200]
+    assert page.evaluate("document.cookie") == ""
+
+
+def test_the_address_on_the_browsers_command_line_works_once(serve, monkeypatch):
+    monkeypatch.setenv("BROWSER", "echo %s")
+    printed, opened = serve(opens=True)
+    assert [fetch(url, "/")[0] for url in (opened, opened, printed, printed)] == [200, 403, 200, 200]
 
 
 def test_it_serves_this_machine_only_and_no_file(serve):

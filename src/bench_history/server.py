@@ -1,5 +1,6 @@
-"""`bench view`: the history as pages, read-only and for this machine alone."""
+"""`bench view`: the history as pages, read-only and for whoever has the printed address."""
 
+import secrets
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,9 +10,10 @@ from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from bench_history.catalog.bases import NoBase
@@ -32,6 +34,39 @@ _HEADERS = {"Cache-Control": "no-store", "X-Frame-Options": "DENY", "X-Content-T
 Page = Callable[[Browser, QueryParams], str]
 
 
+class Access:
+    """Every account on the machine can reach the port, so a request needs a token, or a cookie with it."""
+
+    def __init__(self, port: int) -> None:
+        self._port = port
+        self._token = secrets.token_urlsafe(24)
+        self._single_use: list[str] = []
+        # A browser keeps one set of cookies for all of a host's ports.
+        self._cookie = f"bench-{port}"
+
+    def address(self, *, single_use: bool = False) -> str:
+        """`single_use` is for a browser's command line, which other accounts can read."""
+        token = secrets.token_urlsafe(24) if single_use else self._token
+        self._single_use += [token] * single_use
+        return f"http://{HOST}:{self._port}/?token={token}"
+
+    async def guard(self, request: Request, respond: RequestResponseEndpoint) -> Response:
+        given = request.query_params.get("token", "")
+        spent = [each for each in self._single_use if _matches(given, each)]
+        self._single_use = [each for each in self._single_use if each not in spent]
+        if spent or _matches(given, self._token):
+            response = await respond(request)
+            response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+            return response
+        if _matches(request.cookies.get(self._cookie, ""), self._token):
+            return await respond(request)
+        return _problem("open the address that `bench view` printed, with its token", 403)
+
+
+def _matches(given: str, token: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+
+
 def listen(port: int | None) -> socket.socket:
     if port is None:
         with suppress(OSError):
@@ -44,14 +79,19 @@ def listen(port: int | None) -> socket.socket:
         ) from error
 
 
-def serve(listener: socket.socket, open_project: Callable[[], Project], options: ShowOptions) -> None:
+def serve(
+    listener: socket.socket, access: Access, open_project: Callable[[], Project], options: ShowOptions
+) -> None:
     config = uvicorn.Config(
-        application(open_project, options), log_level="error", lifespan="off", timeout_graceful_shutdown=1
+        application(access, open_project, options),
+        log_level="error",
+        lifespan="off",
+        timeout_graceful_shutdown=1,
     )
     uvicorn.Server(config).run([listener])
 
 
-def application(open_project: Callable[[], Project], options: ShowOptions) -> Starlette:
+def application(access: Access, open_project: Callable[[], Project], options: ShowOptions) -> Starlette:
     """Styles and script are inside each page, so no address leads to a file."""
     memory = Memory()
 
@@ -85,8 +125,11 @@ def application(open_project: Callable[[], Project], options: ShowOptions) -> St
     }
     return Starlette(
         routes=[route(path, page) for path, page in pages.items()],
-        # Another site could otherwise point a name of its own at this machine, and read the pages.
-        middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"], www_redirect=False)],
+        middleware=[
+            # Another site could otherwise point a name of its own at this machine, and read the pages.
+            Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"], www_redirect=False),
+            Middleware(BaseHTTPMiddleware, dispatch=access.guard),
+        ],
         exception_handlers={HTTPException: not_served},
     )
 

@@ -22,7 +22,8 @@ def view(
 ) -> None:
     """Browse the history, with answers side by side.
 
-    It serves the pages read-only, to this machine alone, and prints their address. Ctrl-C stops it.
+    It serves the pages read-only on this machine, and prints their address with the token that opens them.
+    Ctrl-C stops it.
 
     \b
     Example:
@@ -38,10 +39,11 @@ def view(
     shared.open_project(context, db).answer(options, lambda _: None)
     html.prepare()
     with server.listen(port) as listener:
-        address = f"http://{server.HOST}:{listener.getsockname()[1]}/"
-        say(address)
+        access = server.Access(listener.getsockname()[1])
+        say(access.address())
         notice("Serving the history, read-only. Ctrl-C stops it.")
         if not no_open:
+            address = access.address(single_use=True)
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        server.serve(listener, lambda: shared.open_project(context, db), options)
+        server.serve(listener, access, lambda: shared.open_project(context, db), options)
