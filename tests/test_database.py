@@ -263,6 +263,44 @@ def test_copy_merges_across_engines_and_overwrites_nothing(bench, db, fill):
     )
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_copy_leaves_an_older_source_as_it_is(bench, fill, is_new, monkeypatch):
+    before = fill()
+    make_older(FILE)
+    Path(FILE).chmod(0o600)
+    if not is_new:
+        bench("db", "upgrade", "--db", "copy.db")
+    state = Path(FILE).read_bytes(), os.listdir("results")
+    bench("db", "copy", FILE, "copy.db")
+    assert (Path(FILE).read_bytes(), os.listdir("results")) == state
+    assert not is_new or Path("copy.db").stat().st_mode == Path(FILE).stat().st_mode
+    monkeypatch.setenv("BENCH_DB", "copy.db")
+    assert [bench.query(query) for query in EVERYTHING] == before
+
+
+def test_a_killed_copy_leaves_no_stray_file_and_can_be_run_again(bench, fill, monkeypatch):
+    fill()
+    Path("backups").mkdir()
+    script = (
+        "import os, signal, sys; from bench_history.cli import main; from bench_history.store import sqlite;"
+        "sqlite.SqliteDatabase._fill_from = lambda *_: os.kill(os.getpid(), signal.SIGKILL);"
+        "main(sys.argv[1:])"
+    )
+    monkeypatch.setenv("SQLITE_TMPDIR", "backups")
+    assert subprocess.run([sys.executable, "-c", script, "db", "copy", FILE, "backups/new.db"]).returncode < 0
+    assert {each.name: each.stat().st_size for each in Path("backups").iterdir()} == {"new.db": 0}
+    assert bench.json("db", "copy", FILE, "backups/new.db")["copied"] == [day(1), day(2)]
+
+
+def test_a_copy_does_not_replace_a_history_that_appears_meanwhile(bench, fill):
+    fill()
+    source, destination = Project().open(FILE), Project().open("new.db")
+    assert not source.clone_to(
+        destination, lambda _: bench("ingest", write_run(3, [row()]), "--db", "new.db")
+    )
+    assert execute("new.db", "SELECT name FROM runs") == [(day(3),)]
+
+
 @pytest.mark.parametrize(
     ("statement", "expected"),
     [

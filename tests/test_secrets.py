@@ -1,14 +1,18 @@
 """Planted secrets are in no output and nowhere in the database's bytes; what only looks like one stays."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import execute, is_postgres, row, write_lines, write_run
+from helpers import connect, day, execute, is_postgres, row, write, write_lines, write_run
 
-from bench_history.store.schema import metadata
+from bench_history import History
+from bench_history.errors import BenchError
+from bench_history.store.schema import Words, metadata
 
 SECRET = "hunter2x9Zq81Lm4Tt"
+VENDOR_KEY = "gsk" + f"_{SECRET}Kd8Lm2Np5Rt1Vb6Yc4Hg0Js"
 PIN = 48151623
 FORMS = [
     f"eval --api-key {SECRET} --limit 3",
@@ -94,7 +98,10 @@ def everything(bench, db):
             f"{each} --format json"
             for each in ("runs", "show latest", "trend", "why previous latest", "compare previous latest")
         ),
-        *(f"diff previous latest --outputs --format {each}" for each in ("text", "json", "junit", "csv")),
+        *(
+            f"diff previous latest --outputs --format {each}"
+            for each in ("text", "json", "markdown", "junit", "csv")
+        ),
         "show latest",
         "export latest --output out",
         "report --outputs --output out/report.html",
@@ -145,6 +152,92 @@ def test_db_redact_cleans_a_history_and_keeps_its_answers(bench, db, monkeypatch
     assert not has_secret(everything(bench, db))
     assert bench.query(scores) == before and bench.json("runs")[0]["tags"] == ["kept"]
     bench("db", "check")
+
+
+def store_everywhere(bench, word, number=1):
+    """A run and a nightly line with `word` in every place that takes text. Returns what was printed."""
+    fields = {"title": word, "category": word, "output": word, "hard_fail_reasons": [word], word: 1}
+    rows = [row(f"why {word}{n}", 1 / number, f"m {word}", dimensions={word: 1}, **fields) for n in "ab"]
+    path = write_run(f"{day(number)} {word}", rows, f"in {word}", config={word: word})
+    line = write_lines("night.jsonl", [{"commit": "a", "first_refused_tic": None, "log": word}])
+    failed = write_lines("failed.jsonl", [{"commit": "b", "error": word}])
+    commands = [
+        ["ingest", path, "--tag", word, "--branch", word],
+        ["ingest", path],
+        ["tag", f"tag:{word}", f"also {word}"],
+        ["note", f"branch:{word}", f"made with {word}"],
+        ["regress", line, "--record", "--suite", word],
+    ]
+    said = [bench(*each) for each in commands]
+    return repr([*said, bench("regress", failed, "--record", "--suite", word, code=None)])
+
+
+def store_as_an_earlier_release(bench, db):
+    store_everywhere(bench, "STANDIN")
+    for table in metadata.tables.values():
+        for name in (each.name for each in table.c if isinstance(each.type, Words)):
+            execute(db, f"UPDATE {table.name} SET {name} = replace({name}, 'STANDIN', '{VENDOR_KEY}')")
+
+
+def test_a_key_is_redacted_wherever_it_comes_in(bench, db):
+    said = store_everywhere(bench, VENDOR_KEY) + store_everywhere(bench, VENDOR_KEY, 2)
+    assert not has_secret(said + everything(bench, db))
+    assert bench.json("diff", "previous", "latest")["models"][0]["shared"]["scenarios"] == 2
+    assert bench("db", "redact").out.startswith("Redacted 0 values")
+    bench("tag", "latest", VENDOR_KEY, "--remove")
+    assert [len(each["tags"]) for each in bench.json("runs")] == [1, 2]
+
+
+def test_db_redact_joins_old_keys_to_those_that_are_stored_today(bench, db):
+    store_as_an_earlier_release(bench, db)
+    bench("ingest", write_run(2, [row(f"why {VENDOR_KEY}a", 0.5)], "elsewhere"))
+    bench("db", "redact")
+    assert not has_secret(everything(bench, db))
+    counts = "SELECT count(*) FROM results GROUP BY scenario_id ORDER BY 1"
+    assert execute(db, counts) == [(1,), (2,)]
+    bench("db", "check")
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_db_copy_copies_no_secret(bench, db, is_new, monkeypatch):
+    store_as_an_earlier_release(bench, db)
+    if not is_new:
+        bench("db", "upgrade", "--db", "copy.db")
+    first, again = (bench.json("db", "copy", db, "copy.db") for _ in range(2))
+    assert (len(first["copied"]), first["measurements"]) == (1, 2)
+    assert (again["already_there"], again["measurements"]) == (first["copied"], 0)
+    monkeypatch.setenv("BENCH_DB", "copy.db")
+    bench("ingest", write_run(2, [row(f"why {VENDOR_KEY}a", 0.5)], "elsewhere"))
+    assert not has_secret(repr(first) + everything(bench, "copy.db"))
+    assert execute("copy.db", "SELECT count(*) FROM scenarios") == [(2,)]
+    bench("db", "check")
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        ["BEGIN", "LOCK source_rows IN ACCESS SHARE MODE"],
+        ["BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1"],
+    ],
+    ids=["a table is passed over", "old rows are still visible"],
+)
+def test_db_redact_fails_where_postgres_keeps_the_old_values(bench, postgres, monkeypatch, statements):
+    monkeypatch.setenv("BENCH_DB", postgres)
+    store_as_an_earlier_release(bench, postgres)
+    with closing(connect(postgres)) as other, monkeypatch.context() as impatient:
+        impatient.setenv("BENCH_LOCK_TIMEOUT", "0.2")
+        for statement in statements:
+            other.execute(statement)
+        assert bench("db", "redact", code=1).out == ""
+    bench("db", "redact")
+
+
+def test_an_error_does_not_quote_a_key(bench):
+    path = write("r.csv", f"model,scenario_id,score\nm,a,the reply to this was {VENDOR_KEY}\n")
+    assert not has_secret(bench.error("ingest", path) + bench.error("runs", "--last", VENDOR_KEY, code=2))
+    with pytest.raises(BenchError) as raised:
+        History().diff(VENDOR_KEY, "latest")
+    assert not has_secret(str(raised.value))
 
 
 @pytest.mark.parametrize(

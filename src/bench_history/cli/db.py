@@ -31,7 +31,7 @@ def copy(
     """Merge one history into another, overwriting nothing.
 
     This is how to back up, move to PostgreSQL, and gather CI shards. A name that DEST has with other content
-    is reported, the rest is copied, and the exit code is 1.
+    is reported, the rest is copied, and the exit code is 1. SOURCE is only read, and secrets are not copied.
 
     \b
     Example:

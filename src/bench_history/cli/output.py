@@ -82,7 +82,7 @@ def write_stdout(content: str) -> None:
 def say(result: str) -> None:
     from bench_history.render.document import inert, printable
 
-    write_stdout(f"{inert(printable(result))}\n")
+    write_stdout(f"{inert(printable(without_secrets(result)))}\n")
 
 
 def notice(message: str, *, multiline: bool = False) -> None:

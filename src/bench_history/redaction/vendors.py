@@ -96,7 +96,7 @@ def _long_words(text: str) -> list[str]:
 
 def _matches(rule: Rule, word: str) -> Iterator[str]:
     for found in compiled(rule.regex).finditer(word):
-        key = found[0].removesuffix("\\n").removesuffix("\\r").rstrip("\\")
+        key = found[0].partition("\\")[0]  # in quoted text a rule also takes in the escape after it
         if (
             _KEY_START.match(word, found.start())
             and _entropy(key) > rule.least_entropy

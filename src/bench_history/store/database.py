@@ -1,7 +1,7 @@
 """A history, on either engine: transactions, and the check that its schema is ours and current."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from sqlalchemy import Connection
@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from bench_history.errors import BenchError, listed
 from bench_history.store.schema import REVISIONS
 
-__all__ = ["HALF_WRITTEN", "HEAD", "RESTORE", "Connection", "Database"]
+__all__ = ["HALF_WRITTEN", "HEAD", "RESTORE", "Connection", "Database", "Reading"]
 
 HEAD = REVISIONS[-1]
 RESTORE = "Restore a backup, or move it away and run `bench ingest` again"
@@ -20,6 +20,8 @@ HALF_WRITTEN = (
 )
 _VERSION_TABLE = "alembic_version"
 _OUR_TABLES = {"runs", "models", "scenarios", "results", _VERSION_TABLE}
+
+Reading = Callable[[], AbstractContextManager[Connection | None]]
 
 
 class Database(ABC):
@@ -120,9 +122,24 @@ class Database(ABC):
             cause = error.orig if isinstance(error, DBAPIError) and error.orig else error
             raise BenchError(f"{self.label}: {self._explain(cause)}") from None
 
-    def clone_to(self, destination: "Database") -> bool:
-        """Copy the whole history at once, where the engine can and the destination is new."""
+    @contextmanager
+    def left_as_it_is(self) -> Iterator[Reading]:
+        """What to use in place of `reading` where an older schema must not be upgraded."""
+        yield self.reading
+
+    def clone_to(self, destination: "Database", change: Callable[[Connection], object]) -> bool:
+        """Copy the whole history at once, where the engine can and the destination is new.
+
+        Nothing that `change` removes from the copy reaches the destination.
+        """
         return False
+
+    def erase_unused(self) -> None:
+        """Leave no deleted value in the database's files, or raise."""
+        self.compact()
+
+    def no_history(self) -> BenchError:
+        return BenchError(f"there is no history in {self.label}. `bench ingest` creates one")
 
     def backups(self) -> list[str]:
         """The copies that upgrades left."""

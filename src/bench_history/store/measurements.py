@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import Connection, RowMapping, func, insert, select, update
 
@@ -50,7 +51,7 @@ def all_measurements(connection: Connection) -> Sequence[RowMapping]:
     )
 
 
-def add_missing_measurements(destination: Connection, rows: Iterable[RowMapping]) -> int:
+def add_missing_measurements(destination: Connection, rows: Iterable[Mapping[str, Any]]) -> int:
     """Append the lines that the destination lacks, and leave its own where they are."""
     present = {tuple(row) for row in destination.execute(select(_columns.suite, _columns.content_hash))}
     missing = [dict(row) for row in rows if (row["suite"], row["content_hash"]) not in present]

@@ -1,6 +1,7 @@
 """A history that a team shares in PostgreSQL."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -8,10 +9,10 @@ from typing import NoReturn
 
 import psycopg
 from psycopg import errors
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from bench_history.errors import BenchError
+from bench_history.errors import BenchError, listed
 from bench_history.store.database import HEAD, Database
 from bench_history.store.schema import metadata
 
@@ -54,6 +55,43 @@ class PostgresDatabase(Database):
             self._engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection,
         ):
             connection.exec_driver_sql(f"VACUUM (FULL, SKIP_LOCKED) {', '.join(metadata.tables)}")
+
+    def erase_unused(self) -> None:
+        """VACUUM only warns of a table that it passes over. One that it rewrites gets a new file."""
+        files = text(
+            "SELECT name, pg_relation_filenode(name::regclass) FROM unnest(CAST(:names AS text[])) AS name"
+        ).bindparams(names=list(metadata.tables))
+        with (
+            self._explained(),
+            self._engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection,
+        ):
+            # The planner's statistics hold sample values too.
+            connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {', '.join(metadata.tables)}")
+            self._outwait_older_transactions(connection)
+            before = set(connection.execute(files))
+            self.compact()
+            if skipped := sorted(name for name, _ in before & set(connection.execute(files))):
+                raise BenchError(
+                    f"{self.label}: PostgreSQL did not rewrite {listed(skipped, 5)}. Run this again as the "
+                    "role that owns the tables, while nothing else uses them"
+                )
+
+    def _outwait_older_transactions(self, connection: Connection) -> None:
+        """A rewrite keeps each deleted row that an open transaction could still see."""
+        now = connection.exec_driver_sql("SELECT txid_current() & 4294967295").scalar_one()
+        older = (
+            "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL "
+            f"AND greatest(age(backend_xmin), age(backend_xid)) > age('{now}'::xid) "
+            "AND pid != pg_backend_pid()"
+        )
+        deadline = time.monotonic() + self._lock_timeout
+        while pids := connection.exec_driver_sql(older).scalars().all():
+            if time.monotonic() > deadline:
+                raise BenchError(
+                    f"{self.label}: an older transaction can still see them (process {listed(pids)}). "
+                    "Run this again when it has ended"
+                )
+            time.sleep(0.05)
 
     @contextmanager
     def _read_transaction(self) -> Iterator[Connection | None]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, literal, or_, select, tuple_
 
 from bench_history.records import RunInfo, Source, SourceRecord
+from bench_history.redaction.text import redact_key
 from bench_history.store import schema
 from bench_history.store.bulk import batches
 
@@ -26,7 +27,7 @@ class StoredRun(Struct):
 
 
 def run_named(connection: Connection, name: str) -> StoredRun | None:
-    return next(newest_first(connection, _runs.name == name), None)
+    return next(newest_first(connection, _spelled(_runs.name, name)), None)
 
 
 def runs_with_ids(connection: Connection, ids: Iterable[int]) -> dict[int, StoredRun]:
@@ -50,12 +51,12 @@ def runs_in(
 ) -> Iterator[StoredRun]:
     """Newest first, fetched as they are needed."""
     conditions = [
-        column == value
+        _spelled(column, value)
         for column, value in ((_runs.suite, suite), (_runs.branch, branch))
         if value is not None
     ]
     if tag is not None:
-        conditions.append(_runs.id.in_(select(schema.tags.c.run_id).where(schema.tags.c.tag == tag)))
+        conditions.append(_runs.id.in_(select(schema.tags.c.run_id).where(_spelled(schema.tags.c.tag, tag))))
     if commit is not None:
         stored, typed = func.lower(_runs.commit_sha), commit.lower()
         shorter = [typed[:length] for length in range(min(4, len(typed)), len(typed) + 1)]
@@ -159,6 +160,12 @@ def known_names(connection: Connection) -> set[str]:
 
 def known_paths(connection: Connection) -> set[str]:
     return set(connection.scalars(select(_sources.path)))
+
+
+def _spelled(column: ColumnElement[Any], label: str) -> ColumnElement[bool]:
+    """A label is stored without its secret, unless an earlier release stored it."""
+    clean = redact_key(label)
+    return column == label if clean == label else column.in_([label, clean])
 
 
 def _order() -> ColumnElement[Any]:

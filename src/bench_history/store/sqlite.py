@@ -8,8 +8,8 @@ import glob
 import os
 import sqlite3
 import stat
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from bench_history.errors import BenchError
-from bench_history.store.database import HALF_WRITTEN, RESTORE, Database
+from bench_history.store.database import HALF_WRITTEN, HEAD, RESTORE, Database, Reading
 from bench_history.store.schema import metadata
 from bench_history.store.sqlite_engine import connect_with
 
@@ -113,29 +113,62 @@ class SqliteDatabase(Database):
             with self._read_transaction() as connection:
                 yield connection
             return
-        from bench_history.store.migrate import migrate
-
-        with _in_memory() as copy, closing(self._connect()) as original:
-            original.backup(driver_connection(copy))
-            migrate(copy)
-            copy.commit()
+        with self._private_copy() as copy:
             copy.exec_driver_sql("PRAGMA query_only = ON")
             yield copy
 
-    def clone_to(self, destination: Database) -> bool:
-        if not isinstance(destination, SqliteDatabase):
-            return False
-        # SQLite would play a journal that an older file left there into the copy.
-        if any(os.path.lexists(f"{destination.path}{end}") for end in ("", "-journal", "-wal")):
+    @contextmanager
+    def left_as_it_is(self) -> Iterator[Reading]:
+        if self.revision() in (HEAD, None):
+            yield self.reading
+            return
+        with self._explained(), self._private_copy() as copy:
+            yield lambda: nullcontext(copy)
+
+    @contextmanager
+    def _private_copy(self) -> Iterator[Connection]:
+        """Upgraded, in a file that has no name, so that nothing is left of it after a kill."""
+        with connect_with(lambda: sqlite3.connect("")) as copy:
+            self._copy_pages(driver_connection(copy))
+            if self._revision(copy) != HEAD:
+                from bench_history.store.migrate import migrate
+
+                migrate(copy)
+            copy.commit()
+            yield copy
+
+    def _copy_pages(self, copy: sqlite3.Connection) -> None:
+        # Writers wait while the pages are read, but need not wait for them to reach the disk.
+        copy.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+        with closing(self._connect()) as original:
+            # Taking the lock first puts a limit on the wait for it, which the backup has not.
+            original.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
+            original.backup(copy)
+
+    def clone_to(self, destination: Database, change: Callable[[Connection], object]) -> bool:
+        if not isinstance(destination, SqliteDatabase) or destination.revision():
             return False
         try:
             destination.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._copy_beside(destination.path) as copy:
-                # Unlike a rename, a link never replaces a history that another process has just made.
-                destination.path.hardlink_to(copy)
-        except (OSError, sqlite3.Error):
+            destination.path.touch(stat.S_IMODE(self.path.stat().st_mode) | stat.S_IWUSR)
+            with self._private_copy() as copy:
+                change(copy)
+                copy.commit()
+                driver_connection(copy).execute("VACUUM")
+                return destination._fill_from(driver_connection(copy))
+        except self._errors:
             return False  # copying run by run may still work, or will say which side is at fault
-        return True
+
+    def _fill_from(self, copy: sqlite3.Connection) -> bool:
+        """In one transaction, so a kill leaves it empty. False if another process has just made a history."""
+        with closing(self._connect()) as own:
+            # This mode keeps the lock between the look and the backup.
+            own.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE")
+            is_empty = not own.execute("SELECT 1 FROM sqlite_master").fetchall()
+            own.execute("ROLLBACK")
+            if is_empty:
+                copy.backup(own)
+        return is_empty
 
     def backups(self) -> list[str]:
         return sorted(map(str, self.path.parent.glob(f"{glob.escape(self.path.name)}.schema-*.bak")))
@@ -145,23 +178,14 @@ class SqliteDatabase(Database):
         # Upgrades take turns, so any such file is what a killed one left.
         for unfinished in backup.parent.glob(f"{glob.escape(backup.name)}.*.tmp"):
             unfinished.unlink()
-        with self._copy_beside(backup) as copy:
-            return str(copy.replace(backup))
-
-    @contextmanager
-    def _copy_beside(self, target: Path) -> Iterator[Path]:
-        unfinished = target.with_name(f"{target.name}.{os.urandom(4).hex()}.tmp")
+        unfinished = backup.with_name(f"{backup.name}.{os.urandom(4).hex()}.tmp")
         try:
-            with closing(self._connect()) as original, closing(sqlite3.connect(unfinished)) as copy:
+            with closing(sqlite3.connect(unfinished)) as copy:
                 unfinished.chmod(self.path.stat().st_mode | stat.S_IWUSR)
-                # Writers wait while the pages are read, but need not wait for them to reach the disk.
-                copy.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
-                # Taking the lock first puts a limit on the wait for it, which the backup has not.
-                original.executescript("BEGIN; SELECT count(*) FROM sqlite_master")
-                original.backup(copy)
+                self._copy_pages(copy)
             with unfinished.open("rb+") as file:
                 os.fsync(file.fileno())
-            yield unfinished
+            return str(unfinished.replace(backup))
         finally:
             unfinished.unlink(missing_ok=True)
 

@@ -10,6 +10,7 @@ import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
 from bench_history.records import Result, Run, RunInfo, Source, SourceRecord, storable, storable_name, to_json
+from bench_history.redaction.text import redact_key, redact_text
 from bench_history.store import schema, texts
 from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.runs import StoredRun
@@ -86,7 +87,7 @@ def relabel(connection: Connection, run_id: int, info: RunInfo) -> None:
 
 
 def add_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> None:
-    if wanted := set(map(storable_name, tags)):
+    if wanted := {storable_name(redact_key(tag)) for tag in tags}:
         present = connection.scalars(select(schema.tags.c.tag).where(schema.tags.c.run_id == run_id))
         insert_rows(connection, schema.tags, [(run_id, tag) for tag in sorted(wanted.difference(present))])
 
@@ -101,16 +102,26 @@ def remove_tags(connection: Connection, run_id: int, tags: Iterable[str]) -> Non
 def update_locations(connection: Connection, records: list[SourceRecord]) -> None:
     """Remember where unchanged files are now, so that they need not be hashed again."""
     sources, runs = schema.sources, schema.runs
-    rows = [{"run": r.run_id, "nth": r.number, "path": r.path, "signature": r.signature} for r in records]
+    rows = [
+        {"run": r.run_id, "nth": r.number, "path": redact_key(r.path), "signature": r.signature}
+        for r in records
+    ]
     if rows:
         this_source = (sources.c.run_id == bindparam("run")) & (sources.c.number == bindparam("nth"))
         connection.execute(update(sources).where(this_source), rows)
-    if firsts := [{"run": record.run_id, "source": record.path} for record in records if record.number == 1]:
+    if firsts := [
+        {"run": record.run_id, "source": redact_key(record.path)} for record in records if record.number == 1
+    ]:
         connection.execute(update(runs).where(runs.c.id == bindparam("run")), firsts)
 
 
 def _info_values(info: RunInfo) -> dict[str, Any]:
     details = msgspec.structs.asdict(info)
+    # Labels come from the command line, git and other histories, past the readers' redaction.
+    details |= {
+        name: details[name] and redact_key(details[name]) for name in ("name", "suite", "commit", "branch")
+    }
+    details["note"] = info.note and redact_text(info.note)
     return {name: details.pop(name) for name in _INFO_COLUMNS} | {
         "commit_sha": details.pop("commit"),
         "config": to_json(details.pop("config")),
@@ -122,7 +133,7 @@ def _info_values(info: RunInfo) -> dict[str, Any]:
 
 def _write_header(connection: Connection, run: StoredRun, sources: list[Source]) -> int:
     values = _info_values(run.info) | {
-        "source": run.source,
+        "source": redact_key(run.source),
         "content_hash": run.content_hash,
         "has_scores": int(run.has_scores),
         "has_trials": int(run.has_trials),
@@ -135,9 +146,9 @@ def _write_header(connection: Connection, run: StoredRun, sources: list[Source])
         (
             run_id,
             number,
-            storable(s.path),
+            storable(redact_key(s.path)),
             s.info.name,
-            _storable(s.part),
+            _storable(s.part and redact_key(s.part)),
             s.content_hash,
             s.signature,
             s.rows,

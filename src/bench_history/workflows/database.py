@@ -1,17 +1,21 @@
 """Copy, check and upgrade a history."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from bench_history.errors import BenchError
+from bench_history.readers.redacting import redact_json, redact_stored_run
 from bench_history.records import RunInfo
+from bench_history.redaction.text import redact_key, redact_text
 from bench_history.reports.runs import CopyReport
 from bench_history.store import runs as stored_runs
 from bench_history.store import writing
-from bench_history.store.database import HEAD, Database
+from bench_history.store.database import HEAD, Connection, Database, Reading
 from bench_history.store.integrity import find_problems
 from bench_history.store.loading import load_run
 from bench_history.store.measurements import add_missing_measurements, all_measurements
 from bench_history.workflows.project import Project
+from bench_history.workflows.redact import redact_in
 
 
 class Upgrade(NamedTuple):
@@ -25,35 +29,52 @@ def copy(project: Project, source_location: str, destination_location: str) -> C
     source, destination = project.open(source_location), project.open(destination_location)
     if source.identity == destination.identity:
         raise BenchError(f"the source and the destination are both {source.label}")
-    with source.reading() as origin:
-        if not origin:
-            raise no_history(source)
-    is_cloned = source.clone_to(destination)
-    with (destination if is_cloned else source).reading() as origin:
-        assert origin
-        names = [run.info.name for run in stored_runs.runs_in(origin)][::-1]
-        lines = all_measurements(origin)
-    if is_cloned:
-        return CopyReport(copied=names, measurements=len(lines))
-    report = CopyReport()
-    for name in names:
-        _copy_run(source, destination, name, report)
+    with source.left_as_it_is() as reading:
+        with reading() as origin:
+            if not origin:
+                raise source.no_history()
+        if source.clone_to(destination, redact_in):
+            with destination.reading() as target:
+                assert target
+                return CopyReport(copied=_names(target), measurements=len(all_measurements(target)))
+        with reading() as origin:
+            assert origin
+            names, lines = _names(origin), all_measurements(origin)
+        report = CopyReport()
+        for name in names:
+            _copy_run(reading, destination, name, report)
     if lines or not names:
         with destination.writing() as target:
-            report.measurements = add_missing_measurements(target, lines)
+            report.measurements = add_missing_measurements(target, map(_clean_line, lines))
     return report
 
 
-def _copy_run(source: Database, destination: Database, name: str, report: CopyReport) -> None:
+def _names(connection: Connection) -> list[str]:
+    return [run.info.name for run in stored_runs.runs_in(connection)][::-1]
+
+
+def _clean_line(line: Mapping[Any, Any]) -> dict[str, Any]:
+    return dict(line) | {
+        "suite": redact_key(line["suite"]),
+        "commit_sha": redact_key(line["commit_sha"]),
+        "error": line["error"] and redact_text(line["error"]),
+        "fields": redact_json(line["fields"]),
+    }
+
+
+def _copy_run(reading: Reading, destination: Database, name: str, report: CopyReport) -> None:
     with destination.reading() as target:
         is_wanted = not (target and stored_runs.run_named(target, name))
-    with source.reading() as origin:
+    with reading() as origin:
         if not origin or not (run := stored_runs.run_named(origin, name)):
             return  # it was removed in the meantime
         tags = stored_runs.tags_of(origin, [run.id]).get(run.id, [])
         whole = load_run(origin, run) if is_wanted else None
+    if whole:
+        redact_stored_run(whole)
+    name = redact_key(name)
     with destination.writing() as target:
-        there = stored_runs.run_named(target, name)
+        there = stored_runs.run_named(target, run.info.name)
         if there and (there.content_hash, there.info.read_with) == (run.content_hash, run.info.read_with):
             writing.add_tags(target, there.id, tags)
             writing.relabel(target, there.id, _with_labels_of(there.info, run.info))
@@ -76,14 +97,10 @@ def _with_labels_of(own: RunInfo, other: RunInfo) -> RunInfo:
 def check(project: Project) -> list[str]:
     with project.database.reading() as connection:
         if not connection:
-            raise no_history(project.database)
+            raise project.database.no_history()
         return find_problems(connection)
 
 
 def upgrade(project: Project) -> Upgrade:
     before = project.database.revision()
     return Upgrade(before, HEAD, project.database.upgrade() if before != HEAD else None)
-
-
-def no_history(database: Database) -> BenchError:
-    return BenchError(f"there is no history in {database.label}. `bench ingest` creates one")

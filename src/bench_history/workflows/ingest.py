@@ -16,6 +16,7 @@ from bench_history.readers.formats import FORMATS
 from bench_history.readers.merging import by_run
 from bench_history.readers.reading import read_run
 from bench_history.records import Caveat, Run, SourceRecord, storable_name
+from bench_history.redaction.text import redact_key
 from bench_history.reports.runs import Ingested, IngestReport
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import HALF_WRITTEN
@@ -106,7 +107,7 @@ def _request(project: Project, options: IngestOptions) -> Request:
     if options.name and is_reserved(options.name):
         raise UsageError(f"--name {options.name}: that is how runs are referred to, so it cannot be a name")
     return Request(
-        name=options.name and storable_name(options.name),
+        name=options.name and storable_name(redact_key(options.name)),
         replace=options.replace,
         labels=Labels(
             options.suite and storable_name(options.suite), options.tags, options.commit, options.branch

@@ -1,6 +1,7 @@
 """Take the secrets out of a history that an earlier release wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,13 +10,13 @@ from msgspec.structs import replace
 
 from bench_history.errors import BenchError
 from bench_history.readers.redacting import model_names, redact_info, redact_json
-from bench_history.readers.secrets import redact_text
-from bench_history.records import RunInfo, to_json
+from bench_history.records import RunInfo, storable_name, to_json
+from bench_history.redaction.text import may_hold_secret, redact_key, redact_text
 from bench_history.store import runs as stored_runs
 from bench_history.store import schema, writing
 from bench_history.store.database import Connection
+from bench_history.store.renaming import TextColumn, rename_scenarios, values_of
 from bench_history.store.rewriting import names_in, rewrite, rewrite_texts
-from bench_history.workflows.database import no_history
 from bench_history.workflows.project import Project
 
 
@@ -27,42 +28,77 @@ class Redacted(NamedTuple):
 def redact(project: Project) -> Redacted:
     database = project.database
     if not database.revision():
-        raise no_history(database)
+        raise database.no_history()
     with database.writing() as connection:
-        values = sum(_redact_all(connection))
+        values = redact_in(connection)
         for run in list(stored_runs.runs_in(connection)) if values else ():
             writing.relabel(connection, run.id, replace(run.info, redacted_at=datetime.now(UTC)))
     try:
-        database.compact()
+        database.erase_unused()
     except BenchError as error:
         raise BenchError(
-            f"the old values may still be in unused space, so run this again: {error}"
+            f"the values were redacted, but the old ones may still be in unused space: {error}"
         ) from error
     return Redacted(values, database.backups())
 
 
-def _redact_all(connection: Connection) -> Iterator[int]:
-    for run in list(stored_runs.runs_in(connection)):
+def redact_in(connection: Connection) -> int:
+    """Returns how many values changed. The old ones stay in unused space."""
+    return sum(_redact_labels(connection)) + sum(_redact_rows(connection))
+
+
+def _redact_labels(connection: Connection) -> Iterator[int]:
+    runs = list(stored_runs.runs_in(connection))
+    for run in runs:
         if (info := _clean(run.info)) != run.info:
             writing.relabel(connection, run.id, info)
             yield 1
-    yield rewrite(connection, schema.sources.c.info, lambda text, _: _clean_source(text))
-    keys = names_in(connection, schema.scenarios.c.key)
-    yield rewrite(
-        connection, schema.source_rows.c.fields, lambda text, row: redact_json(text, keys[row.scenario_id])
-    )
-    yield rewrite(connection, schema.measurements.c.fields, lambda text, _: redact_json(text))
-    described = schema.run_scenarios.c
+    for id, tags in stored_runs.tags_of(connection, [run.id for run in runs]).items():
+        if unclean := [tag for tag in tags if redact_key(tag) != tag]:
+            writing.remove_tags(connection, id, unclean)
+            writing.add_tags(connection, id, unclean)
+            yield len(unclean)
+    sources, lines = schema.sources.c, schema.measurements.c
+    yield rewrite(connection, sources.info, lambda text, _: _clean_source(text))
     for column in (
-        described.title,
-        described.category,
-        schema.failure_reasons.c.reason,
-        schema.measurements.c.error,
+        schema.runs.c.source,
+        sources.path,
+        sources.name,
+        sources.part,
+        lines.suite,
+        lines.commit_sha,
     ):
-        yield rewrite(connection, column, lambda text, _: redact_text(text))
+        yield _change(connection, column, redact_key)
+    yield _change(connection, lines.fields, redact_json)
+    yield _change(connection, lines.error, redact_text)
+
+
+def _redact_rows(connection: Connection) -> Iterator[int]:
+    keys = names_in(connection, schema.scenarios.c.key)
+    if _may_hold_secret(connection, fields := schema.source_rows.c.fields):
+        yield rewrite(connection, fields, lambda text, row: redact_json(text, keys[row.scenario_id]))
+    renamed = {key: storable_name(clean) for key in keys.values() if (clean := redact_key(key)) != key}
+    rename_scenarios(connection, renamed)
+    yield len(renamed)
+    described = schema.run_scenarios.c
+    for column in (described.title, described.category, schema.failure_reasons.c.reason):
+        yield _change(connection, column, redact_text)
+    for column in (described.cluster, described.content_hash, schema.metrics.c.name):
+        yield _change(connection, column, redact_key)
     names = model_names(names_in(connection, schema.models.c.name).values())
     yield rewrite(connection, schema.models.c.name, lambda name, _: names.get(name, name))
     yield rewrite_texts(connection, redact_text)
+
+
+def _change(connection: Connection, column: TextColumn, change: Callable[[str], str]) -> int:
+    if not _may_hold_secret(connection, column):
+        return 0
+    return rewrite(connection, column, lambda text, _: change(text))
+
+
+def _may_hold_secret(connection: Connection, column: TextColumn) -> bool:
+    with closing(values_of(connection, column)) as batches:
+        return any(map(may_hold_secret, batches))
 
 
 def _clean(info: RunInfo) -> RunInfo:

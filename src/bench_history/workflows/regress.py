@@ -9,7 +9,7 @@ from bench_history.analysis.rules import any_rule_applies, judge_lines
 from bench_history.config import Config, CostRatio, RuleSet, built_in_rules
 from bench_history.errors import BenchError, InputError, UsageError, listed
 from bench_history.readers.measurements import read_measurements
-from bench_history.readers.secrets import redact
+from bench_history.readers.secrets import redact, redact_key, redact_text
 from bench_history.records import DEFAULT_SUITE, Measurement, storable_name
 from bench_history.reports.regress import RegressReport
 from bench_history.store.measurements import load_measurements, record_measurements
@@ -21,7 +21,7 @@ def regress(
 ) -> tuple[RegressReport, list[Measurement]]:
     """Returns NEW's lines too, for `record`."""
     rule_set = _rule_set(project.config, max_ratios)
-    lines = read_measurements(new)
+    lines = list(map(_without_secrets, read_measurements(new)))
     if not lines:
         raise InputError(f"{new} is empty: there is no line to judge")
     if history:
@@ -29,7 +29,7 @@ def regress(
     else:
         with project.database.reading() as connection:
             earlier = load_measurements(connection, _suite(project, suite)) if connection else []
-    verdicts = judge_lines(earlier, lines, rule_set)
+    verdicts = judge_lines(list(map(_without_secrets, earlier)), lines, rule_set)
     count = sum(len(verdict.findings) for verdict in verdicts)
     sound = [line for line in lines if not line.error]
     if sound and not any_rule_applies(sound, rule_set.rules or []):
@@ -45,8 +45,14 @@ def record(project: Project, lines: list[Measurement], suite: str | None) -> int
         return record_measurements(connection, _suite(project, suite), kept)
 
 
+def _without_secrets(line: Measurement) -> Measurement:
+    """A number stays whatever its name, or a rule on it would silently stop applying."""
+    numbers = {redact_key(name): each for name, each in line.fields.items() if isinstance(each, int | float)}
+    return Measurement(redact_key(line.commit), redact(line.fields) | numbers, redact_text(line.origin))
+
+
 def _suite(project: Project, flag: str | None) -> str:
-    return storable_name(flag or project.config.suite or DEFAULT_SUITE)
+    return storable_name(redact_key(flag or project.config.suite or DEFAULT_SUITE))
 
 
 def _rule_set(config: Config, max_ratios: Mapping[str, float]) -> RuleSet:

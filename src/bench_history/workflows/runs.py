@@ -14,6 +14,7 @@ from bench_history.catalog.run_set import RunSet
 from bench_history.catalog.workspace import Workspace
 from bench_history.errors import BenchError, UsageError, listed
 from bench_history.options import Options, RunsOptions, ShowOptions
+from bench_history.redaction.text import redact_key
 from bench_history.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.store import runs as stored_runs
 from bench_history.store import texts, writing
@@ -80,6 +81,7 @@ def tag(project: Project, run: StoredRun, tags: Sequence[str], *, remove: bool) 
     with project.database.writing() as connection:
         id = still_there(connection, run).id
         present = stored_runs.tags_of(connection, [id]).get(id, [])
+        tags = [each if each in present else redact_key(each) for each in tags]
         if remove and (absent := [each for each in tags if each not in present]):
             raise BenchError(
                 f"{run.info.name} has no tag {absent[0]}. Its tags: {', '.join(present) or 'none'}"

@@ -27,7 +27,7 @@ from bench_history.readers.formats.inspect_log import (
 from bench_history.readers.headlines import average, check_headline
 from bench_history.readers.keys import short_hash
 from bench_history.readers.metadata import MAPS, label_from_metadata
-from bench_history.readers.secrets import reason
+from bench_history.readers.secrets import reason, redact_text
 from bench_history.readers.text_shelf import TextShelf
 from bench_history.readers.texts import hit_limit, readable, shelve
 from bench_history.readers.times import parse_time
@@ -170,7 +170,7 @@ def _rules(
 
 
 def _note_strange(values: Sequence[Any], mapped: dict[Any, float], info: RunInfo) -> None:
-    strange = [each[:40] for each in values if scoring.is_strange(each) and each not in mapped]
+    strange = [redact_text(each)[:40] for each in values if scoring.is_strange(each) and each not in mapped]
     if strange and len(strange) == len(values):
         message = (
             f"no value of {info.score_name}, such as {min(strange)!r}, is a number or a known word, so all "

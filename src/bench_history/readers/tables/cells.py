@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from bench_history.readers.secrets import redact_text
 from bench_history.readers.values import as_number
 from bench_history.records import Status
 
@@ -115,5 +116,5 @@ def _readings(text: str) -> dict[str, float | None]:
 
 
 def shown(value: Any) -> str:
-    text = repr(value)
+    text = redact_text(repr(value))  # before the cut, which could leave half a key in no known shape
     return text if len(text) <= 60 else f"{text[:57]}..."
