@@ -16,7 +16,7 @@ GOOD, BAD = rows([1] * 20), rows([0] * 20)
 
 def stored(bench, number, *flags, texts=True):
     said = {"output": os.urandom(9000).hex(), "input": "shared question"} if texts else {}
-    content = [row(f"only_{number}_{n}", model=f"model_{number}", **said) for n in range(12)]
+    content = [row(f"only_{number}_{n}", **said) for n in range(12)]
     bench("ingest", write_run(number, content, "elsewhere"), *flags)
 
 
@@ -91,7 +91,7 @@ def test_prune_asks_keeps_what_matters_and_frees_the_rest(bench, db):
     counts = [
         bench.query(f"SELECT count(*) FROM {table}")[0][0] for table in ("models", "scenarios", "texts")
     ]
-    assert counts == [5, 60, 6]
+    assert counts == [1, 60, 6]
     bench("db", "check")
 
 
@@ -104,7 +104,7 @@ def test_prune_by_age_and_of_texts_alone(bench):
     assert "no_texts" in codes(bench.json("why", day(1), day(2)))
     bench("db", "check")
     bench("prune", "--older-than", "0d", stdin="y\n")
-    assert bench.names() == [day(3)]
+    assert bench.names() == [day(3), day(2)]
     for wrong in (
         [],
         ["--keep-last", "1", "--older-than", "1d"],
@@ -115,8 +115,8 @@ def test_prune_by_age_and_of_texts_alone(bench):
 
 
 def test_prune_keeps_a_base_and_an_exclusion_that_files_would_undo(bench):
-    write_runs(GOOD, GOOD, GOOD)
-    write_run(4, GOOD, status="killed")
+    write_runs(GOOD, GOOD, GOOD, GOOD)
+    write_run(5, GOOD, status="killed")
     bench("ingest")
     bench("exclude", day(1))
     planned = bench.json("prune", "--keep-last", "0", "--dry-run")

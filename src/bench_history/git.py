@@ -96,6 +96,15 @@ class Checkout:
     def default_branch(self) -> str | None:
         return self.default_revision and self.default_revision.removeprefix("origin/")
 
+    def branches(self) -> list[tuple[str, str]]:
+        """Each local and remote branch, by its name without the remote, with its commit."""
+        listings = (
+            self._try("for-each-ref", f"--format=%(refname:lstrip={depth}) %(objectname)", refs) or ""
+            for refs, depth in (("refs/heads", 2), ("refs/remotes", 3))
+        )
+        found = (line.split() for listing in listings for line in listing.splitlines())
+        return sorted({(name, commit) for name, commit in found if name != "HEAD"})
+
     def resolve(self, revision: str) -> str:
         """The full hash of any revision, such as HEAD~1."""
         if found := self._try(

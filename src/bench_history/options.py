@@ -359,7 +359,7 @@ class RankOptions(Selection):
 @dataclass(kw_only=True)
 class PruneOptions(Options):
     keep_last: Annotated[
-        int | None, Flag("--keep-last", "N", "Remove all but each suite's newest N runs.")
+        int | None, Flag("--keep-last", "N", "Keep the newest N usable runs of each suite, branch and model.")
     ] = None
     older_than: Annotated[
         str | None, Flag("--older-than", "AGE", "Remove runs older than this, as in 90d or 2026-03-01.")

@@ -121,7 +121,9 @@ class RunInfo(Struct, kw_only=True):
     dated_by_file: bool = False  # true when `started_at` is only the modification time
     is_export: bool = False  # true for a copy that `bench export` wrote
     texts: list[str] = field(default_factory=list)  # which of the four any row has
-    texts_left_out: bool = False  # by keep_text
+    texts_left_out: bool = False  # by keep_text or by a prune
+    is_textless: bool = False  # and none is left in its rows, keys or reasons, as schema 0006 allowed
+    has_hashed_keys: bool = False
     has_cut_offs: bool = False
     # True where the rows' categories are their metadata's, which give way to the task in a run of several.
     categories_by_default: bool = False

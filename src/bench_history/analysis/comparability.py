@@ -6,6 +6,7 @@ from typing import Any
 from bench_history.analysis.keys import rename_advice
 from bench_history.analysis.rounding import rose
 from bench_history.errors import counted, listed, short_suite
+from bench_history.hashing import hashed
 from bench_history.measures import Measure
 from bench_history.records import COMPLETED, UNEXPLAINED, Aspect, Caveat, Conventions, RunInfo
 from bench_history.reports.compare import SettingChange
@@ -58,7 +59,7 @@ def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
     return [
         SettingChange(key, base.config.get(key), new.config.get(key))
         for key in sorted(base.config.keys() | new.config.keys())
-        if _comparable(base.config.get(key)) != _comparable(new.config.get(key))
+        if not _same_setting(base.config.get(key), new.config.get(key))
         and not f"{key}.".startswith(irrelevant)
     ]
 
@@ -229,6 +230,11 @@ def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
 
 def _span(counts: list[int]) -> str:
     return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+
+
+def _same_setting(one: Any, other: Any) -> bool:
+    """A run without texts has only the hash of a setting with text in it."""
+    return bool(_comparable(one) == _comparable(other)) or hashed(one) == hashed(other)
 
 
 def _comparable(value: Any) -> Any:

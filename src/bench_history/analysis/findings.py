@@ -127,14 +127,15 @@ def _errors(model: ModelDiff, clues: Clues, bar: Bar) -> Finding | None:
     base, new = model.whole
     if not clues.errors or not base or not new:
         return None
-    gained, shed, messages = clues.errors
+    gained, shed, message, example = clues.errors
     cases, against = max(gained, shed), min(gained, shed)
     p = _sign_p(cases, against) * 2
     if not bar.is_cleared(p, cases, against, cases * max(base.magnitude, new.magnitude) ** 2):
         return None
     delta = model.causes.errors if model.causes else None
+    shown = (example,) if example else ()
     return Finding(
-        "errors", delta, cases, message=messages[gained > shed], base=base.errored, new=new.errored
+        "errors", delta, cases, message=message, base=base.errored, new=new.errored, examples=shown
     )
 
 

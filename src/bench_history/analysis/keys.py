@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
 from bench_history.errors import BenchError, NoMatchError, listed
+from bench_history.hashing import hashed
 
 if TYPE_CHECKING:
     from bench_history.analysis.matrix import Scenarios
@@ -46,6 +47,13 @@ def match_keys(runs: Sequence[Described]) -> KeyMap:
 def _has_unique_titles(run: Described) -> bool:
     titles = [title for title in run.titles.values() if title]
     return len(set(titles)) == len(titles)
+
+
+def match_hashes(oldest_first: Sequence[Collection[str]], redact: Callable[[str], str]) -> KeyMap:
+    """A hashed or redacted key is the same scenario as the key that it was made of. Both go by the newer."""
+    hashes = {key: hashed(redact(key)) for keys in oldest_first for key in keys}
+    newest = {hashes[key]: key for keys in oldest_first for key in keys}
+    return {key: newest[own] for key, own in hashes.items() if newest[own] != key}
 
 
 def match_inputs(old: Mapping[str, Hashable], new: Mapping[str, Hashable]) -> KeyMap:

@@ -3,7 +3,7 @@
 import heapq
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as with_options
 from datetime import datetime
@@ -74,6 +74,7 @@ class Catalog:
         self._entries_in: dict[str, list[Entry]] = {}
         self._later_files: dict[str, str] = {}  # by stored run: a log of its own that it lacks
         self.used: dict[tuple[object, ...], Entry] = {}  # the runs that the answer rests on
+        self.ignored: Collection[int] = ()  # IDs of stored runs, to try what their removal would change
 
     def newest_first(
         self,
@@ -120,7 +121,8 @@ class Catalog:
         """Newest first. The labels are `suite`, `branch`, `tag` and `commit`."""
         if not self.connection:
             return iter(())
-        return map(entry_for, stored_runs.runs_in(self.connection, until=until, **labels))
+        runs = stored_runs.runs_in(self.connection, until=until, **labels)
+        return (entry_for(run) for run in runs if run.id not in self.ignored)
 
     def suites(self) -> set[str]:
         stored = stored_runs.distinct_labels(self.connection, "suite") if self.connection else []

@@ -4,10 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from bench_history.analysis.keys import Described, KeyMap, match_inputs, match_keys, require_distinct
+from bench_history.analysis.keys import (
+    Described,
+    KeyMap,
+    match_hashes,
+    match_inputs,
+    match_keys,
+    require_distinct,
+)
 from bench_history.catalog.workspace import Placed
 from bench_history.config import Aliases
 from bench_history.readers.formats import BY_NAME
+from bench_history.records import RunInfo
+from bench_history.redaction.text import redact_key
 from bench_history.store import descriptions
 
 
@@ -33,13 +42,21 @@ def match_scenarios(runs: Sequence[Placed], aliases: Aliases, known: Mapping[int
             [Described(titles(i), each.run.info.has_ids, each.run.has_trials) for i, each in enumerate(runs)]
         )
 
+    by_hash: KeyMap = {}
+    if any(_may_hide_keys(each.run.info) for each in runs):
+        # Keys that are settled count as the newest.
+        order = sorted(range(len(runs)), key=known.__contains__)
+        by_hash = match_hashes(
+            [[known.get(i, {}).get(key, key) for key in titles(i)] for i in order], redact_key
+        )
+
     def by_name(index: int) -> KeyMap:
         info = runs[index].run.info
         format = BY_NAME.get(info.format)
         rename = format.renamed_keys if format and info.reader_version < format.version else None
-        if not (rename or by_title or aliases.scenarios):
+        if not (rename or by_title or by_hash or aliases.scenarios):
             return {}
-        renamed = {**by_title, **(rename(info, titles(index)) if rename else {})}
+        renamed = {**by_hash, **by_title, **(rename(info, titles(index)) if rename else {})}
         names = {key: aliases.scenario(renamed.get(key, key)) for key in titles(index)}
         require_distinct(names, "scenarios", info.name)
         return {key: name for key, name in names.items() if key != name}
@@ -72,3 +89,7 @@ def match_scenarios(runs: Sequence[Placed], aliases: Aliases, known: Mapping[int
             }
             maps[index] = {key: name for key, name in names.items() if key != name}
     return Matches(maps, by_title, by_input)
+
+
+def _may_hide_keys(info: RunInfo) -> bool:
+    return info.has_hashed_keys or any(note.code == "secrets_redacted" for note in info.notes)

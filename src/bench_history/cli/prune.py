@@ -18,7 +18,7 @@ def prune(
     """Remove old runs, or only their texts, and free the space.
 
     Give --keep-last or --older-than. It says what it will remove, and asks.
-    A tagged run stays, as does the newest of each suite and branch.
+    A tagged run stays, as do the newest of each suite, branch and model, and those that a verdict needs.
 
     \b
     Example:

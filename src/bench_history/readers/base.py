@@ -86,6 +86,7 @@ class Format(NamedTuple):
     yields_to_table: bool = False
     # Its files have no run ID and are often overwritten, so the content is part of the run's name.
     named_by_content: bool = False
+    has_text_in_key: Callable[[Result], bool] = lambda row: False  # as where a scenario goes by its input
     # From the keys of a run that an earlier reader stored to those that it would have now.
     renamed_keys: Callable[[RunInfo, Collection[str]], Mapping[str, str]] | None = None
 

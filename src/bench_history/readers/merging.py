@@ -77,6 +77,8 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         has_verdicts=any(info.has_verdicts for info in infos),
         unit=next((info.unit for info in scored if info.unit), None),
         texts=[kind for kind in Texts._fields if any(kind in info.texts for info in infos)],
+        is_textless=all(info.is_textless for info in infos),
+        has_hashed_keys=any(info.has_hashed_keys for info in infos),
         has_cut_offs=any(info.has_cut_offs for info in infos),
         reader_version=min(info.reader_version for info in infos),
         mended_in={aspect: version for info in infos for aspect, version in info.mended_in.items()},

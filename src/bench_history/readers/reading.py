@@ -15,6 +15,7 @@ from bench_history.readers.files import InputFile, Progress, stem_of
 from bench_history.readers.formats import FORMATS, all_results, table
 from bench_history.readers.redacting import redact_run
 from bench_history.readers.tables.columns import role_named
+from bench_history.readers.textless import drop_texts
 from bench_history.readers.texts import keep_texts
 from bench_history.readers.times import time_in_name
 from bench_history.records import UNEXPLAINED, Caveat, Run, RunInfo, Source, storable_name, to_json
@@ -77,7 +78,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         name: each for name, each in options.directions.items() if each is not None
     }
     info.lower_is_better_metrics = sorted(name for name, is_lower in lower.items() if is_lower)
-    keep_texts(run, wanted=options.keep_text)
+    keep_texts(run)
     if options.score:
         # Whoever names the score has vouched for it.
         info.notes = [
@@ -87,6 +88,8 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     _note_unused_map(run, format, options)
     # Through JSON, so that a run read now equals the same run read back from the store.
     run.info = msgspec.json.decode(to_json(info), type=RunInfo)
+    if not options.keep_text:
+        drop_texts(run, options.default_columns)
     source = Source(
         path=os.path.abspath(path),
         content_hash=content_hash,

@@ -32,7 +32,7 @@ def shelve(raw: Texts[Any], shelf: TextShelf) -> Texts[Any]:
     return Texts(*map(put_away, Texts._fields, raw))
 
 
-def keep_texts(run: Run, *, wanted: bool) -> None:
+def keep_texts(run: Run) -> None:
     """Move each row's raw texts into the run."""
     ids: dict[str, int] = {}
     texts: dict[int, str] = {}
@@ -60,11 +60,10 @@ def keep_texts(run: Run, *, wanted: bool) -> None:
         if row.raw_texts:
             is_empty = has_answers and row.raw_texts.output is not None and _is_blank(row.raw_texts.output)
             row.cut_off = (row.cut_off or is_empty) and row.status not in ("error", "skipped")
-            found = Texts(*map(keep, Texts._fields, row.raw_texts)) if wanted else Texts[int]()
+            found = Texts(*map(keep, Texts._fields, row.raw_texts))
             row.text_ids, row.raw_texts = found if found != Texts() else None, None
     run.texts = TextShelf([run.texts, texts])
     run.info.texts = [kind for kind in Texts._fields if kind in kinds]
-    run.info.texts_left_out = not wanted
     run.info.has_cut_offs = any(row.cut_off for row in run.results)
 
 

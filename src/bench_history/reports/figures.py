@@ -159,7 +159,8 @@ class UsageChange(NamedTuple):
 class ErrorChange(NamedTuple):
     gained: int  # scenarios in which a larger share of trials has an error
     shed: int
-    commonest: tuple[str | None, str | None]  # message, in the base and in the new run
+    commonest: str | None  # message, in the run that has more
+    example: str | None  # a scenario with that message
 
 
 class Clues(Struct, frozen=True, kw_only=True):

@@ -34,10 +34,8 @@ class CluePairing(Pairing):
 
     def error_change(self, models: Models) -> ErrorChange:
         gained, shed = self._ask(models, self._error_counts)[0]
-        base, new = (
-            next(iter(self._ask(models, self._commonest_error, index)), [None])[0] for index in (0, 1)
-        )
-        return ErrorChange(gained, shed, (base, new))
+        message, key = next(iter(self._ask(models, self._commonest_error, int(gained > shed))), (None, None))
+        return ErrorChange(gained, shed, message, key)
 
     def trials(self, index: int, model: str, keys: Collection[str] | None = None) -> list[Trial]:
         """One side's, in the order of their numbers."""
@@ -126,8 +124,9 @@ class CluePairing(Pairing):
     def _commonest_error(self, index: int) -> Query:
         reason = failure_reasons.c.reason
         query = (
-            select(SHOWN_REASON)
+            select(SHOWN_REASON, func.min(scenarios.c.key))
             .join_from(failure_reasons, results)
+            .join(scenarios, scenarios.c.id == results.c.scenario_id)
             .where(*self._rows_of(index, results), results.c.status == "error")
         )
         return query.group_by(reason).order_by(func.count().desc(), reason).limit(1)

@@ -8,10 +8,6 @@ from sqlalchemy import Connection, Table, delete, func, select
 from bench_history.store import schema, texts
 
 
-def drop_texts(connection: Connection, run_id: int) -> None:
-    connection.execute(delete(schema.result_texts).where(schema.result_texts.c.run_id == run_id))
-
-
 def remove_unused(connection: Connection) -> None:
     texts.remove_all_unused(connection)
     for names, users, column in (

@@ -14,10 +14,10 @@ from bench_history.catalog.workspace import Workspace
 from bench_history.config import Config, DiffSettings
 from bench_history.options import DiffOptions, GateOptions, conditions
 from bench_history.records import Caveat
-from bench_history.reports.diff import Change, Diff, ModelDiff
+from bench_history.reports.diff import CHANGE_KINDS, Change, Diff, ModelDiff
 from bench_history.workflows.baseline import with_baselines
 from bench_history.workflows.comparing import Compared, caveats, compare_runs, model_pairs
-from bench_history.workflows.explaining import exchanges, missing_texts
+from bench_history.workflows.explaining import exchanges, missing_texts, without_quoted_texts
 from bench_history.workflows.flaky import with_flaky_marked
 from bench_history.workflows.project import Project
 from bench_history.workflows.selecting import require_score, summarise
@@ -76,6 +76,12 @@ def diff_of(
     if options.outputs:
         changes = _with_texts(runs, compared.models, changes)
         warnings += missing_texts(runs, (was.run, now.run))
+    elif not phrases:
+        shown = [
+            without_quoted_texts(runs, m, [c for c in changes if c.model == m.model]) for m in compared.models
+        ]
+        compared = compared._replace(models=[model for model, _ in shown])
+        changes = sorted((c for _, own in shown for c in own), key=lambda c: CHANGE_KINDS.index(c.change))
     result = Diff(
         base=was,
         new=now,

@@ -13,8 +13,9 @@ from bench_history.catalog.entries import Entry, short_path
 from bench_history.catalog.run_set import RunSet
 from bench_history.options import flag_words
 from bench_history.readers.formats import BY_NAME
+from bench_history.readers.quotes import LEFT_OUT, without_quotes
 from bench_history.records import Caveat
-from bench_history.reports.diff import Answer, Exchange, Finding, ModelDiff
+from bench_history.reports.diff import Answer, Change, Exchange, Finding, ModelDiff
 from bench_history.reports.figures import Clues, PairedValues, Trial
 
 
@@ -76,6 +77,35 @@ def exchanges(runs: RunSet, model: ModelDiff, keys: Collection[str]) -> dict[str
         return Exchange(**fields, base=answers(0, was), new=answers(1, now))
 
     return {key: exchange(base.get(key, []), new.get(key, [])) for key in keys if key in base or key in new}
+
+
+def without_quoted_texts(
+    runs: RunSet, model: ModelDiff, changes: Sequence[Change]
+) -> tuple[ModelDiff, list[Change]]:
+    """One model's findings and changes as they are shown without --outputs."""
+    errors = [each for each in model.findings if each.message]
+    keys = {each.scenario for each in changes if each.reasons} | {each.examples[0] for each in errors}
+    found = exchanges(runs, model, keys) if keys else {}
+
+    def shown(reason: str, key: str, *, is_error: bool = False) -> str:
+        own = found[key]
+        trials = [*own.base, *own.new]
+        texts = [own.input, own.expected, own.base_input, own.base_expected, *(t.output for t in trials)]
+        is_error |= any(each.status == "error" and reason in each.reasons for each in trials)
+        if not is_error:
+            # A grader's words about an answer retell it.
+            texts += [each.explanation for each in trials if each.output]
+        return without_quotes(reason, texts, is_error=is_error)
+
+    def reasons(change: Change) -> tuple[str, ...]:
+        kept = dict.fromkeys(shown(each, change.scenario) for each in change.reasons)
+        return tuple(each for each in kept if each != LEFT_OUT)
+
+    findings = [
+        replace(each, message=shown(each.message, each.examples[0], is_error=True)) if each.message else each
+        for each in model.findings
+    ]
+    return replace(model, findings=findings), [replace(each, reasons=reasons(each)) for each in changes]
 
 
 def missing_texts(runs: RunSet, labels: Sequence[str]) -> Iterator[Caveat]:

@@ -40,7 +40,8 @@ def export(project: Project, reference: str, suite: str | None) -> Export:
 
     resolved, run = project.answer(ShowOptions(suite=suite), load)
     info, caveats = resolved.entry.info, resolved.caveats
-    is_native = info.format == NATIVE_FORMAT and not info.read_with and info.score_name == NATIVE_SCORE
+    is_as_written = not info.read_with and not info.is_textless
+    is_native = info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
     if info.lower_is_better:
         message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
         caveats = (*caveats, Caveat("direction_lost", message))

@@ -157,6 +157,7 @@ FORMAT = Format(
     read,
     maps=MAPS,
     texts_since=1,
+    has_text_in_key=lambda row: row.scenario != row.title,
     named_by_content=True,
     yields_to_table=True,
     folders=Folders(bare_names=r"20\d{6}_\d{6}"),

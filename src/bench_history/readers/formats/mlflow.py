@@ -133,6 +133,7 @@ FORMAT = Format(
     recognises,
     read,
     texts_since=1,
+    has_text_in_key=lambda row: True,
     named_by_content=True,
     yields_to_table=True,
 )

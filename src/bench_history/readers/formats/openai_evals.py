@@ -118,4 +118,6 @@ def _question(prompt: Any) -> Any:
     return asked or prompt
 
 
-FORMAT = Format("openai-evals", "OpenAI evals log", recognises, read, texts_since=1)
+FORMAT = Format(
+    "openai-evals", "OpenAI evals log", recognises, read, texts_since=1, has_text_in_key=lambda row: True
+)

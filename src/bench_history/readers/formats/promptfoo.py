@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from bench_history.hashing import hashed
 from bench_history.readers.base import UNKNOWN_MODEL, Format, ReadOptions, score_from_metric
 from bench_history.readers.files import InputFile
 from bench_history.readers.formats.promptfoo_output import (
@@ -26,11 +27,12 @@ from bench_history.readers.formats.promptfoo_output import (
 from bench_history.readers.headlines import check_headline, mean
 from bench_history.readers.keys import keep_apart, short_hash, variant_names
 from bench_history.readers.metadata import MAPS, label_from_metadata
+from bench_history.readers.quotes import holds_text
 from bench_history.readers.secrets import REDACTED, reason, redact_named, redact_settings
 from bench_history.readers.texts import hit_limit, readable
 from bench_history.readers.times import parse_time
 from bench_history.readers.values import as_count, as_name, as_number, numbers_in, pick, shaped
-from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.records import Caveat, Headline, Result, Run, RunInfo, Texts, storable_name, to_json
 
 _VERSION = 3
 _ERROR = 2
@@ -87,6 +89,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     )
     info.lower_is_better = options.is_lower_better(info.score_name)
     _tell_apart(info, results, rows, providers)
+    _hide_expected_answers(info, results, rows)
     if any(row.failure_reason != _ERROR and _grade(row).is_grader_error and not row.success for row in rows):
         info.mended_in["verdicts"] = _VERSION
     _add_headlines(info, results, body, checked=not options.score)
@@ -126,14 +129,11 @@ def _result(
     prompt = labels.get(_prompt_label(row), _prompt_label(row))
     description = as_name(test.description or row.description)
     variables = {name: _shown(name, value, name in varying) for name, value in _variables(row).items()}
-    spelled = ", ".join(
-        f"{name}={json.dumps(v, ensure_ascii=False, sort_keys=True)}" for name, v in variables.items()
-    )
     failures = [check.reason for check in grade.failed_checks]
     latency, cost = as_number(row.latency_ms), as_number(row.cost)
     return Result(
         _provider_name(row.provider) or options.model_name or UNKNOWN_MODEL,
-        " | ".join(filter(None, (description, spelled, prompt))),
+        _key(description, variables, prompt),
         float(row.success),
         "pass" if row.success else "error" if _is_error(row) else "fail",
         title=description,
@@ -143,14 +143,45 @@ def _result(
         duration=None if latency is None or response.cached else latency / 1000,
         tokens=as_count((response.token_usage or Usage()).total),
         metrics=numbers_in((row.named_scores or {}) | pick(source, ["score"])),
-        reasons=()
-        if row.success
-        else tuple(dict.fromkeys(t for each in failures or [row.error] for t in reason(each))),
+        reasons=() if row.success else _reasons(row),
         fields=to_json(pick(source, _KEPT) | {"vars": variables, "cached": response.cached}),
         content_hash=short_hash(test.assertions) if test.assertions else None,
         cut_off=hit_limit(response.finish_reason),
         raw_texts=_texts(row, failures or [grade.reason]),
     )
+
+
+def _key(description: str | None, variables: dict[str, Any], prompt: str) -> str:
+    spelled = ", ".join(
+        f"{name}={json.dumps(v, ensure_ascii=False, sort_keys=True)}" for name, v in variables.items()
+    )
+    return " | ".join(filter(None, (description, spelled, prompt)))
+
+
+def _reasons(row: Row) -> tuple[str, ...]:
+    """An assertion's own words quote or retell the answer, so they are kept as the explanation instead."""
+    named = [
+        f"{check.assertion.type} failed" if check.assertion and not check.is_grader_error else check.reason
+        for check in _grade(row).failed_checks
+    ]
+    return tuple(dict.fromkeys(text for each in named or [row.error] for text in reason(each)))
+
+
+def _hide_expected_answers(info: RunInfo, results: Sequence[Result], rows: Sequence[Row]) -> None:
+    """Keys are shown everywhere, and a variable that only the assertions use is the expected answer."""
+    for result, row in zip(results, rows, strict=True):
+        asserted = to_json([each.value for each in _test(row).assertions or ()])
+        asked = readable((row.prompt or Prompt()).raw) or ""
+        variables = json.loads(result.fields)["vars"]
+        shown = {
+            name: value
+            for name, value in variables.items()
+            if not re.search(rf"(\{{\{{\s*|vars\W{{1,3}}){re.escape(name)}\b", asserted)
+            or holds_text(asked, readable(value))
+        }
+        if shown != variables:
+            label = _key(result.title, shown, result.category or "")
+            result.scenario, info.has_hashed_keys = hashed(storable_name(result.scenario), label), True
 
 
 def _is_error(row: Row) -> bool:
@@ -299,5 +330,6 @@ FORMAT = Format(
     _VERSION,
     maps=MAPS,
     texts_since=2,
+    has_text_in_key=lambda row: True,
     renamed_keys=_renamed_keys,
 )

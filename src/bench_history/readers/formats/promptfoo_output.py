@@ -45,6 +45,7 @@ class Response(Struct, rename="camel"):
 class Grade(Struct, rename="camel"):
     passed: bool | None = field(default=None, name="pass")
     reason: Any = None
+    assertion: Assertion | None = None
     metadata: dict[str, Any] | None = None
     component_results: list["Grade | None"] | None = None
 

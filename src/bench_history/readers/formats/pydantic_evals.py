@@ -1,5 +1,6 @@
 """pydantic-evals: a report saved as JSON. The score is a case's share of assertions that hold."""
 
+import json
 import re
 from typing import Any
 
@@ -131,6 +132,7 @@ FORMAT = Format(
     read,
     maps=MAPS,
     texts_since=1,
+    has_text_in_key=lambda row: not json.loads(row.fields).get("name", "").startswith(row.scenario),
     named_by_content=True,
     yields_to_table=True,
 )
