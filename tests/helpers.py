@@ -78,6 +78,9 @@ def message(report, code):
 
 
 def process(*arguments, prefix=(), **options):
+    if "preexec_fn" in options:
+        # Under a limit on file size, Python would leave truncated bytecode that breaks every later import.
+        options["env"] = options.get("env", os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
     return subprocess.run(
         [*prefix, *COMMAND, *map(str, arguments)], capture_output=True, text=True, **options
     )
