@@ -181,7 +181,8 @@ def store_as_an_earlier_release(bench, db):
 
 def test_a_key_is_redacted_wherever_it_comes_in(bench, db):
     said = store_everywhere(bench, VENDOR_KEY) + store_everywhere(bench, VENDOR_KEY, 2)
-    assert not has_secret(said + everything(bench, db))
+    unstored = bench.json("show", write_run(3, [row()], VENDOR_KEY))
+    assert not has_secret(said + repr(unstored) + everything(bench, db))
     assert bench.json("diff", "previous", "latest")["models"][0]["shared"]["scenarios"] == 2
     assert bench("db", "redact").out.startswith("Redacted 0 values")
     bench("tag", "latest", VENDOR_KEY, "--remove")

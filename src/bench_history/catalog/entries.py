@@ -14,6 +14,7 @@ from bench_history.readers import discovery, spooling
 from bench_history.readers.formats import BY_NAME
 from bench_history.readers.times import time_in_name
 from bench_history.records import COMPLETED, Caveat, Conventions, RunInfo, storable
+from bench_history.redaction.text import redact_key
 from bench_history.store.runs import StoredRun
 
 # A checkout or a copy writes all its files within about this long, in an order that means nothing.
@@ -49,7 +50,7 @@ class Entry(Struct, frozen=True):
 
     @property
     def location(self) -> str:
-        return short_path(discovery.run_location(Path(self.paths[0])))
+        return redact_key(short_path(discovery.run_location(Path(self.paths[0]))))
 
     @property
     def conventions(self) -> Conventions:
