@@ -26,7 +26,8 @@ def test_project_folders_and_archive_are_stored_once(bench):
 def test_a_moved_run_is_the_same_run_and_still_takes_labels(bench):
     bench("ingest", write_run(1, rows([0.5])))
     shutil.move(f"results/{day(1)}", f"results/archive/{day(1)}")
-    bench("ingest", "--tag", "old", "--suite", "nightly", "--commit", "abc123", "--branch", "main")
+    labels = ("--tag", "old", "--suite", "nightly", "--commit", "abc123", "--branch", "main")
+    bench("ingest", f"results/archive/{day(1)}", *labels)
     (run,) = bench.json("runs")
     assert (run["tags"], run["suite"], run["commit"], run["branch"]) == (["old"], "nightly", "abc123", "main")
     assert run["source"] == f"results/archive/{day(1)}"

@@ -127,8 +127,11 @@ class IngestOptions(ShowOptions):
     name: Annotated[
         str | None, Flag("--name", "NAME", "The run ID. Several files under one name make one run.")
     ] = None
-    replace: Annotated[bool, Flag("--replace", None, "Overwrite a stored run of the same name.")] = False
-    tags: Annotated[Sequence[str], Flag("--tag", "TAG", "Tag the runs. Repeatable.")] = ()
+    replace: Annotated[
+        bool,
+        Flag("--replace", None, "Drop the rows of the stored run of that name, and store these."),
+    ] = False
+    tags: Annotated[Sequence[str], Flag("--tag", "TAG", "Tag the runs being stored. Repeatable.")] = ()
     commit: Annotated[str | None, Flag("--commit", "SHA", "The commit that was measured.")] = None
     branch: Annotated[str | None, Flag("--branch", "NAME", "The branch that was measured.")] = None
     git: Annotated[bool, Flag("--git", None, "Take the commit and branch from the checkout.")] = False

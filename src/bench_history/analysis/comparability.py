@@ -77,7 +77,7 @@ def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator
     for aspect, older in read_differently(base, new).items():
         message = (
             f"{labels[older]} was stored by an earlier release, which read some {aspect} differently; "
-            "`bench ingest --replace` reads its files again"
+            "`bench ingest --replace` overwrites its rows with what its files hold now"
         )
         yield Caveat("reader_changed", message)
     if (base.unit is None) != (new.unit is None):

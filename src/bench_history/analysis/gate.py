@@ -17,6 +17,7 @@ COMPARABLE = "comparable"
 
 _OVERWHELMING_P = 0.001
 _ALLOW_MISSING = "--allow-missing accepts that"
+_READ_AGAIN = "`bench ingest --replace` mends that, overwriting the stored rows"
 
 
 class Policy(NamedTuple):
@@ -77,9 +78,7 @@ def _conditions(diff: Diff, policy: Policy, runs: Circumstances) -> Iterator[Che
             code, message = rule, message if fired else f"`{rule}` did not fire"
             if fired and rests_on in runs.read_differently:
                 outcome, code = "undecided", "reader_changed"
-                message += (
-                    f", but the runs' {rests_on} were read differently; `bench ingest --replace` mends that"
-                )
+                message += f", but the runs' {rests_on} were read differently; {_READ_AGAIN}"
             yield Check(rule, model.model, outcome, code, f"{model.label}: {message}")
 
 
@@ -117,9 +116,7 @@ def _enough_to_judge(diff: Diff, policy: Policy, runs: Circumstances) -> Iterato
     if diff.new.status != COMPLETED:
         yield undecided("incomplete_run", f"the new run is incomplete: its status is {diff.new.status}")
     if "scores" in runs.read_differently:
-        yield undecided(
-            "reader_changed", "the runs' scores were read differently; `bench ingest --replace` mends that"
-        )
+        yield undecided("reader_changed", f"the runs' scores were read differently; {_READ_AGAIN}")
     gone, added = [m.model for m in diff.models if not m.new], [m.model for m in diff.models if not m.base]
     if all(model.evidence == "not_comparable" for model in diff.models):
         advice = filter(None, (rename_advice(name, gone, added) for name in gone))

@@ -302,7 +302,7 @@ def check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Res
     message = (
         f"{short_path(Path(path))} or a file that belongs to it is new or has changed since "
         f"{resolved.entry.info.name} was stored; the stored "
-        "rows are used. `bench ingest --replace` stores the new ones"
+        "rows are used. `bench ingest --replace` drops them and stores the new ones"
     )
     changed = Caveat("source_changed", message)
     # Comparing a stored run with what its file holds now is deliberate.

@@ -26,8 +26,11 @@ def ingest(
 ) -> None:
     """Store runs in the history.
 
-    Without a path, stores the project's run folders. A run that is already stored is left as it is. A bad
-    file is reported, the rest are stored, and the exit code is 1.
+    Without a path, stores the project's run folders. A bad file is reported, the rest are stored, and the
+    exit code is 1.
+
+    Labels go to the runs being stored. A run that is already stored gains those that it lacks if it is the
+    one run given, and changes one only under --name.
 
     \b
     Example:

@@ -11,6 +11,8 @@ from bench_history.store.runs import StoredRun, runs_in
 from bench_history.store.scores import Side, models_of
 from bench_history.store.totals import stored_totals, summed_totals
 
+_READ_AGAIN = "Ingesting it again with --replace overwrites its rows with what its files hold now"
+
 
 def find_problems(connection: Connection) -> list[str]:
     if connection.dialect.name == "sqlite":
@@ -58,7 +60,7 @@ def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:
         yield f"{run.info.name} is not whole: {missing}"
         return
     if run.info.texts and not texts.ids_in(connection, run.id):
-        yield f"{run.info.name} has lost its texts. Ingest it again with --replace"
+        yield f"{run.info.name} has lost its texts. {_READ_AGAIN}"
     summed, ids = summed_totals(connection, Side(run)), models_of(connection, run.id)
     stored = {ids[name]: total for name, total in stored_totals(connection, [run.id]).get(run.id, {}).items()}
     if stored.keys() != summed.keys() or not all(
@@ -66,4 +68,4 @@ def _gaps(connection: Connection, run: StoredRun) -> Iterator[str]:
         for id, total in summed.items()
         for name in total.__struct_fields__
     ):
-        yield f"{run.info.name}: its totals are not those of its rows. Ingest it again with --replace"
+        yield f"{run.info.name}: its totals are not those of its rows. {_READ_AGAIN}"

@@ -150,7 +150,7 @@ def _blockers(runs: RunSet, compared: Compared, base: Resolved, new: Resolved) -
         ):
             message = (
                 f"{base.entry.location} and {new.entry.location} are one run and its copy. "
-                "Move the copy out of the run folders, or `bench rm` it"
+                "Move the copy out of the run folders, or drop its stored rows with `bench rm`"
             )
             yield Caveat("same_run", message)
     if runs.measure.kind == "score":

@@ -125,14 +125,14 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
     if not runs.catalog.config.keep_text:
         return (
             "keep_text is false in bench.toml. Set it to true"
-            + ", and use `bench ingest --replace`" * bool(entry.stored)
+            + ", and overwrite the stored rows with `bench ingest --replace`" * bool(entry.stored)
         )
     if info.reader_version < format.texts_since or info.texts_left_out:
         paths = [short_path(Path(each.path)) for each in runs.catalog.records_of(entry)]
         command = shlex.join(["bench", "ingest", "--replace", *paths, *flag_words(info.read_with)])
         return (
             "they were pruned, or never stored. "
-            f"`{command}` adds those that its files have, and their categories"
+            f"`{command}` overwrites the stored rows with what its files hold now, texts and categories too"
         )
     if format.keeps_whole_rows:
         return "no column has a usual name for them. `--map output=COLUMN` names one"

@@ -21,8 +21,9 @@ from bench_history.reports.runs import Ingested, IngestReport
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import HALF_WRITTEN
 from bench_history.store.integrity import is_half_written
+from bench_history.workflows.labels import Labels
 from bench_history.workflows.project import Project
-from bench_history.workflows.storing import Labels, Request, confirm_unchanged, store
+from bench_history.workflows.storing import Request, confirm_unchanged, store
 
 # What is being done, and how far along it is from 0 to 1.
 Progress = Callable[[str, float], None]
@@ -41,8 +42,10 @@ def ingest(
         stored = project.answer(
             options, lambda each: each.catalog.stored_unchanged([one.path for one in found])
         )
+    are_named = bool(paths) and all(_is_named(each.path, paths) for each in found)
     found = [each for each in found if each.path not in stored]
-    request.is_one_run = bool(options.name) or len(found) + len({each.run for each in stored.values()}) == 1
+    runs = len(found) + len({each.run for each in stored.values()})
+    request.names_one_run = bool(options.name) or (are_named and runs == 1)
     _confirm_stored(project, stored, request, report)
     waiting: list[Run] = []
     last_resorts: list[tuple[Path, Run]] = []
@@ -99,7 +102,7 @@ def ingest(
     _report_other_files(others, report)
     if not report.runs and not report.errors:
         report.errors.append(f"{listed(paths or [project.root])}: holds no results file")
-    report.warnings += _outdated(project)
+    report.warnings += _labels_unused(project, request.labels, report) + _outdated(project)
     return report
 
 
@@ -110,9 +113,12 @@ def _request(project: Project, options: IngestOptions) -> Request:
         name=options.name and storable_name(redact_key(options.name)),
         replace=options.replace,
         labels=Labels(
-            options.suite and storable_name(options.suite), options.tags, options.commit, options.branch
+            options.suite and storable_name(options.suite),
+            options.tags,
+            options.commit,
+            options.branch,
+            git.Checkout(project.root).head() if options.git else None,
         ),
-        checkout=git.Checkout(project.root).head() if options.git else None,
         read=project.read_options(options),
     )
 
@@ -143,6 +149,11 @@ def _find(
     return discovery.without_links(each for path, each in found.items() if path not in companions)
 
 
+def _is_named(source: Path, paths: Sequence[Path]) -> bool:
+    """Whether the file or its run folder was given, and not merely a folder that holds it."""
+    return source in paths or discovery.run_location(source) in paths
+
+
 def _confirm_stored(
     project: Project, stored: dict[Path, SourceRecord], request: Request, report: IngestReport
 ) -> None:
@@ -164,6 +175,25 @@ def _confirm_stored(
     ]
 
 
+def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> list[Caveat]:
+    """A job whose run is missing, or the same as before, must not seem to have stored it."""
+    if not any(labels) or not report.runs or any(each.outcome == "stored" for each in report.runs):
+        return []
+    with project.database.reading() as connection:
+        for each in reversed(report.runs):
+            run = connection and stored_runs.run_named(connection, each.run)
+            if connection and run:
+                tags = stored_runs.tags_of(connection, [run.id]).get(run.id, [])
+                if labels.are_on(run.info, tags):
+                    return []
+    names = listed((each.run for each in report.runs), 3)
+    message = (
+        f"no run took the labels, because stored runs keep their own: {names}. "
+        "To change a run's, give its files with --name RUN and --commit, --branch, --suite or --tag"
+    )
+    return [Caveat("labels_kept", message)]
+
+
 def _outdated(project: Project) -> list[Caveat]:
     """Only runs whose files are still there are counted, since no other can be read again."""
     with project.database.reading() as connection:
@@ -172,7 +202,8 @@ def _outdated(project: Project) -> list[Caveat]:
     names = list(dict.fromkeys(name for name, path in files if os.path.exists(path)))
     message = (
         f"{counted(len(names), 'stored run')} would gain from being read again, because an earlier release "
-        f"stored them: {listed(names, 3)}. Ingest their files with --replace"
+        f"stored them: {listed(names, 3)}. Ingesting their files with --replace overwrites their "
+        "rows with what the files hold now"
     )
     return [Caveat("replace_advised", message)] if names else []
 
