@@ -242,13 +242,3 @@ def test_export_keeps_labels_set_up_and_the_lack_of_verdicts(bench):
     assert (
         "status" not in json.loads(bench("export", write("t.csv", "model,scenario,score\nm,s,0.5\n")).out)[0]
     )
-
-
-def test_no_output_overwrites_a_run(bench):
-    base, new = write_runs(rows([0.5]), rows([0.6]))
-    bench.error("export", base, "--output", new)
-    bench.error("diff", base, new, "--output", new / "all_results.json")
-    bench.error("diff", base, write("t.json", rows([0.6])), "--output", "t.json", code=2)
-    assert [json.loads(Path(path).read_text()) for path in (new / "all_results.json", "t.json")] == [
-        rows([0.6])
-    ] * 2

@@ -41,16 +41,22 @@ def export(
         manifest_path = output_path.with_name(workflow.MANIFEST)
     elif output_path and output_path.name == workflow.FILE_NAME:
         beside = output_path.with_name(workflow.MANIFEST)
-        manifest_path = None if beside.exists() else beside
-    exported = workflow.export(shared.open_project(context, db, output_path, manifest_path), run, suite)
+        manifest_path = beside if not beside.exists() or workflow.is_own_manifest(beside) else None
+    project = shared.open_project(context, db, output_path, manifest_path)
+    exported = workflow.export(project, run, suite)
     warn(exported.warnings)
     rows = data.as_json_list(exported.rows)
     if output_path is None:
         write_stdout(rows)
         return
     manifest = {manifest_path: data.as_json(exported.manifest)} if manifest_path else {}
-    write_files(manifest | {output_path: rows})
-    if not manifest and output_path.is_file():
-        # Without a manifest the file's time dates the run, and an old run must not pass for the newest.
+    write_files(
+        manifest | {output_path: rows},
+        is_own=lambda path: (
+            workflow.is_own_manifest(path) if path == manifest_path else workflow.is_spare_copy(project, path)
+        ),
+    )
+    if output_path.is_file():
+        # This dates a run that has no manifest, and tells the next export which run it replaces.
         os.utime(output_path, (exported.started_at.timestamp(),) * 2)
     notice(f"Wrote {output_path.parent if manifest_path else output_path}")

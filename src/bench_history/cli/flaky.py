@@ -24,6 +24,7 @@ def flaky(
     output = Output(format, output_path)
     from bench_history.render import history as render
     from bench_history.render.diff import DEFAULT_LIMIT
+    from bench_history.reports.history import Flaky
     from bench_history.workflows import flaky as workflow
 
     result = workflow.flaky(shared.open_project(context, db, output_path), options)
@@ -34,4 +35,5 @@ def flaky(
         lambda: render.flaky_document(result, lines),
         {"csv": lambda: render.flaky_csv(listed)},
         result.warnings,
+        columns=Flaky.__struct_fields__,
     )

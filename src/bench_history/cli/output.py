@@ -55,8 +55,9 @@ class Output:
         document: Callable[[], Sequence["Block"]],
         others: Mapping[str, Callable[[], str]] | None = None,
         warnings: Iterable["Caveat"] = (),
+        columns: Sequence[str] = (),
     ) -> None:
-        """`warnings` go to stderr when what is printed has no place for them."""
+        """`warnings` go to stderr when what is printed has no place for them. A list gives `columns`."""
         from bench_history.render import data, markdown, text
 
         writers = {
@@ -66,7 +67,7 @@ class Output:
             **(others or {}),
         }
         if self._path:
-            write_files({self._path: writers[self.format or ""]()})
+            write_files({self._path: writers[self.format or ""]()}, columns)
         shown = self._default if self._path else self.format or ""
         write_stdout(
             text.for_terminal(document()) if shown == "text" and sys.stdout.isatty() else writers[shown]()

@@ -43,6 +43,7 @@ def regress(
     output = Output(format, output_path)
     from bench_history.render import data, markdown
     from bench_history.render import regress as render
+    from bench_history.reports.regress import Finding
     from bench_history.workflows import regress as workflow
 
     try:
@@ -55,7 +56,7 @@ def regress(
     project.keep_inputs(filter(None, (new, history)))
     report, lines = workflow.regress(project, new, history=history, suite=suite, max_ratios=ratios)
     if findings:
-        write_files({findings: data.as_json_lines(report.findings)})
+        write_files({findings: data.as_json_lines(report.findings)}, Finding.__struct_fields__)
     others = {
         "markdown": lambda: markdown.markdown(render.issue_body(report), markdown.GITHUB_COMMENT_LIMIT),
         "csv": lambda: render.csv(report),

@@ -6,6 +6,7 @@ import typer
 from bench_history.cli import options as shared
 from bench_history.cli.files import write_files
 from bench_history.cli.output import notice
+from bench_history.errors import BenchError
 from bench_history.options import ReportOptions
 
 
@@ -15,8 +16,9 @@ def report(
         list[str] | None, typer.Argument(metavar="[BASE NEW]", help="Default: the suite's newest two runs.")
     ] = None,
     output_path: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")
-    ] = Path("report.html"),
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The page to write. Default: report.html."),
+    ] = None,
     *,
     options: ReportOptions,
     db: shared.DbOption = None,
@@ -27,9 +29,14 @@ def report(
     Example:
       bench report previous latest --output report.html
     """
+    from bench_history.cli.overwriting import is_own_page
     from bench_history.render import html
     from bench_history.workflows import report as workflow
 
+    if output_path is None:
+        output_path = Path("report.html")
+        if output_path.is_file() and not is_own_page(output_path):
+            raise BenchError(f"{output_path} is not bench's page, and was not overwritten. Give --output")
     content = workflow.report(shared.open_project(context, db, output_path), runs or [], options)
-    write_files({output_path: html.report(content)})
+    write_files({output_path: html.report(content)}, is_own=is_own_page)
     notice(f"Wrote {output_path}")

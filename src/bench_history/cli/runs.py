@@ -20,11 +20,17 @@ def runs(
     """
     output = Output(format, output_path)
     from bench_history.render import runs as render
+    from bench_history.reports.runs import ListedRun
     from bench_history.workflows.runs import list_runs
 
     project = shared.open_project(context, db, output_path)
     found = list_runs(project, options)
-    output.emit(found, lambda: render.run_list(found), {"csv": lambda: render.run_list_csv(found)})
+    output.emit(
+        found,
+        lambda: render.run_list(found),
+        {"csv": lambda: render.run_list_csv(found)},
+        columns=ListedRun.__struct_fields__,
+    )
     if not found:
         filtered = "No stored run matches." if options.suite or options.branch or options.tag else None
         notice(

@@ -48,7 +48,12 @@ def sql(
         query = raw.decode(json.detect_encoding(raw), "replace")
     result = workflow.sql(shared.open_project(context, db, output_path), query, parameters, timeout)
     objects = result.as_objects() if output.format == "json" else []
-    output.emit(objects, lambda: render.query_result(*result), {"csv": lambda: data.as_csv(*result)})
+    output.emit(
+        objects,
+        lambda: render.query_result(*result),
+        {"csv": lambda: data.as_csv(*result)},
+        columns=result.columns,
+    )
 
 
 def _value(name: str, text: str) -> str | float:

@@ -112,7 +112,7 @@ def is_beside(path: Path, others: Iterable[Path]) -> bool:
     return any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in homes)
 
 
-def _may_be_results(name: str) -> bool:
+def may_be_results(name: str) -> bool:
     is_lock_file = name.startswith("~$")  # Excel's, while a workbook is open
     return (name.lower().endswith(_SUFFIXES + _LAST_RESORTS) and not is_lock_file) or bool(
         _BARE_NAMES.fullmatch(name)
@@ -133,7 +133,7 @@ def _walk(top: Path) -> Iterator[Found]:
         if marker:
             yield Found(folder / marker)
         elif loose:
-            files = [Path(e.path) for e in listing if _may_be_results(e.name) and e.is_file()]
+            files = [Path(e.path) for e in listing if may_be_results(e.name) and e.is_file()]
             belonging = {companion for file in files for companion in companions(file)}
             yield from (Found(file, expected=False) for file in files if file not in belonging)
         if not owns_subfolders and depth < MOST_DEPTH:

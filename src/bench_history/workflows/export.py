@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench_history.catalog.references import Resolved, resolve
@@ -23,7 +25,7 @@ from bench_history.records import (
 )
 from bench_history.workflows.project import Project
 
-__all__ = ["FILE_NAME", "MANIFEST", "export"]
+__all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy"]
 
 
 class Export(NamedTuple):
@@ -40,17 +42,46 @@ def export(project: Project, reference: str, suite: str | None) -> Export:
 
     resolved, run = project.answer(ShowOptions(suite=suite), load)
     info, caveats = resolved.entry.info, resolved.caveats
-    is_as_written = not info.read_with and not info.is_textless
-    is_native = info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
     if info.lower_is_better:
         message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
         caveats = (*caveats, Caveat("direction_lost", message))
-    return Export(
-        [row.fields if is_native else _native_row(row, info, run.texts) for row in run.results],
-        _manifest(info),
-        caveats,
-        resolved.entry.started_at,
-    )
+    return Export(_rows(run, info), _manifest(info), caveats, resolved.entry.started_at)
+
+
+def is_own_manifest(path: Path) -> bool:
+    return isinstance(content := _json_in(path), dict) and EXPORTED_FROM in content
+
+
+def is_spare_copy(project: Project, path: Path) -> bool:
+    """Whether the file is an export of a run that the project still has, so that nothing is lost with it."""
+    # An export has its run's start as its time, which some file systems round.
+    start, slack = datetime.fromtimestamp(path.stat().st_mtime, UTC), timedelta(seconds=2)
+
+    def has_original(workspace: Workspace) -> bool:
+        catalog = workspace.catalog
+        stored = takewhile(lambda each: each.started_at > start - slack, catalog.stored(until=start + slack))
+        return any(
+            list(map(json.loads, _rows(catalog.load(entry), entry.info))) == _json_in(path)
+            for entry in (*stored, *catalog.entries_in(catalog.new_folders()))
+            if abs(entry.started_at - start) < slack
+            and (entry.stored or entry.has_scores)
+            and not any(Path(each).exists() and path.samefile(each) for each in entry.paths)
+        )
+
+    return project.answer(ShowOptions(), has_original)
+
+
+def _json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+
+
+def _rows(run: Run, info: RunInfo) -> list[str]:
+    is_as_written = not info.read_with and not info.is_textless
+    is_native = info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
+    return [row.fields if is_native else _native_row(row, info, run.texts) for row in run.results]
 
 
 def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:

@@ -35,6 +35,7 @@ from bench_history.readers.tables.columns import mapping
 from bench_history.readers.values import as_number
 from bench_history.store.database import Database
 from bench_history.store.opening import open_database
+from bench_history.store.runs import source_records
 
 DEFAULT_DB = "results/history.db"
 
@@ -43,13 +44,14 @@ T = TypeVar("T")
 
 class Project:
     def __init__(self, db: str | None = None, outputs: Sequence[Path] = ()) -> None:
-        """`outputs` are the files that the command will write. None may be a file that it reads."""
+        """`outputs` are the files that the command will write. None may be an input or a stored run's."""
         self._working_directory = Path.cwd()
         self.root = find_root(self._working_directory)
         self.config = load_config(self.root)
         self._db = db or os.environ.get("BENCH_DB")
         self._outputs = [path for path in outputs if path.is_file()]
         self.keep_inputs([self.root / CONFIG_NAME])
+        self._keep_stored_sources()
 
     @cached_property
     def database(self) -> Database:
@@ -135,12 +137,22 @@ class Project:
         for path in inputs if self._outputs else ():
             for output in self._outputs:
                 if path.exists() and output.samefile(path):
-                    raise UsageError(f"{output} is an input, and would be overwritten. Choose another file")
+                    raise UsageError(f"{output} is an input or a stored run's file. Choose another file")
+
+    def _keep_stored_sources(self) -> None:
+        """The store does not keep all that such a file has, even if bench once wrote it."""
+        paths = {spell(path) for path in self._outputs for spell in (os.path.abspath, os.path.realpath)}
+        if paths:
+            with self.database.reading() as connection:
+                records = source_records(connection, "path", paths) if connection else []
+            self.keep_inputs(
+                Path(each.path) for each in records if fingerprints.has_same_bytes(Path(each.path), each)
+            )
 
 
 def _files_behind(catalog: Catalog) -> Iterable[Path]:
     for entry in catalog.used.values():
         for path in [each.path for each in catalog.records_of(entry)] or entry.paths:
-            # A marker is never overwritten, whether it is an input or not.
+            # `write_files` guards a marker, and lets an export write the same bytes again.
             files = fingerprints.files_of(Path(path), entry.info.format)
             yield from (file for file in files if not discovery.is_marker(file))
