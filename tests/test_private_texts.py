@@ -6,7 +6,7 @@ from pathlib import Path
 
 import harnesses as h
 import pytest
-from helpers import codes, day, row, write, write_run
+from helpers import codes, day, execute, row, write, write_run
 
 from bench_history.readers.quotes import holds_text, without_quotes
 
@@ -22,6 +22,8 @@ def promptfoo(items, name):
             {"assertion": {"type": "equals", "value": "{{want}}"}, "reason": f'"{said}" is not "{wanted}"'},
             {"assertion": {"type": "llm-rubric", "value": "kind"}, "reason": "It tells of SAID things"},
         ]
+        # Older versions do not say which assertion a result is of.
+        graded = [checks[0], {"reason": checks[1]["reason"]}]
         return h.promptfoo_row(
             question,
             right,
@@ -29,7 +31,7 @@ def promptfoo(items, name):
             vars={"country": question, "want": wanted},
             response={"output": said},
             testCase={"description": f"case {number}", "assert": [each["assertion"] for each in checks]},
-            gradingResult={"componentResults": [each | {"pass": right} for each in checks]},
+            gradingResult={"componentResults": [each | {"pass": right} for each in graded]},
         )
 
     tests = [test(number, *item) for number, item in enumerate(items)]
@@ -130,6 +132,20 @@ def test_answers_are_shown_only_when_asked_for(bench, format):
     store(bench, format, "b", right=False)
     assert not re.search("GOLD|SAID", everything_shown(bench))
     assert "GOLD3" in bench("diff", "a", "b", "--outputs").out + bench("why", "a", "b", "--limit", "0").out
+
+
+def test_db_redact_removes_what_an_earlier_release_left_of_pruned_texts(bench):
+    store(bench, "table", "a", right=False)
+    bench("tag", "a", "kept")
+    execute(
+        "results/history.db",
+        "DELETE FROM result_texts",
+        "DELETE FROM texts",
+        "UPDATE runs SET details = json_set(details, '$.texts_left_out', json('true'))",
+    )
+    assert texts_in_database()
+    bench("db", "redact")
+    assert texts_in_database() == set() and bench.json("show", "tag:kept")["models"][0]["scenarios"] == 8
 
 
 def test_numbers_and_labels_outlast_the_texts(bench):

@@ -33,6 +33,12 @@ def without_quotes(reason: str, texts: Iterable[str | None], *, is_error: bool) 
     return "".join([*pieces, reason[position:]])
 
 
+def is_explanation(reason: str, explanation: str | None) -> bool:
+    """Whether the reason is a line of what a grader said about an answer, which retells that answer."""
+    start = " ".join(reason.split()).removesuffix("...")
+    return any(" ".join(line.split()).startswith(start) for line in (explanation or "").splitlines())
+
+
 def holds_text(name: str, text: str | None) -> bool:
     """Whether a key or title is made of the text: all of a short one, or the start of a long one."""
     folded = " ".join((text or "").split())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bench_history.hashing import hashed
 from bench_history.readers.formats import BY_NAME
-from bench_history.readers.quotes import LEFT_OUT, holds_text, without_quotes
+from bench_history.readers.quotes import LEFT_OUT, holds_text, is_explanation, without_quotes
 from bench_history.readers.tables import cells
 from bench_history.readers.tables.columns import TEXT_ROLES, normal, role_named
 from bench_history.readers.texts import readable
@@ -45,7 +45,7 @@ def drop_texts(run: Run, default_columns: Mapping[str, str]) -> None:
                 private.add(name)
         if format.has_text_in_key(row):
             private.add(row.scenario)
-        row.reasons = _reasons(row, [text for _, text in texts])
+        row.reasons = _reasons(row, texts)
     # ARC-AGI's and SWE-bench's rows hold no text, and `compare` reads them.
     if format.texts_since is not None:
         _strip_source_rows(run.results, fields, private)
@@ -73,8 +73,14 @@ def _texts_of(row: Result, texts: Mapping[int, str], fields: Mapping[str, str]) 
     return found
 
 
-def _reasons(row: Result, texts: Sequence[str]) -> tuple[str, ...]:
-    kept = (without_quotes(each, texts, is_error=row.status == "error") for each in row.reasons)
+def _reasons(row: Result, texts: Sequence[tuple[str, str]]) -> tuple[str, ...]:
+    quoted = [text for kind, text in texts if kind != "explanation"]
+    said = "\n".join(text for kind, text in texts if kind == "explanation")
+    kept = (
+        without_quotes(each, quoted, is_error=row.status == "error")
+        for each in row.reasons
+        if row.status == "error" or not is_explanation(each, said)
+    )
     return tuple(dict.fromkeys(each for each in kept if each != LEFT_OUT))
 
 

@@ -13,7 +13,7 @@ from bench_history.catalog.entries import Entry, short_path
 from bench_history.catalog.run_set import RunSet
 from bench_history.options import flag_words
 from bench_history.readers.formats import BY_NAME
-from bench_history.readers.quotes import LEFT_OUT, without_quotes
+from bench_history.readers.quotes import LEFT_OUT, is_explanation, without_quotes
 from bench_history.records import Caveat
 from bench_history.reports.diff import Answer, Change, Exchange, Finding, ModelDiff
 from bench_history.reports.figures import Clues, PairedValues, Trial
@@ -92,9 +92,8 @@ def without_quoted_texts(
         trials = [*own.base, *own.new]
         texts = [own.input, own.expected, own.base_input, own.base_expected, *(t.output for t in trials)]
         is_error |= any(each.status == "error" and reason in each.reasons for each in trials)
-        if not is_error:
-            # A grader's words about an answer retell it.
-            texts += [each.explanation for each in trials if each.output]
+        if not is_error and any(each.output and is_explanation(reason, each.explanation) for each in trials):
+            return LEFT_OUT
         return without_quotes(reason, texts, is_error=is_error)
 
     def reasons(change: Change) -> tuple[str, ...]:

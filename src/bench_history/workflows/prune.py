@@ -43,9 +43,13 @@ def carry_out(project: Project, planned: PruneReport, runs: list[StoredRun]) -> 
                 writing.delete_run(connection, run.id)
         pruning.remove_unused(connection)
     try:
-        project.database.compact()
+        if planned.texts_only:
+            project.database.erase_unused()
+        else:
+            project.database.compact()
     except BenchError as error:
-        raise BenchError(f"the runs were pruned, but their space was not given back: {error}") from error
+        message = f"the runs were pruned, but what they held may still be in unused space: {error}"
+        raise BenchError(f"{message}. `bench db redact` clears it") from error
     return replace(planned, done=True, freed_bytes=max(0, before - project.database.size()))
 
 

@@ -1,4 +1,4 @@
-"""Take the secrets out of a history that an earlier release wrote."""
+"""Take the secrets and unwanted texts out of a history that an earlier release wrote."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,12 +12,13 @@ from bench_history.errors import BenchError
 from bench_history.readers.redacting import model_names, redact_info, redact_json
 from bench_history.records import RunInfo, storable_name, to_json
 from bench_history.redaction.text import may_hold_secret, redact_key, redact_text
+from bench_history.store import pruning, schema, writing
 from bench_history.store import runs as stored_runs
-from bench_history.store import schema, writing
 from bench_history.store.database import Connection
 from bench_history.store.renaming import TextColumn, rename_scenarios, values_of
 from bench_history.store.rewriting import names_in, rewrite, rewrite_texts
 from bench_history.workflows.project import Project
+from bench_history.workflows.prune import store_without_texts
 
 
 class Redacted(NamedTuple):
@@ -30,7 +31,7 @@ def redact(project: Project) -> Redacted:
     if not database.revision():
         raise database.no_history()
     with database.writing() as connection:
-        values = redact_in(connection)
+        values = redact_in(connection) + _drop_texts_left_behind(project, connection)
         for run in list(stored_runs.runs_in(connection)) if values else ():
             writing.relabel(connection, run.id, replace(run.info, redacted_at=datetime.now(UTC)))
     try:
@@ -40,6 +41,20 @@ def redact(project: Project) -> Redacted:
             f"the values were redacted, but the old ones may still be in unused space: {error}"
         ) from error
     return Redacted(values, database.backups())
+
+
+def _drop_texts_left_behind(project: Project, connection: Connection) -> int:
+    """Of the runs that were to keep no texts, and still have some in their rows, keys or reasons."""
+    runs = [
+        each
+        for each in stored_runs.runs_in(connection)
+        if each.info.texts_left_out and not each.info.is_textless
+    ]
+    for run in runs:
+        store_without_texts(project, connection, run)
+    if runs:
+        pruning.remove_unused(connection)
+    return len(runs)
 
 
 def redact_in(connection: Connection) -> int:
