@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import notice, say
+from bench_history.cli.output import notice, write_stdout
 from bench_history.options import ShowOptions
 
 
@@ -40,7 +40,7 @@ def view(
     html.prepare()
     with server.listen(port) as listener:
         access = server.Access(listener.getsockname()[1])
-        say(access.address())
+        write_stdout(f"{access.address()}\n")  # `say` would redact the token
         notice("Serving the history, read-only. Ctrl-C stops it.")
         if not no_open:
             address = access.address(single_use=True)
