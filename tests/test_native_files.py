@@ -151,3 +151,9 @@ def test_secret_fields_are_redacted_and_token_counts_kept(bench):
     )
     assert b"hunter2" not in Path("results/history.db").read_bytes()
     assert bench.query("SELECT tokens FROM result_rows") == [(12,)]
+
+
+def test_an_export_to_a_folder_keeps_the_direction(bench):
+    bench("ingest", write("times.csv", "model,scenario,score\nm,a,12\n"), "--lower-is-better")
+    bench("export", "times", "--output", "back")
+    assert bench.json("show", "back")["lower_is_better"] is True

@@ -76,6 +76,8 @@ class SqliteDatabase(Database):
         # With foreign keys on, rebuilding a table would fail or take its children's rows with it.
         enforce = not migrating and rows < _BULK_ROWS
         pragmas = (f"foreign_keys = {int(enforce)}", *([f"page_size = {_PAGE_SIZE}"] if migrating else []))
+        # Whether SQLite blanks what is deleted depends on how it was built.
+        pragmas += ("secure_delete = ON",)
         # A plain BEGIN that later needs to write fails at once when busy, without waiting.
         with self._transaction("BEGIN IMMEDIATE", "synchronous = FULL", *pragmas) as connection:
             yield connection

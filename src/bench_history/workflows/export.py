@@ -43,7 +43,9 @@ def export(project: Project, reference: str, suite: str | None) -> Export:
     resolved, run = project.answer(ShowOptions(suite=suite), load)
     info, caveats = resolved.entry.info, resolved.caveats
     if info.lower_is_better:
-        message = "all_results.json cannot say that lower is better; ingest the export with --lower-is-better"
+        message = (
+            "only an export to a folder can say that lower is better; ingest any other with --lower-is-better"
+        )
         caveats = (*caveats, Caveat("direction_lost", message))
     return Export(_rows(run, info), _manifest(info), caveats, resolved.entry.started_at)
 
@@ -118,6 +120,7 @@ def _manifest(info: RunInfo) -> dict[str, Any]:
         "git_sha": info.commit,
         "git_dirty": info.dirty,
         "git_branch": info.branch,
+        "lower_is_better": info.lower_is_better,
         "status": None if info.status == COMPLETED else "incomplete",
         "config": None if info.format == NATIVE_FORMAT else info.config,
         "source_metadata": without(info.metadata, [MANIFEST]),

@@ -19,6 +19,8 @@ def needed_for_verdicts(
 ) -> set[int]:
     """Those of the `doomed` run IDs that stay. `newest` has the last run of each suite, branch and model."""
     catalog = workspace.catalog
+    if catalog.checkout.refusal and not texts_only:
+        raise catalog.checkout.refusal
     present = {None, *(name for name, _ in catalog.checkout.branches())}
     tips = [each for each in newest if not catalog.checkout.exists or each.info.branch in present]
     if not doomed:

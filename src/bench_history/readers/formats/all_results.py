@@ -87,6 +87,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
         config=flatten(pick(facts, MANIFEST_SETUP)),
+        lower_is_better=manifest.get("lower_is_better") is True,
         is_export=EXPORTED_FROM in manifest,
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
     )

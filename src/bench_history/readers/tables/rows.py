@@ -70,7 +70,7 @@ class RowReader:
                 self._convert_units(info)
             elif unit_column.describes(layout.found.get("duration", ""), keys):
                 self._convert_durations()
-        info.lower_is_better = options.is_lower_better(info.score_name)
+        info.lower_is_better = options.is_lower_better(info.score_name, info.lower_is_better)
         info.has_ids = self._reader.has_ids
         info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
