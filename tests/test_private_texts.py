@@ -157,6 +157,12 @@ def test_numbers_and_labels_outlast_the_texts(bench):
     assert bench.json("diff", "a", "a", "--metric", "steps")["models"][0]["new"]["avg_score"] == 3.5
 
 
+def test_a_few_short_reasons_are_no_label_if_they_quote_an_answer(bench):
+    write("bench.toml", "keep_text = false")
+    bench("ingest", write_run(1, [row(f"s{n}", 0, expected="GOLD", reason="Not GOLD.") for n in range(8)]))
+    assert texts_in_database() == set()
+
+
 def test_the_commonest_error_does_not_quote_an_answer(bench):
     answer = "SAID at some length, and not as JSON"
     failed = {"status": "error", "error": f"cannot parse: {answer}", "output": answer}
@@ -176,6 +182,8 @@ def test_the_commonest_error_does_not_quote_an_answer(bench):
         ('Expected "he said "no" to me" to be JSON', [], False, "Expected [text] to be JSON"),
         ('Expected output "a long answer that was cu...', [], False, "Expected output [text]"),
         ("got 41, not 42, in 420 ms", ["41", "42"], False, "got [text], not [text], in 420 ms"),
+        ("wanted PARIS, got lyon", ["Paris", "Lyon"], False, "wanted [text], got [text]"),
+        ("got: Mombasa is ...", ["Mombasa is what I think"], False, "got: [text] ..."),
         ("答案是北京而不是上海", ["北京"], False, "答案是[text]而不是上海"),
         ("no JSON in: one two three\nfour five", ["one two three four five six"], True, "no JSON in: [text]"),
         ("429 {'error': 'Rate limit'}", ["Paris"], True, "429 {'error': 'Rate limit'}"),

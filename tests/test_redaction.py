@@ -97,3 +97,8 @@ def test_every_rule_of_the_dependency_compiles():
     assert len(rules) > 100
     for regex in (regex for rule in rules for regex in (rule.regex, *rule.allowed)):
         assert isinstance(vendors.compiled(regex), re.Pattern)
+
+
+@pytest.mark.parametrize("vendor", ["groq", "xai", "replicate", "hugging face"])
+def test_a_key_after_an_underscore(vendor):
+    assert redact_text(f"OPENAI_{KEYS[vendor]}") == f"OPENAI_{REDACTED}"

@@ -45,7 +45,9 @@ def drop_texts(run: Run, default_columns: Mapping[str, str]) -> None:
                 private.add(name)
         if format.has_text_in_key(row):
             private.add(row.scenario)
-        row.reasons = _reasons(row, texts)
+        reasons = _reasons(row, texts)
+        private.update(set(row.reasons) - set(reasons))
+        row.reasons = reasons
     # ARC-AGI's and SWE-bench's rows hold no text, and `compare` reads them.
     if format.texts_since is not None:
         _strip_source_rows(run.results, fields, private)

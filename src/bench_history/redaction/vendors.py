@@ -28,7 +28,9 @@ _UNBROKEN = re.compile(rb"[a-z0-9]{16}")
 
 # gitleaks lacks most model providers. Their keys are a short prefix and then more random characters than
 # any request's or message's ID has. Those that may be shorter or in hexadecimal go by their prefix.
-_PREFIXED = re.compile(rf"(?<!\\){WORD_START}(?!u[0-9a-f]{{4}})[a-z][a-z0-9]{{1,9}}[_.-]([\w-]{{32,}})")
+_PREFIXED = re.compile(
+    rf"(?<!\\)(?:{WORD_START}|(?<=_))(?!u[0-9a-f]{{4}})[a-z][a-z0-9]{{1,9}}[_.-]([\w-]{{32,}})"
+)
 _FEWEST_RANDOM = 32
 _KNOWN_PREFIX = re.compile(r"(?:sk-|lsv2_)(?![a-z]{2,12}(?:-[a-z]{1,15}){2,}\b)[\w-]{16,}")
 
