@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
-from bench_history.analysis import baseline, paired
-from bench_history.analysis.differences import sample_of
-from bench_history.analysis.matrix import Matrix, Scenarios
+from bench_history.stats import baseline, paired
+from bench_history.stats.differences import sample_of
+from bench_history.stats.matrix import Matrix, Scenarios
 
 SCENARIOS, ALPHA = 50, 0.05
 

@@ -10,8 +10,8 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from bench_history.analysis import paired
-from bench_history.analysis.differences import sample_of
+from bench_history.stats import paired
+from bench_history.stats.differences import sample_of
 
 ALPHA = 0.05
 SIZES = (10, 50, 200, 1000)

@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 
-from bench_history.analysis import paired
-from bench_history.analysis.differences import sample_of
-from bench_history.analysis.matrix import Matrix
-from bench_history.analysis.sizing import plan_for
+from bench_history.stats import paired
+from bench_history.stats.differences import sample_of
+from bench_history.stats.matrix import Matrix
+from bench_history.stats.sizing import plan_for
 
 ALPHA, SCENARIOS, COMPARISONS = 0.05, 100, 10
 

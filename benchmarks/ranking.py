@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bench_history.analysis.ranking import Entrant, rank
-from bench_history.measures import Measure
+from bench_history.model.measures import Measure
+from bench_history.stats.ranking import Entrant, rank
 
 MODELS, REPEATS = 15, 4000
 

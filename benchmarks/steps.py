@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from otava.analysis import compute_change_points
 
-from bench_history.analysis.steps import find_steps
+from bench_history.stats.steps import find_steps
 
 RUNS, SCENARIOS, MIN_DELTA = 40, 100, 0.01
 FALL_AT, MENDED_AT = 25, 31  # counted from 0

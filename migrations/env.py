@@ -20,7 +20,7 @@ if context.is_offline_mode():
 if connection := context.config.attributes.get("connection"):
     run(connection)
 else:
-    from bench_history.workflows.project import Project
+    from bench_history.select.project import Project
 
     # The database is `alembic -x db=...`, else the one that `bench` would use.
     with Project(context.get_x_argument(as_dictionary=True).get("db")).database.migrating() as connection:

@@ -11,8 +11,8 @@ import psycopg
 import pytest
 from alembic import command
 
+from bench_history.select.project import Project
 from bench_history.store.migrate import alembic_config
-from bench_history.workflows.project import Project
 
 REPOSITORY = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench_history"]

@@ -9,7 +9,7 @@ import pytest
 from helpers import day, row, rows, write, write_run, write_runs
 from scipy import stats
 
-from bench_history.workflows import baseline as workflow
+from bench_history.judge import window as workflow
 
 DIFF = ("diff", "previous", "latest")
 GATE = (*DIFF, "--fail-on", "unusual")

@@ -9,7 +9,7 @@ import sys
 import pytest
 from helpers import execute, row, rows, write_runs
 
-from bench_history.readers import fingerprints
+from bench_history.read import fingerprints
 from bench_history.store.sqlite import SqliteDatabase
 
 LARGE_TABLES = "results|sub_scores|source_rows|failure_reasons|run_scenarios|scenarios"

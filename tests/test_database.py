@@ -31,10 +31,10 @@ from helpers import (
 )
 from sqlalchemy import inspect, make_url
 
+from bench_history.select.project import Project
 from bench_history.store import schema
 from bench_history.store.migrate import alembic_config
 from bench_history.store.sqlite import scratch_database
-from bench_history.workflows.project import Project
 
 FILE = "results/history.db"
 EVERYTHING = [

@@ -10,7 +10,7 @@ import typer
 from helpers import REPOSITORY, blocks, write
 
 from bench_history.cli import app
-from bench_history.readers.formats import FORMATS
+from bench_history.read.formats import FORMATS
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 

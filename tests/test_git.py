@@ -3,7 +3,7 @@
 import pytest
 from helpers import rows, write_run
 
-from bench_history.git import Checkout
+from bench_history.select.git import Checkout
 
 
 @pytest.mark.parametrize("has_branch", [True, False])

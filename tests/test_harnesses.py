@@ -21,7 +21,7 @@ from harnesses import (
 )
 from helpers import codes, message, summary, write, write_lines
 
-from bench_history.readers.archive import zstd
+from bench_history.read.archive import zstd
 
 
 def stored_bytes():

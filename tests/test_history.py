@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import codes, day, row, rows, write, write_run, write_runs
 
-from bench_history.analysis.steps import find_steps
+from bench_history.stats.steps import find_steps
 
 
 def noisy(level, rng, model="m", count=30, **fields):

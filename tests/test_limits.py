@@ -20,7 +20,7 @@ from helpers import process, row, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench_history.readers.archive import zstd
+from bench_history.read.archive import zstd
 
 MEMORY_CAP = 700 * 1024**2
 

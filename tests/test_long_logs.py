@@ -7,7 +7,7 @@ import pytest
 from harnesses import inspect_header, inspect_sample, zipped
 from helpers import process, write
 
-from bench_history.catalog import parsed
+from bench_history.select import parsed
 
 OUTPUTS = "SELECT output FROM text_rows ORDER BY scenario"
 

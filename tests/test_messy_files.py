@@ -60,7 +60,7 @@ def test_a_pipe_in_place_of_results_is_an_unreadable_run(name):
 
 
 def test_old_dated_folders_are_not_read_and_a_recorded_date_still_counts(bench, monkeypatch):
-    from bench_history.catalog import parsed
+    from bench_history.select import parsed
 
     for month in range(1, 7):
         for number in range(1, 21):

@@ -8,7 +8,7 @@ import harnesses as h
 import pytest
 from helpers import codes, day, execute, row, write, write_run
 
-from bench_history.readers.quotes import holds_text, without_quotes
+from bench_history.read.quotes import holds_text, without_quotes
 
 QUESTIONS = [f"PRIVATE{n} asks about a result" for n in range(8)]
 FORMATS = ("text", "json", "markdown", "csv", "junit")

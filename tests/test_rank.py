@@ -5,8 +5,8 @@ import pytest
 from helpers import codes, day, row, rows, write, write_run, write_runs
 from scipy import stats
 
-from bench_history.analysis.ranking import Entrant, rank
-from bench_history.measures import Measure
+from bench_history.model.measures import Measure
+from bench_history.stats.ranking import Entrant, rank
 
 RANDOM = np.random.default_rng(1)
 LEVEL = RANDOM.uniform(0.4, 0.7, 40)

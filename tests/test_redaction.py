@@ -6,8 +6,8 @@ import string
 
 import pytest
 
-from bench_history.redaction import vendors
-from bench_history.redaction.text import REDACTED, may_hold_secret, redact_key, redact_text
+from bench_history.model.redaction import vendors
+from bench_history.model.redaction.text import REDACTED, may_hold_secret, redact_key, redact_text
 
 
 def made_up(length, letters=string.ascii_letters + string.digits):
@@ -86,7 +86,7 @@ def test_keys_stay_distinct_and_a_second_pass_changes_none():
 def test_a_key_stored_under_older_rules_becomes_todays(monkeypatch):
     key = f"password=try1 {KEYS['groq']}"
     with monkeypatch.context() as older:
-        older.setattr("bench_history.redaction.text.keys_in", lambda text: set())
+        older.setattr("bench_history.model.redaction.text.keys_in", lambda text: set())
         stored = redact_key(key)
     assert stored != redact_key(stored) == redact_key(key)
 

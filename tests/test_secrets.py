@@ -8,7 +8,7 @@ import pytest
 from helpers import connect, day, execute, is_postgres, row, write, write_lines, write_run
 
 from bench_history import History
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 from bench_history.store.schema import Words, metadata
 
 SECRET = "hunter2x9Zq81Lm4Tt"
@@ -140,9 +140,9 @@ def test_what_only_looks_like_a_secret_stays(bench):
 
 def test_db_redact_cleans_a_history_and_keeps_its_answers(bench, db, monkeypatch):
     with monkeypatch.context() as as_it_was:
-        as_it_was.setattr("bench_history.readers.reading.redact_run", lambda run: None)
-        as_it_was.setattr("bench_history.readers.texts.redact_text", str)
-        as_it_was.setattr("bench_history.workflows.regress.redact", dict)
+        as_it_was.setattr("bench_history.read.reading.redact_run", lambda run: None)
+        as_it_was.setattr("bench_history.read.texts.redact_text", str)
+        as_it_was.setattr("bench_history.judge.regress.redact", dict)
         store_planted(bench)
     bench("tag", "latest", "kept")
     scores = "SELECT run, avg_score FROM model_scores ORDER BY 1, 2"

@@ -13,7 +13,7 @@ import pytest
 from helpers import codes, day, row, rows, write, write_run, write_runs
 
 from bench_history import History
-from bench_history.catalog import parsed
+from bench_history.select import parsed
 from bench_history.store import writing
 
 FLAGS = {

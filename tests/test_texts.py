@@ -7,7 +7,7 @@ import harnesses as h
 import pytest
 from helpers import codes, day, execute, message, row, write, write_run, write_runs
 
-from bench_history.catalog import workspace
+from bench_history.select import workspace
 
 TEXTS = "SELECT input, expected, output, explanation FROM text_rows ORDER BY run, scenario, trial"
 CUT_OFF = "SELECT cut_off FROM results JOIN scenarios ON id = scenario_id ORDER BY key"

@@ -197,7 +197,7 @@ def test_it_follows_the_history_while_runs_are_stored(bench, db, serve):
 
 def test_it_forgets_what_is_redacted_or_pruned(bench, db, serve, monkeypatch):
     with monkeypatch.context() as as_it_was:
-        as_it_was.setattr("bench_history.readers.reading.redact_run", lambda run: None)
+        as_it_was.setattr("bench_history.read.reading.redact_run", lambda run: None)
         failed = rows([0] * 8, hard_fail=True, hard_fail_reasons=["bad api_key=Zq81hh2kd0Lm"], output="Lima")
         for number, own in enumerate((rows([1] * 8), failed, failed), 1):
             bench("ingest", write_run(number, own, "elsewhere"))

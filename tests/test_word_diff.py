@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from bench_history.word_diff import pieces
+from bench_history.model.word_diff import pieces
 
 
 @pytest.mark.parametrize("loops", [40, 400, 40_000])

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 
 if TYPE_CHECKING:
     from bench_history.api import History

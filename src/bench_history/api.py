@@ -9,8 +9,18 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from bench_history.errors import BenchError
-from bench_history.options import (
+from bench_history.judge.check import check
+from bench_history.judge.diff import diff, limited
+from bench_history.judge.flaky import flaky
+from bench_history.judge.rank import rank
+from bench_history.judge.replay import replay
+from bench_history.judge.trend import trend
+from bench_history.judge.why import why
+from bench_history.keep.ingest import ingest
+from bench_history.keep.runs import find_stored, list_runs, show, tag
+from bench_history.keep.sql import DEFAULT_TIMEOUT, sql
+from bench_history.model.errors import BenchError
+from bench_history.model.options import (
     CheckOptions,
     DiffOptions,
     FlakyOptions,
@@ -23,19 +33,9 @@ from bench_history.options import (
     TrendOptions,
     WhyOptions,
 )
-from bench_history.readers.spooling import rows_as_file
-from bench_history.records import to_json
-from bench_history.workflows.check import check
-from bench_history.workflows.diff import diff, limited
-from bench_history.workflows.flaky import flaky
-from bench_history.workflows.ingest import ingest
-from bench_history.workflows.project import Project
-from bench_history.workflows.rank import rank
-from bench_history.workflows.replay import replay
-from bench_history.workflows.runs import find_stored, list_runs, show, tag
-from bench_history.workflows.sql import DEFAULT_TIMEOUT, sql
-from bench_history.workflows.trend import trend
-from bench_history.workflows.why import why
+from bench_history.model.records import to_json
+from bench_history.read.spooling import rows_as_file
+from bench_history.select.project import Project
 
 StrPath = str | os.PathLike[str]
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -16,14 +16,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from bench_history.catalog.bases import NoBase
-from bench_history.errors import BenchError, NoMatchError, listed, short_suite
-from bench_history.options import ShowOptions
-from bench_history.render import html
-from bench_history.render.links import ViewLinks
-from bench_history.reports.pages import Filters, Paged
-from bench_history.workflows.browsing import Browser, Memory
-from bench_history.workflows.project import Project
+from bench_history.judge.browsing import Browser, Memory
+from bench_history.model.errors import BenchError, NoMatchError, listed, short_suite
+from bench_history.model.options import ShowOptions
+from bench_history.model.reports.pages import Filters, Paged
+from bench_history.select.bases import NoBase
+from bench_history.select.project import Project
+from bench_history.show.web import html
+from bench_history.show.web.links import ViewLinks
 
 HOST = "127.0.0.1"
 # Tried first, so that addresses outlast a restart.

@@ -1,4 +1,4 @@
-"""The `bench` command. Commands import their workflows when they run, so that help is instant."""
+"""The `bench` command. Commands import what they need when they run, so that help is instant."""
 
 import atexit
 import gc
@@ -40,7 +40,7 @@ from bench_history.cli import (
 from bench_history.cli.groups import command_group
 from bench_history.cli.options import DbOption, with_flags
 from bench_history.cli.output import notice, write_stdout
-from bench_history.errors import BenchError, UsageError
+from bench_history.model.errors import BenchError, UsageError
 
 app = command_group()
 _BY_TASK: dict[str, list[Callable[..., None]]] = {

@@ -5,7 +5,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
-from bench_history.options import CheckOptions
+from bench_history.model.options import CheckOptions
 
 # Left free in a comment, for a marker and a note above the summary.
 _ROOM_ABOVE = 1000
@@ -31,9 +31,9 @@ def check(
       bench check previous --output summary.md
     """
     output = Output(format, output_path, (*TABLE_FORMATS, "junit"))
-    from bench_history.render import check as render
-    from bench_history.render import markdown
-    from bench_history.workflows import check as workflow
+    from bench_history.judge import check as workflow
+    from bench_history.show import check as render
+    from bench_history.show import markdown
 
     report = workflow.check(shared.open_project(context, db, output_path), new, options)
     names = [run.name if run.stored else run.source for run in (report.base or report.new, report.new)]

@@ -7,11 +7,11 @@ from typer import Option
 from bench_history.cli import options as shared
 from bench_history.cli.files import write_files
 from bench_history.cli.output import Output, notice
-from bench_history.errors import BenchError
-from bench_history.options import CompareOptions
+from bench_history.model.errors import BenchError
+from bench_history.model.options import CompareOptions
 
 if TYPE_CHECKING:
-    from bench_history.reports.compare import CompareReport
+    from bench_history.model.reports.compare import CompareReport
 
 
 def compare(
@@ -45,8 +45,8 @@ def compare(
     if len(runs or ()) < 2:
         context.fail("give two runs or more. Example: bench compare previous latest")
     output = Output(format, output_path, piped="markdown")
-    from bench_history.render import compare as render
-    from bench_history.workflows import compare as workflow
+    from bench_history.judge import compare as workflow
+    from bench_history.show import compare as render
 
     report = workflow.compare(shared.open_project(context, db, output_path), runs or [], options)
     output.emit(report, lambda: render.document(report), {"csv": lambda: render.csv(report)}, report.warnings)
@@ -57,9 +57,9 @@ def compare(
 def _save(report: "CompareReport") -> None:
     import uuid
 
-    from bench_history.render.arc_comparison import saved_comparison
-    from bench_history.render.data import as_json
-    from bench_history.workflows.compare_arc import comparisons_folder
+    from bench_history.judge.compare_arc import comparisons_folder
+    from bench_history.show.arc_comparison import saved_comparison
+    from bench_history.show.data import as_json
 
     if folder := comparisons_folder(report):
         comparison_id = str(uuid.uuid4())

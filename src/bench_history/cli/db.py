@@ -5,7 +5,7 @@ import typer
 from bench_history.cli import options as shared
 from bench_history.cli.groups import command_group
 from bench_history.cli.output import Output, notice, say
-from bench_history.errors import BenchError, counted, listed
+from bench_history.model.errors import BenchError, counted, listed
 
 app = command_group()
 
@@ -38,8 +38,8 @@ def copy(
       bench db copy results/history.db backup.db
     """
     output = Output(format, formats=("text", "json"))
-    from bench_history.render import runs as render
-    from bench_history.workflows import database
+    from bench_history.keep import database
+    from bench_history.show import runs as render
 
     report = database.copy(shared.open_project(context, None), source, destination)
     output.emit(report, lambda: render.copied(report))
@@ -59,7 +59,7 @@ def check(context: typer.Context, db: shared.DbOption = None) -> None:
     Example:
       bench db check
     """
-    from bench_history.workflows import database
+    from bench_history.keep import database
 
     project = shared.open_project(context, db)
     problems = database.check(project)
@@ -81,7 +81,7 @@ def upgrade(context: typer.Context, db: shared.DbOption = None) -> None:
     Example:
       bench db upgrade
     """
-    from bench_history.workflows import database
+    from bench_history.keep import database
 
     project = shared.open_project(context, db)
     before, after, backup = database.upgrade(project)
@@ -109,7 +109,7 @@ def redact(context: typer.Context, db: shared.DbOption = None) -> None:
     Example:
       bench db redact
     """
-    from bench_history.workflows import redact as workflow
+    from bench_history.keep import redact as workflow
 
     project = shared.open_project(context, db)
     values, backups = workflow.redact(project)

@@ -6,7 +6,7 @@ from typer import Argument
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
-from bench_history.options import DiffOptions
+from bench_history.model.options import DiffOptions
 
 
 def diff(
@@ -29,9 +29,9 @@ def diff(
       bench diff previous latest --fail-on unusual
     """
     output = Output(format, output_path, (*TABLE_FORMATS, "junit"))
-    from bench_history.render import diff as render
-    from bench_history.render import junit, markdown, sentences
-    from bench_history.workflows import diff as workflow
+    from bench_history.judge import diff as workflow
+    from bench_history.show import diff as render
+    from bench_history.show import junit, markdown, sentences
 
     project = shared.open_project(context, db, output_path)
     result = workflow.diff(project, base, new, options)

@@ -22,7 +22,7 @@ def exclude(
     Example:
       bench exclude run_20260302_020000
     """
-    from bench_history.workflows import runs as workflow
+    from bench_history.keep import runs as workflow
 
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, [run], suite)[0]

@@ -30,8 +30,8 @@ def export(
     Example:
       bench export latest --output exported/latest
     """
-    from bench_history.render import data
-    from bench_history.workflows import export as workflow
+    from bench_history.keep import export as workflow
+    from bench_history.show import data
 
     manifest_path = None
     if output_path and (

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 
 
 def write_files(

@@ -2,7 +2,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import FlakyOptions
+from bench_history.model.options import FlakyOptions
 
 
 def flaky(
@@ -22,10 +22,10 @@ def flaky(
       bench flaky --last 10
     """
     output = Output(format, output_path)
-    from bench_history.render import history as render
-    from bench_history.render.diff import DEFAULT_LIMIT
-    from bench_history.reports.history import Flaky
-    from bench_history.workflows import flaky as workflow
+    from bench_history.judge import flaky as workflow
+    from bench_history.model.reports.history import Flaky
+    from bench_history.show import history as render
+    from bench_history.show.diff import DEFAULT_LIMIT
 
     result = workflow.flaky(shared.open_project(context, db, output_path), options)
     listed = result.listed(options.limit)

@@ -9,7 +9,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, notice, warn
-from bench_history.options import IngestOptions
+from bench_history.model.options import IngestOptions
 
 _PATIENCE_SECONDS = 0.5
 
@@ -37,8 +37,8 @@ def ingest(
       bench ingest results/run_20260301_020000 --tag baseline
     """
     output = Output(format, formats=("text", "json"))
-    from bench_history.render import runs as render
-    from bench_history.workflows import ingest as workflow
+    from bench_history.keep import ingest as workflow
+    from bench_history.show import runs as render
 
     with _progress_bar() as progress:
         report = workflow.ingest(shared.open_project(context, db), paths or [], options, progress)
@@ -59,7 +59,7 @@ def _progress_bar() -> Iterator[Callable[[str, float], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-    from bench_history.render.document import printable
+    from bench_history.show.document import printable
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True)

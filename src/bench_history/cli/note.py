@@ -19,7 +19,7 @@ def note(
     Example:
       bench note latest "Shortened the system prompt"
     """
-    from bench_history.workflows import runs as workflow
+    from bench_history.keep import runs as workflow
 
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, [run], suite)[0]

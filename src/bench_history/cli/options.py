@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 from typer import Option
 
-from bench_history.errors import UsageError
-from bench_history.options import Options, PairOptions, ReadFlags, Suite, flag_words, flags_of
+from bench_history.model.errors import UsageError
+from bench_history.model.options import Options, PairOptions, ReadFlags, Suite, flag_words, flags_of
 
 if TYPE_CHECKING:
-    from bench_history.workflows.project import Project
+    from bench_history.select.project import Project
 
 RunArgument = Annotated[
     str, typer.Argument(metavar="RUN", help="A file, folder, run ID, latest, tag:T and so on.")
@@ -99,7 +99,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_project(context: typer.Context, db: str | None, *outputs: Path | None) -> "Project":
     """`--db` may come before the command or after it. `outputs` are the files that the command will write."""
-    from bench_history.workflows.project import Project
+    from bench_history.select.project import Project
 
     return Project(db or context.obj, [path for path in outputs if path])
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from bench_history.cli.files import write_files
-from bench_history.errors import BenchError, UsageError, without_secrets
+from bench_history.model.errors import BenchError, UsageError, without_secrets
 
 if TYPE_CHECKING:
-    from bench_history.records import Caveat
-    from bench_history.render.document import Block
+    from bench_history.model.records import Caveat
+    from bench_history.show.document import Block
 
 TABLE_FORMATS = ("text", "json", "markdown", "csv")
 REGRESSION_FOUND = 3
@@ -58,7 +58,7 @@ class Output:
         columns: Sequence[str] = (),
     ) -> None:
         """`warnings` go to stderr when what is printed has no place for them. A list gives `columns`."""
-        from bench_history.render import data, markdown, text
+        from bench_history.show import data, markdown, text
 
         writers = {
             "text": lambda: text.plain(document()),
@@ -81,13 +81,13 @@ def write_stdout(content: str) -> None:
 
 
 def say(result: str) -> None:
-    from bench_history.render.document import inert, printable
+    from bench_history.show.document import inert, printable
 
     write_stdout(f"{inert(printable(without_secrets(result)))}\n")
 
 
 def notice(message: str, *, multiline: bool = False) -> None:
-    from bench_history.render.document import inert, printable
+    from bench_history.show.document import inert, printable
 
     message = without_secrets(message)
     _write(
@@ -103,7 +103,7 @@ def confirm(question: str) -> None:
 
 
 def warn(caveats: Iterable["Caveat"]) -> None:
-    from bench_history.render import words
+    from bench_history.show import words
 
     for caveat in caveats:
         notice(words.warning(caveat))

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from bench_history.errors import InputError
-from bench_history.readers import discovery
-from bench_history.readers.base import ReadOptions
-from bench_history.readers.files import InputFile
-from bench_history.readers.formats import FORMATS, junit, table
-from bench_history.readers.reading import read_run
+from bench_history.model.errors import InputError
+from bench_history.read import discovery
+from bench_history.read.base import ReadOptions
+from bench_history.read.files import InputFile
+from bench_history.read.formats import FORMATS, junit, table
+from bench_history.read.reading import read_run
 
 # Pages of every release have this in their head.
 _OWN_PAGE = re.compile(rb"<!doctype html>.*? &middot; bench</title>\s*<style>", re.S)

@@ -4,7 +4,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import PlanOptions
+from bench_history.model.options import PlanOptions
 
 
 def plan(
@@ -26,8 +26,8 @@ def plan(
       bench plan --detect 0.02
     """
     output = Output(format, output_path)
-    from bench_history.render import plan as render
-    from bench_history.workflows import plan as workflow
+    from bench_history.judge import plan as workflow
+    from bench_history.show import plan as render
 
     result = workflow.plan(shared.open_project(context, db, output_path), run, options)
     output.emit(result, lambda: render.document(result), {"csv": lambda: render.csv(result)}, result.warnings)

@@ -4,7 +4,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, confirm, notice
-from bench_history.options import PruneOptions
+from bench_history.model.options import PruneOptions
 
 
 def prune(
@@ -25,9 +25,9 @@ def prune(
       bench prune --keep-last 5 --dry-run
     """
     output = Output(format, formats=("text", "json"))
-    from bench_history.render import runs as render
-    from bench_history.render import text
-    from bench_history.workflows import prune as workflow
+    from bench_history.keep import prune as workflow
+    from bench_history.show import runs as render
+    from bench_history.show import text
 
     project = shared.open_project(context, db)
     report, runs = workflow.plan(project, options)

@@ -4,7 +4,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import RankOptions
+from bench_history.model.options import RankOptions
 
 
 def rank(
@@ -25,8 +25,8 @@ def rank(
       bench rank --by category
     """
     output = Output(format, output_path)
-    from bench_history.render import rank as render
-    from bench_history.workflows import rank as workflow
+    from bench_history.judge import rank as workflow
+    from bench_history.show import rank as render
 
     result = workflow.rank(shared.open_project(context, db, output_path), run, options)
     output.emit(result, lambda: render.document(result), {"csv": lambda: render.csv(result)}, result.warnings)

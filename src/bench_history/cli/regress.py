@@ -7,7 +7,7 @@ from typer import Option
 from bench_history.cli import options as shared
 from bench_history.cli.files import write_files
 from bench_history.cli.output import REGRESSION_FOUND, Output, notice
-from bench_history.errors import BenchError, UsageError, counted
+from bench_history.model.errors import BenchError, UsageError, counted
 
 
 def regress(
@@ -41,10 +41,10 @@ def regress(
       bench regress tonight.jsonl --record --findings findings.jsonl
     """
     output = Output(format, output_path)
-    from bench_history.render import data, markdown
-    from bench_history.render import regress as render
-    from bench_history.reports.regress import Finding
-    from bench_history.workflows import regress as workflow
+    from bench_history.judge import regress as workflow
+    from bench_history.model.reports.regress import Finding
+    from bench_history.show import data, markdown
+    from bench_history.show import regress as render
 
     try:
         ratios = {

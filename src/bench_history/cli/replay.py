@@ -2,7 +2,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import ReplayOptions
+from bench_history.model.options import ReplayOptions
 
 
 def replay(
@@ -23,8 +23,8 @@ def replay(
       bench replay --last 30
     """
     output = Output(format, output_path)
-    from bench_history.render import replay as render
-    from bench_history.workflows import replay as workflow
+    from bench_history.judge import replay as workflow
+    from bench_history.show import replay as render
 
     result = workflow.replay(shared.open_project(context, db, output_path), options)
     output.emit(result, lambda: render.document(result), {"csv": lambda: render.csv(result)}, result.warnings)

@@ -6,8 +6,8 @@ import typer
 from bench_history.cli import options as shared
 from bench_history.cli.files import write_files
 from bench_history.cli.output import notice
-from bench_history.errors import BenchError
-from bench_history.options import ReportOptions
+from bench_history.model.errors import BenchError
+from bench_history.model.options import ReportOptions
 
 
 def report(
@@ -30,8 +30,8 @@ def report(
       bench report previous latest --output report.html
     """
     from bench_history.cli.overwriting import is_own_page
-    from bench_history.render import html
-    from bench_history.workflows import report as workflow
+    from bench_history.judge import report as workflow
+    from bench_history.show.web import html
 
     if output_path is None:
         output_path = Path("report.html")

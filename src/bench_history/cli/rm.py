@@ -5,7 +5,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import confirm, notice, say
-from bench_history.errors import listed
+from bench_history.model.errors import listed
 
 
 def rm(
@@ -21,7 +21,7 @@ def rm(
     Example:
       bench rm run_20260301_020000 --yes
     """
-    from bench_history.workflows import runs as workflow
+    from bench_history.keep import runs as workflow
 
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, runs, suite)

@@ -2,7 +2,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output, notice
-from bench_history.options import RunsOptions
+from bench_history.model.options import RunsOptions
 
 
 def runs(
@@ -19,9 +19,9 @@ def runs(
       bench runs --last 10
     """
     output = Output(format, output_path)
-    from bench_history.render import runs as render
-    from bench_history.reports.runs import ListedRun
-    from bench_history.workflows.runs import list_runs
+    from bench_history.keep.runs import list_runs
+    from bench_history.model.reports.runs import ListedRun
+    from bench_history.show import runs as render
 
     project = shared.open_project(context, db, output_path)
     found = list_runs(project, options)

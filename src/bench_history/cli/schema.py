@@ -12,8 +12,8 @@ def schema(
       bench schema
     """
     output = Output(format, output_path)
-    from bench_history.render import runs as render
-    from bench_history.workflows import sql as workflow
+    from bench_history.keep import sql as workflow
+    from bench_history.show import runs as render
 
     relations = workflow.schema()
     output.emit(relations, lambda: render.schema(relations), {"csv": lambda: render.schema_csv(relations)})

@@ -2,7 +2,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import ShowOptions
+from bench_history.model.options import ShowOptions
 
 
 def show(
@@ -20,8 +20,8 @@ def show(
       bench show latest
     """
     output = Output(format, output_path)
-    from bench_history.render import runs as render
-    from bench_history.workflows import runs as workflow
+    from bench_history.keep import runs as workflow
+    from bench_history.show import runs as render
 
     details = workflow.show(shared.open_project(context, db, output_path), run, options)
     output.emit(

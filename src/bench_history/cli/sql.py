@@ -36,9 +36,9 @@ def sql(
       bench sql "SELECT run, avg_score FROM model_scores WHERE model = :m" --param m=aster-large
     """
     output = Output(format, output_path)
-    from bench_history.render import data
-    from bench_history.render import runs as render
-    from bench_history.workflows import sql as workflow
+    from bench_history.keep import sql as workflow
+    from bench_history.show import data
+    from bench_history.show import runs as render
 
     parameters = {
         name.lstrip(":"): _value(name, text) for name, text in shared.assignments("--param", param).items()

@@ -20,7 +20,7 @@ def tag(
     Example:
       bench tag latest baseline
     """
-    from bench_history.workflows import runs as workflow
+    from bench_history.keep import runs as workflow
 
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, [run], suite)[0]

@@ -2,7 +2,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import TrendOptions
+from bench_history.model.options import TrendOptions
 
 
 def trend(
@@ -19,8 +19,8 @@ def trend(
       bench trend --last 30
     """
     output = Output(format, output_path)
-    from bench_history.render import history as render
-    from bench_history.workflows import trend as workflow
+    from bench_history.judge import trend as workflow
+    from bench_history.show import history as render
 
     result = workflow.trend(shared.open_project(context, db, output_path), options)
     output.emit(

@@ -4,7 +4,7 @@ import typer
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import notice, write_stdout
-from bench_history.options import ShowOptions
+from bench_history.model.options import ShowOptions
 
 
 def view(
@@ -33,7 +33,7 @@ def view(
     import webbrowser
 
     from bench_history import server
-    from bench_history.render import html
+    from bench_history.show.web import html
 
     # A wrong database or setting should end the command, and not wait for the first page.
     shared.open_project(context, db).answer(options, lambda _: None)

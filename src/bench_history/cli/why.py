@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from bench_history.cli import options as shared
 from bench_history.cli.output import Output
-from bench_history.options import WhyOptions
+from bench_history.model.options import WhyOptions
 
 
 def why(
@@ -33,8 +33,8 @@ def why(
       bench why previous latest
     """
     output = Output(format, output_path, ("text", "json", "markdown"))
-    from bench_history.render import why as render
-    from bench_history.workflows import why as workflow
+    from bench_history.judge import why as workflow
+    from bench_history.show import why as render
 
     result = workflow.why(shared.open_project(context, db, output_path), base, new, scenarios or [], options)
     output.emit(result, lambda: render.document(result, options.limit, named=bool(scenarios)))

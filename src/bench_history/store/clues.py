@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Double, Integer, and_, bindparam, cast, func, select
 
-from bench_history.measures import USAGE
-from bench_history.records import Texts
-from bench_history.reports.figures import ErrorChange, Trial, UsageChange
+from bench_history.model.measures import USAGE
+from bench_history.model.records import Texts
+from bench_history.model.reports.figures import ErrorChange, Trial, UsageChange
 from bench_history.store.bulk import batches
 from bench_history.store.descriptions import MOST_REASONS, SHOWN_REASON
 from bench_history.store.pairs import Models, Pairing

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from bench_history.errors import BenchError, listed
+from bench_history.model.errors import BenchError, listed
 from bench_history.store.schema import REVISIONS
 
 __all__ = ["HALF_WRITTEN", "HEAD", "RESTORE", "Connection", "Database", "Reading"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import Connection, and_, exists, func, select
 
-from bench_history.errors import counted
+from bench_history.model.errors import counted
 from bench_history.store import schema, texts
 from bench_history.store.runs import StoredRun, runs_in
 from bench_history.store.scores import Side, models_of

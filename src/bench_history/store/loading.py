@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, literal_column, select
 
-from bench_history.records import Result, Run, Texts
+from bench_history.model.records import Result, Run, Texts
 from bench_history.store.runs import StoredRun, sources_of
 from bench_history.store.schema import (
     failure_reasons,

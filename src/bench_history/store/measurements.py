@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, func, insert, select, update
 
-from bench_history.records import Measurement, to_json
+from bench_history.model.records import Measurement, to_json
 from bench_history.store.schema import measurements
 
 _columns = measurements.c

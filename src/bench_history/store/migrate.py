@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 
 
 def alembic_config(connection: Connection | None = None) -> Config:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 from bench_history.store.database import Database
 from bench_history.store.sqlite import SqliteDatabase
 

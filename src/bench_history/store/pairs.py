@@ -23,14 +23,14 @@ from sqlalchemy import (
     true,
 )
 
-from bench_history.measures import Measure
-from bench_history.reports.figures import (
+from bench_history.model.measures import Measure
+from bench_history.model.reports.figures import (
     Group,
     Overlap,
     ScenarioPair,
     Totals,
 )
-from bench_history.reports.paired_rows import Column, PairedRows, SideRows
+from bench_history.model.reports.paired_rows import Column, PairedRows, SideRows
 from bench_history.store import descriptions
 from bench_history.store.arrays import fetch_columns
 from bench_history.store.bulk import fetch_plain

@@ -12,7 +12,7 @@ from psycopg import errors
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from bench_history.errors import BenchError, listed
+from bench_history.model.errors import BenchError, listed
 from bench_history.store.database import HEAD, Database
 from bench_history.store.schema import metadata
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Row, bindparam, select, update
 
-from bench_history.records import text_id
+from bench_history.model.records import text_id
 from bench_history.store import schema, texts
 from bench_history.store.bulk import batches
 

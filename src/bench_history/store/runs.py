@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, literal, or_, select, tuple_
 
-from bench_history.records import RunInfo, Source, SourceRecord
-from bench_history.redaction.text import redact_key
+from bench_history.model.records import RunInfo, Source, SourceRecord
+from bench_history.model.redaction.text import redact_key
 from bench_history.store import schema
 from bench_history.store.bulk import batches
 

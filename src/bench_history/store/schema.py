@@ -22,7 +22,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from bench_history.records import Texts, storable
+from bench_history.model.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
 REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")

@@ -21,7 +21,7 @@ from sqlalchemy import (
     true,
 )
 
-from bench_history.records import VerdictFrom
+from bench_history.model.records import VerdictFrom
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import metrics, models, results, run_models, sub_scores

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
 
-from bench_history.reports.paired_rows import SideRows
+from bench_history.model.reports.paired_rows import SideRows
 from bench_history.store.arrays import fetch_columns
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun

@@ -16,7 +16,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 from bench_history.store.database import HALF_WRITTEN, HEAD, RESTORE, Database, Reading
 from bench_history.store.schema import metadata
 from bench_history.store.sqlite_engine import connect_with

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 
 from sqlalchemy import CompoundSelect, Connection, delete, func, select, union
 
-from bench_history.errors import counted
-from bench_history.records import Texts, text_id
+from bench_history.model.errors import counted
+from bench_history.model.records import Texts, text_id
 from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.schema import result_texts, texts
 

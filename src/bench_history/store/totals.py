@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, FromClause, Row, bindparam, func, insert, select
 
-from bench_history.reports.figures import Totals
+from bench_history.model.reports.figures import Totals
 from bench_history.store.bulk import batches
 from bench_history.store.runs import StoredRun
 from bench_history.store.schema import models, results, run_models

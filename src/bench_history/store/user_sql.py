@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from bench_history.errors import BenchError
+from bench_history.model.errors import BenchError
 from bench_history.store.sqlite import driver_connection
 
 MAX_ROWS = 5_000_000

@@ -1,6 +1,6 @@
 """The views for people who write SQL, and a description of the whole schema."""
 
-from bench_history.reports.runs import Relation
+from bench_history.model.reports.runs import Relation
 from bench_history.store import schema
 
 _ROW = {

@@ -9,8 +9,17 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
 
-from bench_history.records import Result, Run, RunInfo, Source, SourceRecord, storable, storable_name, to_json
-from bench_history.redaction.text import redact_key, redact_text
+from bench_history.model.records import (
+    Result,
+    Run,
+    RunInfo,
+    Source,
+    SourceRecord,
+    storable,
+    storable_name,
+    to_json,
+)
+from bench_history.model.redaction.text import redact_key, redact_text
 from bench_history.store import schema, texts
 from bench_history.store.bulk import batches, insert_rows
 from bench_history.store.runs import StoredRun

@@ -1,1 +1,0 @@
-"""Pure functions from numbers to verdicts. Caveats come back as data."""

@@ -1,1 +1,0 @@
-"""The runs that a project can see, stored or not, and their scores ready to compare."""

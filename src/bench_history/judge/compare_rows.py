@@ -1,0 +1,106 @@
+"""One model's part of `bench compare`: its scenarios and their sub-scores."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import asdict
+
+from bench_history.judge import movement
+from bench_history.judge.comparing import Compared
+from bench_history.model.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow
+from bench_history.model.reports.diff import ModelDiff
+from bench_history.model.reports.figures import ScenarioPair
+from bench_history.select.run_set import RunSet
+from bench_history.stats.rounding import change
+
+
+class Tolerance(NamedTuple):
+    size: float
+    is_relative: bool = False  # a share of the base score
+
+
+class ModelRows(NamedTuple):
+    """What is known before the report's scale is."""
+
+    model: ModelDiff
+    overall: tuple[float | None, float | None]
+    delta: float | None
+    paired: Sequence[ScenarioPair] = ()
+    added: Sequence[ScenarioPair] = ()
+    removed: Sequence[ScenarioPair] = ()
+
+    @property
+    def values(self) -> Iterator[float | None]:
+        yield from self.overall
+        yield from (
+            value for row in (*self.paired, *self.added, *self.removed) for value in (row.base, row.new)
+        )
+
+
+def overall_scores(runs: RunSet, index: int) -> dict[str, float | None]:
+    """By model: the harness's own figure where its users go by that, and elsewhere the average."""
+    headlines = runs.infos[index].headlines
+    own = (
+        runs.entries[index].conventions.has_own_overall
+        and len(headlines) == 1
+        and runs.measure.kind == "score"
+    )
+    return {
+        model: headlines[0].value if own else each.avg_score
+        for model, each in runs.pairing().totals[index].items()
+    }
+
+
+def rows_of(runs: RunSet, compared: Compared) -> list[ModelRows]:
+    pairing, base_scores, new_scores = runs.pairing(), overall_scores(runs, 0), overall_scores(runs, 1)
+    found = []
+    for model in compared.models:
+        names = (model.base_model or "", model.model)
+        overall = (base_scores.get(names[0]), new_scores.get(names[1]))
+        lists = [pairing.scenarios(names, kind) for kind in ("paired", "added", "removed") if model.shared]
+        found.append(ModelRows(model, overall, change(*overall) if compared.same_measure else None, *lists))
+    return found
+
+
+def classified(
+    runs: RunSet, rows: ModelRows, tolerance: Tolerance, plays: Sequence[Mapping[str, Play]]
+) -> ModelComparison:
+    def status(row: ScenarioPair) -> Movement:
+        allowed = tolerance.size * (abs(row.base or 0) if tolerance.is_relative else 1)
+        return movement.classify(row.base, row.new, allowed, lower_is_better=runs.measure.lower_is_better)
+
+    statuses: list[tuple[ScenarioPair, Movement]] = [(row, status(row)) for row in rows.paired]
+    statuses += [(row, "new") for row in rows.added]
+    statuses += [(row, "missing") for row in rows.removed]
+    finished = movement.in_report_order(
+        ScenarioRow(key, was, now, change(was, now), word, [], plays[0].get(key), plays[1].get(key))
+        for (key, _, was, now), word in statuses
+    )
+    if moved := [row for row in finished if row.status in ("regressed", "improved")]:
+        _add_sub_scores(runs, rows.model, moved)
+    counts = Counter(word for _, word in statuses)
+    return ModelComparison(
+        **asdict(rows.model),
+        base_score=rows.overall[0],
+        new_score=rows.overall[1],
+        score_delta=rows.delta,
+        score_delta_percent=movement.percent_change(rows.overall[0], rows.delta),
+        rows=finished,
+        summary={word: counts[word] for word in MOVEMENTS},
+    )
+
+
+def _add_sub_scores(runs: RunSet, model: ModelDiff, moved: Sequence[ScenarioRow]) -> None:
+    levels = all(entry.conventions.has_levels for entry in runs.entries)
+    columns = np.array([runs.column_of[row.scenario] for row in moved])
+    for name, scores in runs.sub_score_averages((model.base_model or "", model.model)):
+        known = scores[~np.isnan(scores)]
+        scale = runs.resolve(name).display_scale(
+            (known.min(), known.max()) if known.size and not levels else ()
+        )
+        for place, part in movement.sub_score_rows(name, scores[:, columns], scale, levels=levels):
+            moved[place].sub_scores.append(part)
+    for row in moved if levels else ():
+        row.sub_scores.sort(key=lambda part: len(part.name))  # level_10 comes after level_9

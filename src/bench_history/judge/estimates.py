@@ -1,0 +1,169 @@
+"""From paired values to each model's verdicts: the plain rule, the evidence, and the causes of a change."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec.structs import replace
+
+from bench_history.model.measures import Measure
+from bench_history.model.reports.diff import (
+    CHANGE_KINDS,
+    Cause,
+    Causes,
+    Change,
+    Evidence,
+    ModelDiff,
+    ScenarioCounts,
+    Shared,
+    Slice,
+)
+from bench_history.model.reports.figures import Group, ModelFigures, PairedValues
+from bench_history.stats.paired import detectable, holm, paired_test, smallest_p
+from bench_history.stats.rounding import change, residue, rose
+
+
+def compare_models(
+    figures: Sequence[ModelFigures], measure: Measure, alpha: float, *, same_verdicts: bool
+) -> list[ModelDiff]:
+    """The models are judged together, because the evidence is corrected for their number."""
+    models = [_compare(each, measure, same_verdicts) for each in figures]
+    tested = [
+        (index, each.paired, shared)
+        for index, each in enumerate(figures)
+        if each.paired and (shared := models[index].shared) and shared.scenarios
+    ]
+    p_values = [shared.p or 0.0 for _, _, shared in tested]
+    at_worst = [
+        paired_test(paired.at_worst[1]) if paired.at_worst else shared for _, paired, shared in tested
+    ]
+    adjusted, adjusted_at_worst = holm(p_values), holm([each.p or 0.0 for each in at_worst])
+    for rank, (index, paired, shared) in enumerate(tested):
+        model = models[index]
+        evidence = _evidence(model, shared, adjusted[rank] < alpha, measure)
+        worst_case = _evidence(model, at_worst[rank], adjusted_at_worst[rank] < alpha, measure)
+        finished = replace(
+            shared,
+            p_adjusted=adjusted[rank],
+            detectable=detectable(paired.sample, alpha / len(tested), _widest(paired, measure)),
+            held_back_by=_held_back_by(shared, p_values, rank, alpha) if evidence == "inconclusive" else None,
+            delta_at_worst=at_worst[rank].delta,
+            lost_could_be_worse=bool(shared.lost) and worst_case == "worse" != evidence,
+        )
+        models[index] = replace(model, evidence=evidence, shared=finished)
+    return models
+
+
+def list_changes(figures: Sequence[ModelFigures]) -> list[Change]:
+    return [
+        Change(each.model, key, kind, base, new, reasons=each.paired.reasons.get(new_id or 0, ()))
+        for kind in CHANGE_KINDS
+        for each in figures
+        if each.paired
+        for key, new_id, base, new in each.paired.changes[kind]
+    ]
+
+
+def _compare(figures: ModelFigures, measure: Measure, same_verdicts: bool) -> ModelDiff:
+    """All that does not depend on the other models."""
+    model = ModelDiff(
+        model=figures.model,
+        base_model=figures.base_model,
+        base=figures.base,
+        new=figures.new,
+        min_delta=measure.smallest_change(figures.model, figures.base.avg_score if figures.base else None),
+        by_metric=[_slice(group, lower) for group, lower in figures.measures] or None,
+    )
+    paired = figures.paired
+    if not paired or not figures.base or not figures.new:
+        return model
+    base, new = paired.shared_totals or (figures.base, figures.new)
+    magnitude = max(base.magnitude, new.magnitude)
+    delta = change(base.avg_score, new.avg_score, magnitude)
+    model = replace(model, base=base, new=new, delta=delta)
+    regressed_by: list[Literal["average", "hard_failures"]] = []
+    if delta is not None and _matters(delta if measure.lower_is_better else -delta, model):
+        regressed_by.append("average")
+    if rose(base.failing, new.failing) if same_verdicts else rose(base.erroring, new.erroring):
+        regressed_by.append("hard_failures")
+    is_judged = base.scenarios and new.scenarios
+    causes = None if delta is None else _causes(delta, paired, magnitude)
+    return replace(
+        model,
+        regressed=bool(regressed_by) if is_judged else None,
+        regressed_by=regressed_by if is_judged else [],
+        shared=replace(
+            paired_test(paired.sample, _widest(paired, measure)),
+            of_base=figures.base.scored,
+            lost=paired.at_worst[0] if paired.at_worst else 0,
+        ),
+        causes=causes,
+        main_cause=_main_cause(delta, causes) if delta and causes else None,
+        scenarios=ScenarioCounts(
+            **{kind: len(paired.changes[kind]) for kind in ScenarioCounts.__struct_fields__}
+        ),
+        by_category=None if figures.categories is None else _by_category(figures.categories, measure),
+        unrestricted=(figures.base, figures.new) if paired.shared_totals else None,
+    )
+
+
+def _widest(paired: PairedValues, measure: Measure) -> float:
+    return measure.top_of_scale(*paired.score_range) or math.inf
+
+
+def _evidence(model: ModelDiff, shared: Shared, is_significant: bool, measure: Measure) -> Evidence:
+    if not shared.rose and not shared.fell:
+        return "unchanged"
+    if is_significant and shared.delta and _matters(abs(shared.delta), model):
+        return "worse" if (shared.delta > 0) == measure.lower_is_better else "better"
+    return "inconclusive"
+
+
+def _held_back_by(
+    shared: Shared, p_values: Sequence[float], rank: int, alpha: float
+) -> Literal["too_few_pairs", "correction", "min_delta"] | None:
+    if holm(p_values)[rank] < alpha:
+        return "min_delta"
+    best_case = [*p_values[:rank], smallest_p(shared.scenarios), *p_values[rank + 1 :]]
+    if holm(best_case)[rank] >= alpha:
+        return "too_few_pairs"
+    return "correction" if p_values[rank] < alpha else None
+
+
+def _matters(size: float, model: ModelDiff) -> bool:
+    if not model.min_delta:
+        return size > 0
+    magnitudes = [side.magnitude for side in (model.base, model.new) if side]
+    return size > model.min_delta + residue(model.min_delta, *magnitudes)
+
+
+def _causes(delta: float, paired: PairedValues, magnitude: float) -> Causes:
+    """Three parts that sum to `delta`."""
+    overlap, differences = paired.overlap, paired.sample.differences
+    over_present = change(overlap.base_average, overlap.new_average, magnitude) or 0.0
+    present = delta if paired.shared_totals else over_present
+    scores = (differences.total - differences.total_with_errors) / overlap.pairs if overlap.pairs else 0.0
+    parts = ((0.0, scores), (scores, present), (present, delta))
+    return Causes(*(change(before, after, magnitude) or 0.0 for before, after in parts))
+
+
+def _main_cause(delta: float, causes: Causes) -> Cause:
+    """The part that pushed furthest in the direction that the average went."""
+    parts: dict[Cause, float] = {
+        "scores": causes.scores,
+        "errors": causes.errors,
+        "scenario_set": causes.scenario_set,
+    }
+    return max(parts, key=lambda cause: parts[cause] * delta)
+
+
+def _by_category(groups: Sequence[Group], measure: Measure) -> list[Slice]:
+    pairs = sum(group.pairs for group in groups)
+    ordered = sorted(groups, key=lambda group: (group.name is None, group.name))
+    slices = (_slice(group, measure.lower_is_better) for group in ordered)
+    return [replace(each, contribution=(each.delta or 0.0) * each.scenarios / pairs) for each in slices]
+
+
+def _slice(group: Group, lower_is_better: bool) -> Slice:
+    delta = change(group.base, group.new) if group.pairs else None
+    return Slice(group.name, group.pairs, group.base, group.new, delta, None, lower_is_better)

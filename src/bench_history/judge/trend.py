@@ -1,0 +1,122 @@
+"""Each model's score over a suite's runs, with its steps."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench_history.judge import comparability
+from bench_history.judge.trend_steps import Line, explain_steps
+from bench_history.model.config import Config
+from bench_history.model.errors import BenchError, counted, listed
+from bench_history.model.measures import Measure
+from bench_history.model.options import TrendOptions
+from bench_history.model.records import Caveat
+from bench_history.model.reports.history import Trend
+from bench_history.select.project import Project
+from bench_history.select.run_set import RunSet
+from bench_history.select.selecting import choose_models
+from bench_history.select.timeline import Timeline, timeline
+from bench_history.select.workspace import Workspace
+from bench_history.stats import series, steps
+from bench_history.stats.matrix import Scores
+from bench_history.stats.paired import holm_levels
+
+DEFAULT_MIN_DELTA = 0.01
+
+
+def trend(project: Project, options: TrendOptions) -> Trend:
+    found = project.answer(options, lambda each: trend_in(each, timeline(each.catalog, options), options)[0])
+    if not found.models:
+        raise BenchError(f"these runs hold no value of {found.measure} for the chosen models and scenarios")
+    return found
+
+
+def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> tuple[Trend, RunSet]:
+    """The runs are those of the period that have the same measure."""
+    runs, warnings = _on_one_measure(workspace, period, options)
+    measure, chosen = runs.measure, _chosen_columns(runs, options.scenarios)
+
+    def line_of(model: str, alpha: float) -> Line | None:
+        """The scores are loaded for one model at a time, and not kept."""
+        every = runs.scores(model)
+        seen = ~np.isnan(every) & chosen
+        places, columns = np.flatnonzero(seen.any(axis=1)).tolist(), np.flatnonzero(seen.any(axis=0))
+        if not places:
+            return None
+        scores, keys = every[places][:, columns], [runs.keys[column] for column in columns]
+        points = series.points(scores, [runs.entries[place].info for place in places])
+        smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
+        if len(places) == 2 and not options.scenarios:
+            return Line(places, keys, points, steps.only_step(scores, smallest))
+        return Line(places, keys, points, steps.find_steps(scores, smallest, alpha))
+
+    models = choose_models(options.models, set().union(*runs.models))
+    lines = {model: line for model in models if (line := line_of(model, steps.ALPHA))}
+    # Holm's correction by each model's clearest step, for as many models as one run has, as in a diff.
+    at_once = max(len(each & lines.keys()) for each in runs.models)
+    clearest = [min((step.p for step in line.steps), default=1.0) for line in lines.values()]
+    for (model, line), level in zip(
+        list(lines.items()), holm_levels(clearest, steps.ALPHA, at_once), strict=True
+    ):
+        if len(line.places) > 2 and any(step.p >= level for step in line.steps):
+            lines[model] = line_of(model, level) or line
+    names = [entry.info.name for entry in runs.entries]
+    trends = explain_steps(workspace, runs, lines, is_whole=not options.scenarios)
+    warnings += comparability.about_inputs(runs.matches.by_input)
+    if runs.matches.by_title:
+        warnings.append(
+            Caveat("matched_by_title", "some runs have no scenario IDs, so theirs are matched by title")
+        )
+    report = Trend(
+        suite=period.suite,
+        measure=measure.name,
+        unit=measure.unit,
+        lower_is_better=measure.lower_is_better,
+        runs=names,
+        models=trends,
+        warnings=[*period.warnings, *warnings, *comparability.about_direction(measure)],
+    )
+    return report, runs
+
+
+def _on_one_measure(
+    workspace: Workspace, period: Timeline, options: TrendOptions
+) -> tuple[RunSet, list[Caveat]]:
+    runs = RunSet(workspace, period.entries, metric=options.metric, min_delta=options.min_delta)
+    newest = runs.infos[-1]
+    fits = [bool(options.metric) or comparability.same_measure(info, newest) for info in runs.infos]
+    if all(fits):
+        return runs, []
+    others = [info.name for info, fit in zip(runs.infos, fits, strict=True) if not fit]
+    message = (
+        f"left out {counted(len(others), 'run')} whose score is not {newest.score_name}: {listed(others, 5)}"
+    )
+    kept = [entry for entry, fit in zip(runs.entries, fits, strict=True) if fit]
+    return RunSet(workspace, kept, min_delta=options.min_delta), [Caveat("score_changed", message)]
+
+
+def _smallest_step(measure: Measure, scores: Scores, options: TrendOptions, config: Config) -> float:
+    own = config.metrics.get(measure.name)
+    if options.min_delta is not None or (own and own.min_delta is not None):
+        return measure.min_delta.of(float(np.nanmean(scores)))
+    if measure.is_quantity:
+        return 0.0
+    # Where lower is better, the whole level may be far under the default, as with timings in seconds.
+    return DEFAULT_MIN_DELTA * (min(1.0, abs(float(np.nanmean(scores)))) if measure.lower_is_better else 1)
+
+
+def _chosen_columns(runs: RunSet, names: Sequence[str]) -> NDArray[np.bool_]:
+    if not names:
+        return np.full(len(runs.keys), True)
+    key_of = {key: key for key in runs.keys}
+    if not key_of.keys() >= set(names):
+        key_of = runs.titles() | dict(runs.former_keys) | key_of
+    for name in (each for each in names if each not in key_of):
+        close = get_close_matches(name, runs.keys, n=5) or runs.keys[:5]
+        raise BenchError(
+            f"--scenario {name}: these runs have no such scenario. They have, for example, {listed(close)}"
+        )
+    wanted = {key_of[name] for name in names}
+    return np.array([key in wanted for key in runs.keys])

@@ -1,0 +1,121 @@
+"""Set each step beside the diff of the two runs at it: what explains it, and which other models moved."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from bench_history.judge import comparability
+from bench_history.judge.comparing import compare_runs, pair_by_name
+from bench_history.model.reports.diff import ModelDiff
+from bench_history.model.reports.history import ChangePoint, ModelTrend, Point
+from bench_history.select.run_set import RunSet
+from bench_history.select.workspace import Workspace
+from bench_history.stats import series, steps
+from bench_history.stats.steps import Step
+
+# The diff of two of the timeline's runs, by model.
+Diffs = Callable[[int, int], Mapping[str, ModelDiff]]
+
+
+class Line(NamedTuple):
+    """One model's history."""
+
+    places: list[int]  # of its runs in the timeline
+    keys: list[str]
+    points: list[Point]
+    steps: list[Step]
+
+
+def explain_steps(
+    workspace: Workspace, runs: RunSet, lines: Mapping[str, Line], *, is_whole: bool
+) -> list[ModelTrend]:
+    """`is_whole` is false where only some scenarios are followed, which a diff says nothing about."""
+
+    @cache
+    def diffs(before: int, after: int) -> Mapping[str, ModelDiff]:
+        pair = RunSet(workspace, [runs.entries[before], runs.entries[after]], runs)
+        both = [names for names in pair_by_name(pair, ()) if names[0] in lines and names[1]]
+        compared = compare_runs(pair, both if is_whole else [], runs.catalog.config.diff.alpha)
+        return {model.model: model for model in compared.models}
+
+    found = {
+        model: _in_keeping_with_diff(model, line, diffs) if is_whole else line.steps
+        for model, line in lines.items()
+    }
+    lines = {model: line._replace(steps=found[model]) for model, line in lines.items()}
+    return [
+        ModelTrend(
+            model, line.points, [_change_point(runs, model, step, lines, diffs) for step in line.steps]
+        )
+        for model, line in lines.items()
+    ]
+
+
+def _in_keeping_with_diff(model: str, line: Line, diffs: Diffs) -> list[Step]:
+    """A step between two single runs is their diff, so the diff's evidence decides it."""
+    kept = []
+    for step in line.steps:
+        if step.runs != (1, 1):
+            kept.append(step)
+        elif (own := diffs(*_around(line, step))[model]).shared and own.evidence in ("worse", "better"):
+            kept.append(step._replace(p=own.shared.p or 0.0) if len(line.places) == 2 else step)
+    return kept
+
+
+def _around(line: Line, step: Step) -> Sequence[int]:
+    return line.places[step.first_run - 1 : step.first_run + 1]
+
+
+def _change_point(
+    runs: RunSet, model: str, step: Step, lines: Mapping[str, Line], diffs: Diffs
+) -> ChangePoint:
+    line = lines[model]
+    start, end = _around(line, step)
+    before, after, point, at_step = (
+        runs.infos[start],
+        runs.infos[end],
+        line.points[step.first_run],
+        diffs(start, end),
+    )
+    was, now = (
+        set() if runs.entries[each].conventions.has_levels else set(runs.sub_scores[each])
+        for each in (start, end)
+    )
+    others = {
+        name: each
+        for name, each in lines.items()
+        if name != model and each.places[0] < end and each.places[-1] > start
+    }
+
+    def has_moved(name: str) -> bool:
+        """By the diff of the two runs, or by a step of its own between them."""
+        own = at_step.get(name)
+        by_diff = own and own.shared and own.evidence in ("worse", "better") and own.shared.delta
+        overlapping = (
+            each
+            for each in others[name].steps
+            if _around(others[name], each)[0] < end and _around(others[name], each)[1] > start
+        )
+        return any(delta * step.delta > 0 for delta in (by_diff or 0, *(each.delta for each in overlapping)))
+
+    return ChangePoint(
+        run=point.run,
+        previous_run=line.points[step.first_run - 1].run,
+        started_at=after.started_at,
+        commit=after.commit,
+        delta=step.delta,
+        direction="worse" if (step.delta > 0) == runs.measure.lower_is_better else "better",
+        scenarios=series.shared_count(step),
+        p=step.p,
+        provisional=len(line.places) < steps.RUNS_TO_BE_SURE,
+        scenario_set_changed=bool(point.added or point.removed),
+        movers=series.movers(step, line.keys),
+        config_changes=comparability.setting_changes(before, after),
+        metrics_added=sorted(now - was),
+        metrics_removed=sorted(was - now),
+        runs_before=step.runs[0],
+        runs_after=step.runs[1],
+        finding=next(iter(at_step[model].findings), None) if model in at_step else None,
+        other_models=len(others),
+        other_models_moved=list(filter(has_moved, others)),
+    )

@@ -1,0 +1,1 @@
+"""Keep the history: store, label, list, copy and prune runs."""

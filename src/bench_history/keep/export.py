@@ -1,0 +1,130 @@
+"""A run back as all_results.json."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bench_history.model.options import ShowOptions
+from bench_history.model.records import (
+    COMPLETED,
+    NATIVE_FORMAT,
+    NATIVE_SCORE,
+    Caveat,
+    Result,
+    Run,
+    RunInfo,
+    Texts,
+    to_json,
+)
+from bench_history.read.formats.all_results import EXPORTED_FROM, FILE_NAME, MANIFEST, MANIFEST_SETUP
+from bench_history.read.values import pick, without
+from bench_history.select.project import Project
+from bench_history.select.references import Resolved, resolve
+from bench_history.select.workspace import Workspace
+
+__all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy"]
+
+
+class Export(NamedTuple):
+    rows: list[str]  # each as JSON
+    manifest: dict[str, Any]
+    warnings: Sequence[Caveat]
+    started_at: datetime
+
+
+def export(project: Project, reference: str, suite: str | None) -> Export:
+    def load(workspace: Workspace) -> tuple[Resolved, Run]:
+        resolved = resolve(workspace.catalog, [reference])[0]
+        return resolved, workspace.catalog.load(resolved.entry)
+
+    resolved, run = project.answer(ShowOptions(suite=suite), load)
+    info, caveats = resolved.entry.info, resolved.caveats
+    if info.lower_is_better:
+        message = (
+            "only an export to a folder can say that lower is better; ingest any other with --lower-is-better"
+        )
+        caveats = (*caveats, Caveat("direction_lost", message))
+    return Export(_rows(run, info), _manifest(info), caveats, resolved.entry.started_at)
+
+
+def is_own_manifest(path: Path) -> bool:
+    return isinstance(content := _json_in(path), dict) and EXPORTED_FROM in content
+
+
+def is_spare_copy(project: Project, path: Path) -> bool:
+    """Whether the file is an export of a run that the project still has, so that nothing is lost with it."""
+    # An export has its run's start as its time, which some file systems round.
+    start, slack = datetime.fromtimestamp(path.stat().st_mtime, UTC), timedelta(seconds=2)
+
+    def has_original(workspace: Workspace) -> bool:
+        catalog = workspace.catalog
+        stored = takewhile(lambda each: each.started_at > start - slack, catalog.stored(until=start + slack))
+        return any(
+            list(map(json.loads, _rows(catalog.load(entry), entry.info))) == _json_in(path)
+            for entry in (*stored, *catalog.entries_in(catalog.new_folders()))
+            if abs(entry.started_at - start) < slack
+            and (entry.stored or entry.has_scores)
+            and not any(Path(each).exists() and path.samefile(each) for each in entry.paths)
+        )
+
+    return project.answer(ShowOptions(), has_original)
+
+
+def _json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+
+
+def _rows(run: Run, info: RunInfo) -> list[str]:
+    is_as_written = not info.read_with and not info.is_textless
+    is_native = info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
+    return [row.fields if is_native else _native_row(row, info, run.texts) for row in run.results]
+
+
+def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
+    has_verdict = info.has_verdicts or row.status != "pass"
+    fields = {
+        "model": row.model,
+        "scenario_id": row.scenario if info.has_ids else None,
+        "scenario": row.title,
+        "category": row.category,
+        "cluster": row.cluster,
+        NATIVE_SCORE: row.score,
+        "unit": info.unit,
+        "status": row.status if has_verdict else None,
+        "hard_fail": row.hard_fail or row.status in ("fail", "error") if has_verdict else None,
+        "hard_fail_reasons": row.reasons or None,
+        "dimensions": row.metrics or None,
+        "cost": row.cost,
+        "duration": row.duration,
+        "tokens": row.tokens,
+        **{
+            kind: texts[id] for kind, id in (row.text_ids or Texts[int]())._asdict().items() if id is not None
+        },
+        "stop_reason": "length" if row.cut_off else None,
+        "source": json.loads(row.fields),
+    }
+    return to_json({key: value for key, value in fields.items() if value is not None or key == NATIVE_SCORE})
+
+
+def _manifest(info: RunInfo) -> dict[str, Any]:
+    """The run's own manifest, with whatever else is known of the run and has no place in a row."""
+    facts = {
+        EXPORTED_FROM: info.name,
+        "run_date": info.started_at,
+        "git_sha": info.commit,
+        "git_dirty": info.dirty,
+        "git_branch": info.branch,
+        "lower_is_better": info.lower_is_better,
+        "status": None if info.status == COMPLETED else "incomplete",
+        "config": None if info.format == NATIVE_FORMAT else info.config,
+        "source_metadata": without(info.metadata, [MANIFEST]),
+    }
+    known = pick(info.config, MANIFEST_SETUP) | {key: fact for key, fact in facts.items() if fact}
+    # --commit and --branch outrank what the manifest said.
+    return known | dict(info.metadata.get(MANIFEST, {})) | pick(known, ("git_sha", "git_branch"))

@@ -1,0 +1,1 @@
+"""What every layer speaks of: runs, doubts, settings and answers."""

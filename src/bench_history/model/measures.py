@@ -1,0 +1,110 @@
+"""What is compared: the score, a sub-score, or cost, duration or tokens."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from bench_history.model.config import Config
+from bench_history.model.options import Amount
+from bench_history.model.units import parse_unit
+
+# What a result used up, with its unit. Less of each is better.
+USAGE: dict[str, str | None] = {"cost": "USD", "duration": "s", "tokens": None}
+
+Kind = Literal["score", "sub_score", "usage"]
+
+_NO_MINIMUM = Amount(0.0)
+_AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([^a-z]|$)")
+_USUALLY_LOWER = re.compile(
+    r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
+    r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft|toxicity|hallucinations?|bias)([^a-z]|$)"
+)
+
+
+class Measure(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: Kind = "score"
+    unit: str | None = None
+    lower_is_better: bool = False
+    # True where higher is taken for better by default, though the name or the unit suggests otherwise.
+    direction_in_doubt: bool = False
+    min_delta: Amount = _NO_MINIMUM
+    min_delta_by_model: dict[str, float] = field(default_factory=dict)
+
+    def smallest_change(self, model: str, base_average: float | None) -> float:
+        return self.min_delta_by_model.get(model, self.min_delta.of(base_average))
+
+    @property
+    def is_quantity(self) -> bool:
+        """An amount of something, such as dollars or seconds, and not a mark on a scale."""
+        return self.name in USAGE or self.unit is not None
+
+    def top_of_scale(self, lowest: float, highest: float) -> float | None:
+        """1 or 100 where the scores fit such a scale, and None where nothing bounds them."""
+        if self.is_quantity or lowest < 0:
+            return None
+        return 1.0 if highest <= 1 + 1e-9 else 100.0 if highest <= 100 and not self.lower_is_better else None
+
+    def worst(self, lowest: float, highest: float) -> float:
+        """The bad end of the scale. Without one, a value that is clearly worse than any seen."""
+        if top := self.top_of_scale(lowest, highest):
+            return top if self.lower_is_better else 0.0
+        beyond = max(abs(lowest), abs(highest)) or 1.0
+        return highest + beyond if self.lower_is_better else 0.0 if lowest >= 0 else lowest - beyond
+
+    def display_scale(self, values: Iterable[float | None]) -> int:
+        """100 for marks from 0 to 1, which read better as points. All else keeps its own units."""
+        return 100 if not self.lower_is_better and not self.is_quantity and are_fractions(values) else 1
+
+
+def are_fractions(values: Iterable[float | None]) -> bool:
+    return all(0 <= value <= 1 + 1e-9 for value in values if value is not None)
+
+
+def resolve_measure(
+    name: str,
+    kind: Kind,
+    config: Config,
+    *,
+    unit: str | None = None,
+    recorded_lower: bool = False,
+    lower_flag: bool | None = None,
+    min_delta_flag: float | str | None = None,
+) -> Measure:
+    """A flag comes first, then `[metrics.NAME]`, then the general settings and what the run recorded."""
+    own = config.metrics.get(name)
+    told = lower_flag if lower_flag is not None else own.lower_is_better if own else None
+    lower = told if told is not None else recorded_lower or kind == "usage"
+    min_delta = min_delta_flag if min_delta_flag is not None else own.min_delta if own else None
+    # The general settings are in score units, which mean nothing for dollars or seconds.
+    takes_general = (
+        min_delta is None and name not in USAGE and (kind == "score" or not _AMOUNT.search(_words(name)))
+    )
+    by_model = {
+        config.aliases.model(model): each.min_delta
+        for model, each in config.models.items()
+        if each.min_delta is not None
+    }
+    return Measure(
+        name=name,
+        kind=kind,
+        unit=USAGE[name] if kind == "usage" else unit,
+        lower_is_better=lower,
+        direction_in_doubt=told is None and not lower and _is_usually_lower(name, unit),
+        min_delta=Amount.parse(config.diff.min_delta if takes_general else min_delta or 0.0),
+        min_delta_by_model=by_model if takes_general else {},
+    )
+
+
+def _is_usually_lower(name: str, unit: str | None) -> bool:
+    base = parse_unit(unit).base if unit else ""
+    words = _words(name)
+    if base.endswith("/s") or re.search(r"(per_|/)s(ec(ond)?)?$", words):
+        return False  # a rate
+    return base.partition("/")[0] in ("s", "B") or bool(_USUALLY_LOWER.search(words))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()

@@ -1,0 +1,69 @@
+"""A run judged against the runs before it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bench_history.model.errors import counted, listed, p_value
+
+DropReason = Literal["before_step", "outage", "other_measure", "other_verdicts", "read_differently"]
+SignalKind = Literal["average", "category", "first_failures", "trials"]
+
+RUNS_TO_BE_FIRM = 5
+
+
+class Signal(Struct, frozen=True):
+    """A test that fired."""
+
+    kind: SignalKind
+    p: float  # one-sided, before any correction
+    scenarios: list[str]  # for the average and a category, those that fell furthest
+    category: str | None = None
+    delta: float | None = None  # from the window's mean
+
+
+class Dropped(Struct, frozen=True):
+    run: str
+    reason: DropReason
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    runs: int
+    verdict: Literal["unusual", "usual"] | None
+    provisional: bool
+    findings: list[Signal]
+    used: list[str]  # oldest first; the last is the base
+    dropped: list[Dropped]
+    shortened: bool = False  # the runs are so large that fewer than the default were read
+    clusters: int | None = None  # how many the paired scenarios form, where any are declared
+    missing_in_base: int = 0  # scenarios that the new run and most earlier ones scored, and the base did not
+
+
+def describe(signal: Signal, runs: int, unit: str | None) -> str:
+    """`runs` is the number in the window."""
+    several, before = len(signal.scenarios) > 1, f"all {runs} earlier runs" if runs > 1 else "the base run"
+    if signal.kind == "first_failures":
+        count = counted(len(signal.scenarios), "scenario")
+        text = f"{count} that had passed in {before} now {'fail' if several else 'fails'}"
+    elif signal.kind == "trials":
+        text = f"far more trials of {listed(signal.scenarios, 3)} fail than before"
+    else:
+        what = f"the category {signal.category}" if signal.category else "the average"
+        size = f"{abs(signal.delta or 0):.3g}" + (f" {unit}" if unit else "")
+        text = f"{what} is {size} worse than in {before.replace('all', 'the')}"
+    return f"{text} ({p_value(signal.p)})"
+
+
+class Record(Struct, frozen=True, gc=False):
+    """A scenario's trials in the runs up to the base."""
+
+    passed: int
+    trials: int
+
+    @property
+    def chance_of_failing(self) -> float:
+        """By Laplace's rule, so that a longer clean record counts for more."""
+        return (self.trials - self.passed + 1) / (self.trials + 2)
+
+
+NOT_JUDGED = Baseline(runs=0, verdict=None, provisional=True, findings=[], used=[], dropped=[])

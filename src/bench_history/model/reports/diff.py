@@ -1,0 +1,208 @@
+"""What `bench diff` answers."""
+
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from bench_history.model.records import Caveat, Status
+from bench_history.model.reports import FORMAT_VERSION
+from bench_history.model.reports.baseline import Baseline, Record
+from bench_history.model.reports.figures import Totals
+from bench_history.model.reports.runs import RunSummary
+
+Evidence = Literal["worse", "better", "unchanged", "inconclusive", "not_comparable"]
+ChangeKind = Literal["broke", "fixed", "fell", "added", "removed"]
+FindingKind = Literal[
+    "scoring",
+    "inputs",
+    "errors",
+    "cut_off",
+    "category",
+    "phrase",
+    "scenario_set",
+    "cost",
+    "duration",
+    "tokens",
+]
+GateOutcome = Literal["passed", "failed", "undecided"]
+Cause = Literal["scores", "errors", "scenario_set"]
+
+CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "removed")
+
+
+LARGEST_FALLS = 10  # for each model; `bench compare` lists every scenario
+
+
+class Shared(Struct, frozen=True, kw_only=True):
+    """The paired test, over the scenarios that both runs scored."""
+
+    scenarios: int
+    of_base: int = 0  # how many the base run scored in all
+    delta: float | None = None
+    ci: tuple[float, float] | None = None
+    p: float | None = None
+    p_adjusted: float | None = None
+    detectable: float | None = None
+    test: Literal["binomial", "sign_flip", "t"] | None = None
+    rose: int = 0
+    fell: int = 0
+    # Why the evidence is inconclusive, where it is not simply noise.
+    held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
+    lost: int = 0  # scenarios that lost scores since the base run
+    delta_at_worst: float | None = None  # with the worst score in their place
+    lost_could_be_worse: bool = False  # the evidence would then be `worse`
+
+
+class Causes(Struct, frozen=True):
+    scores: float
+    errors: float
+    scenario_set: float
+
+
+class ScenarioCounts(Struct, frozen=True):
+    broke: int = 0
+    fixed: int = 0
+    added: int = 0
+    removed: int = 0
+
+
+class Slice(Struct, frozen=True):
+    """One category's or sub-score's part in a model's delta, over shared scenarios."""
+
+    name: str | None
+    scenarios: int
+    base: float | None
+    new: float | None
+    delta: float | None
+    contribution: float | None = None  # categories only; these sum to the shared delta
+    lower_is_better: bool = False
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """Something that stands out as a reason for a change. Each kind has only the keys that it needs."""
+
+    kind: FindingKind
+    delta: float | None = None  # its part of the change in score
+    scenarios: int | None = None  # how many it is about
+    category: str | None = None
+    phrase: str | None = None
+    message: str | None = None  # the commonest error
+    ratio: float | None = None  # new over base
+    base: float | None = None  # totals for usage, and numbers of rows for errors
+    new: float | None = None
+    added: int | None = None
+    removed: int | None = None
+    examples: tuple[str, ...] = ()  # the scenarios that show it best
+
+
+class Answer(Struct, frozen=True):
+    """One trial."""
+
+    score: float | None
+    status: Status
+    output: str | None
+    explanation: str | None
+    cut_off: bool
+    reasons: tuple[str, ...]
+
+
+class Exchange(Struct, frozen=True, kw_only=True):
+    """What one model was asked in one scenario, and what it said in each run."""
+
+    input: str | None  # as the new run has it
+    expected: str | None
+    base_input: str | None  # null unless it differs
+    base_expected: str | None
+    base: list[Answer]
+    new: list[Answer]
+
+
+class ModelDiff(Struct, frozen=True, kw_only=True):
+    model: str
+    base_model: str | None  # differs from `model` when two names are compared
+    base: Totals | None
+    new: Totals | None
+    delta: float | None = None
+    regressed: bool | None = None
+    regressed_by: list[Literal["average", "hard_failures"]] = field(default_factory=list)
+    evidence: Evidence = "not_comparable"
+    min_delta: float = 0.0
+    shared: Shared | None = None
+    causes: Causes | None = None
+    main_cause: Cause | None = None
+    scenarios: ScenarioCounts | None = None
+    by_category: list[Slice] | None = None
+    by_metric: list[Slice] | None = None
+    unrestricted: tuple[Totals, Totals] | None = None  # with --shared: base and new over all their scenarios
+    findings: list[Finding] = field(default_factory=list)  # the most telling first
+    baseline: Baseline | None = None  # null only in `compare`
+
+    @property
+    def whole(self) -> tuple[Totals | None, Totals | None]:
+        """An error often has no score, so errors are counted before --shared drops its scenario."""
+        return self.unrestricted or (self.base, self.new)
+
+    @property
+    def verdict(self) -> str:
+        """In one word. The history's outranks the evidence of the two runs alone."""
+        history = self.baseline.verdict if self.baseline else None
+        is_telling = history == "unusual" or (history and self.evidence in ("worse", "inconclusive"))
+        return str(history) if is_telling else self.evidence
+
+    @property
+    def label(self) -> str:
+        return self.model if self.base_model in (None, self.model) else f"{self.base_model} vs {self.model}"
+
+
+class Change(Struct, frozen=True, gc=False):
+    model: str
+    scenario: str
+    change: ChangeKind
+    base: float | None
+    new: float | None
+    flaky: bool = False
+    reasons: tuple[str, ...] = ()
+    record: Record | None = None  # for a broken one
+    texts: Exchange | UnsetType = UNSET  # with --outputs
+
+
+class Check(Struct, frozen=True):
+    """One thing that a gate looked at."""
+
+    rule: str
+    model: str | None  # null where it is about the runs as a whole
+    outcome: GateOutcome
+    code: str
+    message: str
+
+
+class Failure(Struct, frozen=True):
+    model: str
+    condition: str
+    message: str
+
+
+class Gate(Struct, frozen=True):
+    fail_on: list[str]
+    ignore_flaky: bool
+    outcome: GateOutcome
+    failures: list[Failure]
+    obstacles: list[str]  # why it cannot pass, short of a failure
+    checks: list[Check]
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    base: RunSummary
+    new: RunSummary
+    measure: str
+    unit: str | None
+    lower_is_better: bool
+    shared_only: bool
+    alpha: float
+    regressed: bool
+    models: list[ModelDiff]
+    changes: list[Change]
+    changes_left_out: int = 0
+    warnings: list[Caveat]
+    gate: Gate | None = None

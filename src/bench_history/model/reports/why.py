@@ -1,0 +1,65 @@
+"""What `bench why` answers."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from bench_history.model.records import Caveat
+from bench_history.model.reports import FORMAT_VERSION
+from bench_history.model.reports.diff import Evidence, Exchange, Finding, FindingKind, Shared
+from bench_history.model.reports.history import Outcome
+from bench_history.model.reports.runs import RunSummary
+
+
+class ModelFindings(Struct, frozen=True, kw_only=True):
+    model: str
+    base_model: str | None
+    evidence: Evidence
+    base: float | None
+    new: float | None
+    shared: Shared | None
+    findings: list[Finding]
+
+
+class SetupChange(Struct, frozen=True):
+    """The words of a setting that only the base has, and those that only the new run has."""
+
+    key: str
+    removed: str
+    added: str
+
+
+class Commit(Struct, frozen=True):
+    sha: str
+    subject: str
+    files: list[str]
+
+
+class PastOutcome(Struct, frozen=True):
+    run: str
+    started_at: datetime | None
+    commit: str | None
+    outcome: Outcome | None
+    score: float | None
+
+
+class Scenario(Exchange, frozen=True, kw_only=True):
+    model: str
+    scenario: str
+    change: str  # broke, fixed, fell, rose, added, removed or unchanged
+    finding: FindingKind | None  # the one that it is an example of
+    history: list[PastOutcome] | None  # oldest first, for scenarios that were asked for by name
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    base: RunSummary
+    new: RunSummary
+    measure: str
+    unit: str | None
+    lower_is_better: bool
+    models: list[ModelFindings]
+    setup_changes: list[SetupChange]
+    commits: list[Commit]
+    scenarios: list[Scenario]  # the most telling first
+    warnings: list[Caveat]

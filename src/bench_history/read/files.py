@@ -1,0 +1,263 @@
+"""A file's bytes as text and as JSON, within the limits."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bench_history.model.errors import InputError, NotResultsError
+from bench_history.read import containers, spooling
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_NESTING = 200
+WHAT_IS_READ = "Save the results as CSV, JSON, JSON Lines, xlsx or Parquet"
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+
+_decode = json.JSONDecoder().raw_decode
+_skip_space = re.compile(r"\s*").match
+_after_item = re.compile(r"\s*([,\]]?)\s*").match
+_starts_like_json = re.compile(
+    r'\s*(\{\s*(["\'}]|$)|\[\s*([\[\]{"]|$|(-?\d[\d.]*|null|true|false)\s*[,\]]))'
+).match
+
+Progress = Callable[[float], None]
+
+
+class InputFile:
+    """A file that is decoded once, however many formats look at it."""
+
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+        sheets: tuple[str | None, str | None] = (None, None),
+    ) -> None:
+        """`sheets` are the one to read of a workbook, and the one to read if it is there."""
+        self.path = path
+        self._encoding = encoding
+        self._progress = progress
+        self._sheets = sheets
+
+    def error(
+        self, problem: str, where: str | None = None, kind: type[InputError] = InputError
+    ) -> InputError:
+        return kind(": ".join(filter(None, (spooling.shown(self.path), where, problem))))
+
+    def beside(self, name: str) -> dict[str, Any]:
+        """The JSON object in a neighbouring file, or nothing where there is no such file."""
+        path = self.path.parent / name
+        return InputFile(path).require_document() if path.is_file() else {}
+
+    @cached_property
+    def _start(self) -> bytes:
+        if not self.path.is_file():
+            return b""
+        with self.path.open("rb") as stream:
+            return stream.read(64)
+
+    @property
+    def is_zip(self) -> bool:
+        return self._start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+    @cached_property
+    def is_workbook(self) -> bool:
+        return self.is_zip and containers.is_workbook(self.path)
+
+    @property
+    def is_packed(self) -> bool:
+        return self._start.startswith((_GZIP, _PARQUET)) or self.is_workbook
+
+    @cached_property
+    def text(self) -> str:
+        """A workbook comes as CSV, and Parquet as a JSON list."""
+        if self.path.is_dir() or (self.is_zip and not self.is_workbook):
+            return ""
+        if kind := containers.unread_kind(self.path, self._start):
+            raise self.error(f"is {kind}, which bench does not read. {WHAT_IS_READ}", kind=NotResultsError)
+        check_size(self.path)
+        try:
+            if self.is_workbook:
+                return containers.workbook_as_csv(self.path, *self._sheets)
+            if self._start.startswith(_PARQUET):
+                return containers.parquet_as_json(self.path)
+            return self.decode(containers.gunzip(self.path) if self.is_packed else self.path.read_bytes())
+        except ValueError as error:
+            raise self.error(str(error)) from error
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode(self._encoding or json.detect_encoding(data), "surrogatepass")
+        except UnicodeError as error:
+            if b"\0" in data[:1000] and json.detect_encoding(data).startswith("utf-8") and not self._encoding:
+                raise self.error(f"is not text. {WHAT_IS_READ}", kind=NotResultsError) from error
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise self.error(
+                f"not {self._encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
+                "as in --encoding cp1252",
+                f"line {line}",
+            ) from error
+
+    @cached_property
+    def is_json(self) -> bool:
+        return bool(_starts_like_json(self.text))
+
+    @cached_property
+    def is_list(self) -> bool:
+        return self.is_json and self.text[self._after_space(0)] == "["
+
+    @cached_property
+    def _head(self) -> tuple[Any, int]:
+        return self.parse(self.text, self._after_space(0))
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The file's one JSON object; empty for a list, for JSON Lines and for anything else."""
+        if not self.is_json or self.is_list:
+            return {}
+        value, end = self._head
+        return value if self._after_space(end) == len(self.text) else {}
+
+    def require_document(self) -> dict[str, Any]:
+        if not self.document and "".join(self.text.split()) != "{}":
+            raise self.error("expected one JSON object")
+        return self.document
+
+    @cached_property
+    def first_row(self) -> dict[str, Any]:
+        """The first object of a list or of JSON Lines."""
+        if not self.is_json:
+            return {}
+        rows = (row for _, row in self.rows() if row not in ({}, None))
+        first = next(rows, None) if self.is_list else self._head[0]
+        return first if isinstance(first, dict) else {}
+
+    @property
+    def row_word(self) -> str:
+        return "row" if self.is_list else "line"
+
+    def rows(self) -> Iterator[tuple[int, Any]]:
+        """Number and value of each list item or JSON line; one at a time, so large runs stay small."""
+        return self._list_items() if self.is_list else self.lines()
+
+    def lines(self) -> Iterator[tuple[int, Any]]:
+        text, position, line, counted_to = self.text, self._after_space(0), 1, 0
+        while position < len(text):
+            line += text.count("\n", counted_to, position)
+            counted_to = position
+            value, position = self.parse(text, position, "line", line)
+            yield line, value
+            position = self._after_space(position)
+            self._report(line, position)
+
+    @cached_property
+    def _unparsed_items(self) -> list[msgspec.Raw] | None:
+        """None unless the list is strict JSON."""
+        try:
+            return msgspec.json.decode(self.text, type=list[msgspec.Raw])
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            return None
+
+    def _list_items(self) -> Iterator[tuple[int, Any]]:
+        if (items := self._unparsed_items) is None:
+            # The slower parser takes NaN, and says in which row a mistake is.
+            yield from self._items()
+            return
+        decode = msgspec.json.Decoder().decode
+        for number, item in enumerate(items, 1):
+            try:
+                value = decode(item)
+                if (
+                    len(item) > 2 * MAX_NESTING
+                    and (text := bytes(item)).count(b"{") + text.count(b"[") > MAX_NESTING
+                ):
+                    _check_nesting(value)
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                value = self.parse(bytes(item).decode(), 0, "row", number)[0]
+            yield number, value
+            if self._progress and not number & 0xFFF:
+                self._progress(number / len(items))
+
+    def _items(self) -> Iterator[tuple[int, Any]]:
+        text, number, parse = self.text, 0, self.parse
+        position = self._after_space(self._after_space(0) + 1)
+        mark = ","
+        if text.startswith("]", position):
+            mark, position = "]", self._after_space(position + 1)
+        while mark == ",":
+            number += 1
+            value, position = parse(text, position, "row", number)
+            after = _after_item(text, position)
+            assert after
+            mark, position = after[1], after.end()
+            yield number, value
+            if not number & 0xFFF:
+                self._report(number, position)
+        if not mark or position < len(text):
+            problem = "Extra data" if mark else "Expecting ',' or ']'"
+            raise self._invalid(json.JSONDecodeError(problem, text, position), f"after row {number}")
+
+    def parse(self, text: str, start: int = 0, word: str = "", number: object = "") -> tuple[Any, int]:
+        """One JSON value and where it ends. Bare NaN and Infinity are taken, as harnesses write them."""
+        try:
+            value, end = _decode(text, start)
+            # Counting brackets is far cheaper than walking the value, and nearly always settles it.
+            if (
+                end - start > 2 * MAX_NESTING
+                and text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING
+            ):
+                _check_nesting(value)
+        except json.JSONDecodeError as error:
+            raise self._invalid(error, f"{word} {number}".strip()) from error
+        except RecursionError as error:
+            problem = f"the JSON is nested more than {MAX_NESTING} levels deep, which is the limit"
+            raise self.error(problem, f"{word} {number}".strip()) from error
+        except ValueError as error:
+            raise self.error("a number has thousands of digits", f"{word} {number}".strip()) from error
+        return value, end
+
+    def _invalid(self, error: json.JSONDecodeError, where: str) -> InputError:
+        place = f"line {error.lineno}, column {error.colno}"
+        if error.msg.startswith("Unterminated") or re.fullmatch(
+            r"[\w.+\\-]*\s*", error.doc[error.pos :][:99]
+        ):
+            return self.error(f"the JSON is cut off at {place}. Was the run still being written?", where)
+        return self.error(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}", where)
+
+    def _after_space(self, position: int) -> int:
+        space = _skip_space(self.text, position)
+        assert space
+        return space.end()
+
+    def _report(self, number: int, position: int) -> None:
+        if self._progress and not number & 0xFFF:
+            self._progress(position / len(self.text))
+
+
+def stem_of(path: Path) -> str:
+    """`scores` for scores.csv, and for scores.csv.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def check_size(path: Path) -> None:
+    """A pipe or a device has none, and reading it might never end."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: not a regular file")
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path}: {size / 1024**3:.1f} GiB is over the limit of {MAX_FILE_BYTES // 1024**3} GiB for a "
+            "file. Split it, and ingest the parts together under one --name"
+        )
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_NESTING):
+        children = (child for item in level for child in (item.values() if type(item) is dict else item))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return
+    raise RecursionError

@@ -1,0 +1,228 @@
+"""Every Eval Ever: an aggregate file, with its samples beside it where it has any."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from bench_history.model.errors import listed
+from bench_history.model.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.read.base import Format, ReadOptions, existing, give_verdicts, unknown_score
+from bench_history.read.choosing import first_choice
+from bench_history.read.files import InputFile
+from bench_history.read.headlines import average, check_headline
+from bench_history.read.secrets import reason
+from bench_history.read.texts import hit_limit
+from bench_history.read.times import parse_time
+from bench_history.read.values import as_count, as_name, as_number, shaped, total
+
+
+class _MetricConfig(Struct):
+    metric_name: str | None = None
+    lower_is_better: bool = False
+
+
+class _Score(Struct):
+    score: float | None = None
+
+
+class _Figure(Struct):
+    evaluation_name: str
+    score_details: _Score
+    evaluation_result_id: str | None = None
+    metric_config: _MetricConfig = field(default_factory=_MetricConfig)
+    generation_config: Any = None
+
+    @property
+    def name(self) -> str:
+        return self.evaluation_result_id or self.metric_config.metric_name or "score"
+
+
+class _Named(Struct):
+    id: str | None = None
+    name: str | None = None
+    version: Any = None
+
+
+class _Aggregate(Struct):
+    model_info: _Named
+    evaluation_results: list[_Figure]
+    eval_library: _Named = field(default_factory=_Named)
+    evaluation_id: Any = None
+    evaluation_timestamp: Any = None
+    retrieved_timestamp: Any = None
+
+
+class _Text(Struct):
+    raw: Any = None
+    reference: Any = None
+
+
+class _Usage(Struct):
+    total_tokens: Any = None
+
+
+class _Timing(Struct):
+    latency_ms: Any = None
+    generation_time_ms: Any = None
+
+
+class _Sample(Struct):
+    evaluation_name: str
+    sample_id: str | int
+    evaluation: _Score
+    evaluation_result_id: str | None = None
+    sample_hash: str | None = None
+    input: _Text | None = None
+    output: _Text | None = None
+    messages: Any = None
+    token_usage: _Usage | None = None
+    performance: _Timing | None = None
+    error: Any = None
+    metadata: dict[str, Any] | None = None
+
+
+def recognises(file: InputFile) -> bool:
+    first = file.document or file.first_row
+    return {"schema_version", "evaluation_id"} <= first.keys() and bool(
+        {"evaluation_results", "sample_id"} & first.keys()
+    )
+
+
+def read(file: InputFile, options: ReadOptions) -> Run:
+    if "evaluation_results" not in file.document:
+        raise file.error(
+            "these samples name no metric directions. Give the aggregate .json beside them, or their folder"
+        )
+    aggregate = shaped(file.document, _Aggregate, file)
+    if not (model := as_name(aggregate.model_info.id or aggregate.model_info.name)):
+        raise file.error("`model_info` names no model")
+    tasks: dict[str, dict[str, _Figure]] = {}
+    for figure in aggregate.evaluation_results:
+        tasks.setdefault(figure.evaluation_name, {})[figure.name] = figure
+    scores, info = _choose_scores(file, tasks, options)
+    info.started_at = parse_time(aggregate.evaluation_timestamp or aggregate.retrieved_timestamp)
+    info.config = {
+        "library": aggregate.eval_library.version,
+        "tasks": {task: own.generation_config for task, own in scores.items()},
+    }
+    info.metadata = {"evaluation_id": aggregate.evaluation_id}
+    rows = _documents(
+        file, tasks, model, from_inspect=(aggregate.eval_library.name or "").startswith("inspect")
+    )
+    results: list[Result] = []
+    for task, figures in tasks.items():
+        values = {name: as_number(each.score_details.score) for name, each in figures.items()}
+        info.headlines += [Headline(model, f"{task}: {name}", value) for name, value in values.items()]
+        name = scores[task].name if task in scores else ""
+        own = [row for row in rows if row.category == task]
+        if not any(name in row.metrics for row in own):
+            metrics = {key: value for key, value in values.items() if value is not None}
+            results.append(Result(model, task, values.get(name), "pass", category=task, metrics=metrics))
+            continue
+        for row in own:
+            row.score = row.metrics.get(name)
+        info.has_verdicts |= give_verdicts(own, options, info)
+        rules = {"it counts errors as 0": average((row.scenario, row.score or 0.0) for row in own)}
+        rules["it is a percentage"] = average((row.scenario, row.score and 100 * row.score) for row in own)
+        check_headline(info, own, Headline(model, f"{task}: {name}", values[name]), rules)
+        results += own
+    return Run(info, results)
+
+
+def _choose_scores(
+    file: InputFile, tasks: dict[str, dict[str, _Figure]], options: ReadOptions
+) -> tuple[dict[str, _Figure], RunInfo]:
+    """Each task's score. Only those of one direction can be averaged."""
+    eligible = {
+        task: [
+            name
+            for name, each in figures.items()
+            if options.score in (None, name, each.metric_config.metric_name)
+        ]
+        for task, figures in tasks.items()
+    }
+    every = [each for figures in tasks.values() for each in figures.values()]
+    chosen = {task: tasks[task][first_choice(names)] for task, names in eligible.items() if names}
+    if options.score and not chosen:
+        raise unknown_score(file, options.score, {each.name for each in every})
+    is_lower = all(each.metric_config.lower_is_better for each in chosen.values())
+    scores = {task: each for task, each in chosen.items() if each.metric_config.lower_is_better == is_lower}
+    name = "+".join(sorted({each.name for each in scores.values()}))
+    info = RunInfo(
+        format="every-eval-ever",
+        name=file.path.stem,
+        score_name=name,
+        lower_is_better=options.is_lower_better(name, is_lower),
+        datasets=sorted(tasks),
+        task_scores={task: each.name for task, each in scores.items()},
+        lower_is_better_metrics=[each.name for each in every if each.metric_config.lower_is_better],
+        has_verdicts=False,
+    )
+    if left_out := sorted(tasks.keys() - scores.keys()):
+        info.notes.append(
+            Caveat(
+                "not_in_score", f"not measured as {name} is, so kept as sub-scores only: {listed(left_out)}"
+            )
+        )
+    if not options.score and len(every) > len(tasks):
+        message = (
+            f"the file names no main score, so {name} is taken; "
+            f"--score chooses among {listed(sorted({each.name for each in every}))}"
+        )
+        info.notes.append(Caveat("score_chosen", message))
+    return scores, info
+
+
+def _documents(
+    file: InputFile, tasks: dict[str, dict[str, _Figure]], model: str, *, from_inspect: bool
+) -> list[Result]:
+    """A sample has a line for each metric, and those are not trials."""
+    rows: dict[tuple[str, ...], Result] = {}
+    for samples in map(InputFile, _companions(file.path)):
+        for number, line in samples.rows():
+            sample = shaped(line, _Sample, samples, f"{samples.row_word} {number}")
+            task, metadata = sample.evaluation_name, sample.metadata or {}
+            place = (task, str(sample.sample_id), str(metadata.get("epoch")))
+            if place not in rows:
+                rows[place] = _result(sample, model, from_inspect=from_inspect)
+            name = sample.evaluation_result_id or first_choice(tasks.get(task) or ["score"])
+            # An error is written with the score 0, and left out of the aggregate.
+            if (value := as_number(sample.evaluation.score)) is not None and not sample.error:
+                rows[place].metrics[name] = value
+    return list(rows.values())
+
+
+def _result(sample: _Sample, model: str, *, from_inspect: bool) -> Result:
+    asked, timing = sample.input or _Text(), sample.performance or _Timing()
+    said = (sample.output or _Text()).raw or sample.messages
+    # The Inspect converter's latency is only waiting time, and its output may be the scorer's explanation.
+    milliseconds = total((timing.latency_ms, timing.generation_time_ms if from_inspect else None))
+    return Result(
+        model,
+        f"{sample.evaluation_name}/{sample.sample_id}",
+        status="error" if sample.error else None,
+        category=sample.evaluation_name,
+        duration=None if milliseconds is None else milliseconds / 1000,
+        tokens=as_count((sample.token_usage or _Usage()).total_tokens),
+        reasons=reason(str(sample.error).partition("\nTraceback")[0]) if sample.error else (),
+        fields=to_json({"sample_id": sample.sample_id, "epoch": (sample.metadata or {}).get("epoch")}),
+        content_hash=sample.sample_hash,
+        cut_off=hit_limit((sample.metadata or {}).get("stop_reason")),
+        raw_texts=Texts(asked.raw, asked.reference, *((None, said) if from_inspect else (said, None))),
+    )
+
+
+def _companions(path: Path) -> list[Path]:
+    return existing(path.with_name(f"{path.stem}_samples.jsonl")) if path.suffix == ".json" else []
+
+
+FORMAT = Format(
+    "every-eval-ever",
+    "Every Eval Ever aggregate",
+    recognises,
+    read,
+    companions=_companions,
+    texts_since=1,
+    yields_to_table=True,
+)

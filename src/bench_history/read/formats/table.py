@@ -1,0 +1,160 @@
+"""Any table: CSV, TSV, a workbook, Parquet, JSON Lines, or rows anywhere in JSON."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from bench_history.model.errors import InputError, NotResultsError, listed
+from bench_history.model.records import Caveat, Run
+from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
+from bench_history.read.files import InputFile
+from bench_history.read.formats.all_results import companions, describe
+from bench_history.read.tables import reshaping
+from bench_history.read.tables.columns import normal
+from bench_history.read.tables.rows import RowReader
+from bench_history.read.tables.source import TableSource, open_table
+from bench_history.read.tables.usual_names import Sample, with_usual_names
+from bench_history.read.values import as_name
+
+_METRIC_NAMES = ("metric", "metricname", "measure")
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall")
+
+
+def recognises(file: InputFile) -> bool:
+    if file.is_json:
+        return bool(file.document or file.first_row)
+    first_lines = file.text[:100_000]
+    is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
+    is_markup = first_lines.lstrip().startswith("<?xml")
+    return (
+        is_text
+        and not is_markup
+        and not _is_spoilt_json(file)
+        and any(each in first_lines for each in ",;\t|")
+    )
+
+
+def needs_no_guess(file: InputFile, options: ReadOptions) -> bool:
+    """Whether the native names, the flags and bench.toml say where a table's rows and fields are."""
+    if options.wide or (options.rows and not file.is_workbook) or "scenario" in options.columns:
+        return recognises(file)
+    try:
+        source = open_table(file, options) if recognises(file) else None
+        return bool(source and not source.is_guess and not source.sample().missing(options))
+    except InputError:
+        return False
+
+
+def lacks_columns(file: InputFile, options: ReadOptions) -> bool:
+    """Whether the model or the scenario has to be guessed."""
+    return bool(set(open_table(file, options).sample().missing(options)) - {"score"})
+
+
+def read(file: InputFile, options: ReadOptions) -> Run:
+    source = open_table(file, options)
+    sample = source.sample()
+    missing = sample.missing(options)
+    info = describe("table", file, source.header, {file.path.name: source.header})
+    info.is_last_resort = source.is_guess or bool(missing)
+    rows: Iterator[tuple[int, Any]] = source.rows()
+    guessed: dict[str, str] = {}
+    marks = None
+    is_wide = options.wide or (options.default_wide and "score" in missing)
+    if is_wide and "model" in sample.missing(replace(options, model_name=None)):
+        rows, options, marks = reshaping.from_wide(file, source, sample, options)
+    elif "scenario" in missing and reshaping.is_summary(source, sample, options):
+        rows, options, guessed = reshaping.from_summary(sample, options, info)
+    elif source.is_whole_file and "score" in missing and not sample.fitting("score", options):
+        problem = (
+            f"holds no rows and few figures, so it is in no known format. It has {listed(file.document)}"
+        )
+        raise file.error(problem, kind=NotResultsError)
+    else:
+        options, guessed = with_usual_names(file, sample, options)
+    is_unnamed = "model" in missing and "model" not in (*guessed, *options.columns) and marks is None
+    if is_unnamed:
+        options = replace(options, model_name=_model_beside(source))
+    if marks is None and source.sheet:
+        marks = source.sheet.use(options)
+    reader = RowReader(options, marks)
+    try:
+        reader.add(file, rows, source.word)
+        run = reader.finish(file, info)
+    except InputError as error:
+        # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
+        raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error
+    _add_notes(run, sample, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
+    return run
+
+
+def _model_beside(source: TableSource) -> str:
+    named = (as_name(source.header.get(key)) for key in ("model", "model_name", "model_id"))
+    return next(filter(None, named), UNKNOWN_MODEL)
+
+
+def _add_notes(
+    run: Run, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool
+) -> None:
+    notes = run.info.notes
+    if guessed:
+        taken = listed(f"{column} as the {role}" for role, column in guessed.items())
+        notes.append(Caveat("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
+    column = guessed.get("score", "")
+    if normal(column).endswith("score") and len(measures := sample.measures()) > 1:
+        message = (
+            f"{column} is taken as the score, of {listed(measures)}; --map score=COLUMN settles it, "
+            "or --wide if those are models"
+        )
+        notes.append(Caveat("score_guessed", message))
+    kinds = next(
+        (set(map(str, values)) for name, values in sample.columns.items() if normal(name) in _METRIC_NAMES),
+        set(),
+    )
+    if len(kinds) > 1 and len({(row.model, row.scenario) for row in run.results}) < len(run.results):
+        message = (
+            f"rows of different metrics ({listed(sorted(kinds), 5)}) are averaged as trials; "
+            "give each metric a column"
+        )
+        notes.append(Caveat("rows_merged", message))
+    if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
+        message = (
+            f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "
+            "they are different models, --map model=COLUMN tells them apart"
+        )
+        notes.append(Caveat("rows_merged", message))
+    if is_sheet and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
+        message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
+        notes.append(Caveat("totals_row", message))
+
+
+def _is_spoilt_json(file: InputFile) -> bool:
+    """JSON below a comment or a code fence has commas too, and must get JSON's error message."""
+    is_named_a_table = file.is_workbook or {".csv", ".tsv"} & {each.lower() for each in file.path.suffixes}
+    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and not is_named_a_table:
+        file.parse(file.text.lstrip())
+        return True
+    return False
+
+
+def _is_own_report(file: InputFile) -> bool:
+    """What bench itself writes is never a run."""
+    if file.is_json:
+        return (
+            "format_version" in file.document
+            and {"warnings", "models", "runs"} & file.document.keys() != set()
+        )
+    return file.text.startswith(("kind,model,base,new,delta,", "rule,model,outcome,code,"))
+
+
+FORMAT = Format(
+    "table",
+    "CSV, TSV, xlsx, Parquet, JSON or JSON Lines",
+    recognises,
+    read,
+    4,
+    companions,
+    keeps_whole_rows=True,
+    texts_since=3,
+    is_side_file=_is_own_report,
+)

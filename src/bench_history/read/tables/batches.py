@@ -1,0 +1,207 @@
+"""Rows that have the same keys, read a column at a time. ValueError names a fault, but not its row."""
+
+import json
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from bench_history.model.records import Result, Status, Texts, to_json
+from bench_history.read.base import ReadOptions
+from bench_history.read.secrets import is_secret, redact
+from bench_history.read.tables import cells
+from bench_history.read.tables.columns import ADVICE, Layout, follow, normal
+from bench_history.read.texts import hit_limit
+from bench_history.read.values import MAX_MAGNITUDE, as_count, as_list, as_name
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+_Number = Annotated[float, msgspec.Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+_Parser = Callable[[Any, str | None], float | None]
+_NO_METRICS: dict[str, float] = {}
+
+
+class _Once(dict[Any, T]):
+    """Works out each distinct value once, and has one copy of the answer however many rows repeat it."""
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        self._work = work
+
+    def __missing__(self, value: Any) -> T:
+        self[value] = answer = self._work(value)
+        return answer
+
+    def of(self, column: Sequence[Any]) -> list[T]:
+        return list(map(self.__getitem__, column))
+
+
+class BatchReader:
+    """Beside the results, it gathers what the rows say about their run."""
+
+    def __init__(self, options: ReadOptions, decimal_marks: dict[str, str]) -> None:
+        self._decimal_marks = decimal_marks
+        self._labels = _Once(as_name)
+        self._models = _Once(lambda value: as_name(value) or options.model_name)
+        self._metric_names = _Once(lambda name: as_name(name) or name)
+        self._statuses = _Once(self._status)
+        self.unknown_statuses: set[str] = set()
+        self.setups: set[tuple[str, Any]] = set()
+        self.times: set[Any] = set()
+        self.units: dict[int, str | None] = {}  # by the row's place
+        self.has_ids = False
+
+    def read(self, rows: Sequence[Row], places: Sequence[int], layout: Layout) -> list[Result]:
+        columns, found = layout.columns(rows), layout.found
+        try:
+            models, statuses = self._models.of(columns["model"]), self._statuses.of(columns["status"])
+            ids, titles = self._labels.of(columns["scenario"]), self._labels.of(columns["title"])
+        except TypeError as error:
+            raise ValueError("the model, scenario and status must be text or numbers") from error
+        if not all(models):
+            raise ValueError(f"has no model. Fill it in, or use {ADVICE['model']}")
+        keys = ids if all(ids) else [id or title for id, title in zip(ids, titles, strict=True)]
+        if not all(keys):
+            raise ValueError("has no scenario. Fill in scenario_id or scenario")
+        self.has_ids |= any(ids)
+        scores = self._numbers(columns["score"], found.get("score", ""), cells.parse_number)
+        hard_fails = _as_is(columns["hard_fail"], list[bool | None]) or [
+            _flag(each, "hard_fail") for each in columns["hard_fail"]
+        ]
+        if None in statuses:
+            signs = zip(rows, scores, hard_fails, columns["success"], columns["reasons"], strict=True)
+            statuses = [given or _implied_status(*own) for given, own in zip(statuses, signs, strict=True)]
+        costs, durations, tokens = (
+            self._numbers(columns[role], found.get(role, "")) for role in ("cost", "duration", "tokens")
+        )
+        fields: tuple[Any, ...] = (
+            *(models, keys, scores, statuses, map(bool, hard_fails), titles),
+            self._labels.of(_plain(columns["category"])),
+            *(costs, durations, map(as_count, tokens) if "tokens" in found else tokens),
+            self._metrics(columns["metrics"], rows, layout),
+            [_reasons(each) if each else () for each in columns["reasons"]],
+            map(to_json, rows),
+        )
+        results = list(map(Result, *fields))
+        if layout.texts or "cluster" in found:
+            for result, row, cluster in zip(results, rows, columns["cluster"], strict=True):
+                result.cluster = as_name(cluster)
+                _add_texts(result, row, layout)
+        self._note_run(columns, rows, places, layout)
+        return results
+
+    def _note_run(
+        self, columns: dict[str, list[Any]], rows: Sequence[Row], places: Sequence[int], layout: Layout
+    ) -> None:
+        self.times.update(filter(None, _plain(columns["timestamp"])))
+        for place, unit in zip(places, columns["unit"], strict=True) if "unit" in layout.found else ():
+            if unit and isinstance(unit, str):
+                self.units[place] = self._labels[unit]
+        for name, key in layout.setup:
+            values = (row[key] for row in rows)
+            self.setups |= {(name, to_json(v) if isinstance(v, dict | list) else v) for v in values}
+
+    def _metrics(self, column: list[Any], rows: Sequence[Row], layout: Layout) -> list[dict[str, float]]:
+        if not layout.metrics and not any(column):
+            return [_NO_METRICS] * len(rows)
+        groups = [each if type(each) is dict else _embedded(each, dict) for each in column]
+        name_of = self._metric_names.__getitem__
+        if numbers := _as_is(list(chain.from_iterable(map(dict.values, groups))), list[_Number]):
+            values = iter(numbers)
+            # Each row takes as many of the values as it has names.
+            metrics = [dict(zip(map(name_of, group), values, strict=False)) for group in groups]
+        else:
+            metrics = list(map(self._parsed_metrics, groups))
+        for name, path in layout.metrics:
+            own = self._numbers([follow(row, path) for row in rows], path[0])
+            for of_row, value in zip(metrics, own, strict=True):
+                if value is not None:
+                    of_row[name] = value
+        return metrics
+
+    def _parsed_metrics(self, group: dict[str, Any]) -> dict[str, float]:
+        return {
+            self._metric_names[name]: number
+            for name, value in group.items()
+            if not (isinstance(value, str) and is_secret(name, value))
+            and (number := self._number(value, name, cells.parse_optional_number)) is not None
+        }
+
+    def _numbers(
+        self, column: list[Any], name: str, parse: _Parser = cells.parse_optional_number
+    ) -> list[float | None]:
+        return _as_is(column, list[_Number | None]) or [self._number(each, name, parse) for each in column]
+
+    def _number(self, value: Any, column: str, parse: _Parser) -> float | None:
+        try:
+            return parse(value, self._decimal_marks.get(column))
+        except ValueError as error:
+            raise ValueError(f"{column.strip()} {error}") from error
+
+    def _status(self, value: Any) -> Status | None:
+        word = cells.status_word(value)
+        if word not in cells.STATUS_WORDS:
+            self.unknown_statuses.add(str(value).strip())
+        return cells.STATUS_WORDS.get(word)
+
+
+def _as_is(column: list[Any], shape: type[T]) -> T | None:
+    """The whole column in one step, or None where some cell needs to be parsed."""
+    try:
+        return msgspec.convert(column, shape)
+    except (msgspec.ValidationError, UnicodeError):
+        return None
+
+
+def _plain(column: list[Any]) -> list[Any]:
+    """With None for each list or object."""
+    if {dict, list}.isdisjoint(map(type, column)):
+        return column
+    return [None if isinstance(each, dict | list) else each for each in column]
+
+
+def _implied_status(
+    row: Row, score: float | None, hard_fail: bool | None, success: Any, reasons: Any
+) -> Status | None:
+    success = _flag(success, "success")
+    if hard_fail is not None or success is not None:
+        return "fail" if hard_fail or success is False else "pass"
+    has_error = score is None and reasons and any(row[key] for key in row if normal(key) == "error")
+    return "error" if has_error else None
+
+
+def _add_texts(result: Result, row: Row, layout: Layout) -> None:
+    if not layout.texts:
+        return
+    question, expected, output, explanation, stop_reason = (
+        path and follow(row, path) for path in layout.texts
+    )
+    # A spreadsheet cannot tell an empty answer from none.
+    if output is None and "output" in layout.text_roles and result.status not in ("error", "skipped"):
+        output = ""
+    result.raw_texts, result.cut_off = Texts(question, expected, output, explanation), hit_limit(stop_reason)
+
+
+def _flag(value: Any, column: str) -> bool | None:
+    try:
+        return cells.parse_flag(value)
+    except ValueError as error:
+        raise ValueError(f"{column} {error}") from error
+
+
+def _embedded(value: Any, kind: type) -> Any:
+    """A list or object that a spreadsheet holds as JSON in one cell."""
+    try:
+        parsed = json.loads(value) if isinstance(value, str) else None
+    except (ValueError, RecursionError):
+        parsed = None
+    return parsed if isinstance(parsed, kind) else kind()
+
+
+def _reasons(value: Any) -> tuple[str, ...]:
+    items = as_list(value) or _embedded(value, list) or ([] if value == "[]" else [value])
+    texts = (
+        item.get("message") or to_json(redact(item)) if isinstance(item, dict) else item for item in items
+    )
+    return tuple(dict.fromkeys(filter(None, map(as_name, texts))))

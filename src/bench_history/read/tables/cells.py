@@ -1,0 +1,120 @@
+"""Numbers, flags and statuses as people and spreadsheets write them. ValueError names the fault."""
+
+import re
+from typing import Any
+
+from bench_history.model.records import Status
+from bench_history.read.secrets import redact_text
+from bench_history.read.values import as_number
+
+_MISSING = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "<na>", "null", "none", "nan", "\\n"}
+_TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "pass", "passed"}
+_FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "fail", "failed"}
+RIGHT_OR_WRONG = {
+    **dict.fromkeys(("true", "yes", "c", "correct", "pass", "passed"), 1.0),
+    **dict.fromkeys(("false", "no", "i", "incorrect", "fail", "failed"), 0.0),
+}
+
+STATUS_WORDS: dict[str, Status | None] = {
+    **dict.fromkeys(("pass", "passed", "passing", "ok", "success", "succeeded", "correct", "true"), "pass"),
+    **dict.fromkeys(("fail", "failed", "failing", "failure", "incorrect", "wrong", "false"), "fail"),
+    **dict.fromkeys(
+        ("error", "errored", "err", "timeout", "timedout", "exception", "crash", "crashed"), "error"
+    ),
+    **dict.fromkeys(("skipped", "skip", "notrun"), "skipped"),
+    **dict.fromkeys(("completed", "complete", "done", "finished", "", "na", "none", "null", "nan"), None),
+}
+
+# What Ragas writes where a metric's result was saved instead of its value.
+_METRIC_RESULT = re.compile(r"MetricResult\(value='?([^,')]*)")
+_DECORATION = re.compile(r"^(?:[$€£]|USD)|(?:[$€£]|USD)$|[\s'\u2019]")
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
+}
+_PLAIN = {mark: re.compile(rf"[-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?") for mark in ".,"}
+
+
+class AmbiguousNumberError(ValueError):
+    """The comma could be a decimal mark or a thousands separator."""
+
+
+def status_word(value: Any) -> str:
+    word = "" if value is None else str(value).lower()
+    return re.sub(r"[\W_]", "", word) or ("" if word.strip() in _MISSING else word)
+
+
+def parse_flag(value: Any) -> bool | None:
+    if value is None or isinstance(value, bool):
+        return value
+    word = str(value).strip().lower()
+    if word in _MISSING:
+        return None
+    if word in _TRUE or word in _FALSE:
+        return word in _TRUE
+    raise ValueError(f"{shown(value)} is neither true nor false")
+
+
+def parse_number(value: Any, decimal_mark: str | None = None) -> float | None:
+    """None stands for unscored: null, an empty cell, NaN or an infinity."""
+    if isinstance(value, dict) and "score" in value:
+        value = value["score"]
+    if value is None or isinstance(value, int | float):
+        return as_number(value)
+    if isinstance(value, str):
+        if wrapped := _METRIC_RESULT.match(value):
+            value = wrapped[1]
+        word = value.strip().lower()
+        if word in _MISSING or word.lstrip("+-") in ("inf", "infinity"):
+            return None
+        if word in RIGHT_OR_WRONG:
+            return RIGHT_OR_WRONG[word]
+        readings = _readings(value)
+        if decimal_mark in readings:
+            return readings[decimal_mark]
+        if len(set(readings.values())) == 1 or (readings and "," not in value):
+            return next(iter(readings.values()))
+        if readings:
+            raise AmbiguousNumberError(
+                f"{shown(value)} could be {readings[',']:g} or {readings['.']:g}. Save the file with "
+                "decimal points and no thousands separators"
+            )
+    raise ValueError(f"{shown(value)} is not a number")
+
+
+def parse_optional_number(value: Any, decimal_mark: str | None) -> float | None:
+    """Text where a cost or a sub-score should be counts as missing, and does not lose the run."""
+    try:
+        return parse_number(value, decimal_mark)
+    except AmbiguousNumberError:
+        raise
+    except ValueError:
+        return None
+
+
+def decimal_mark_shown_by(text: str) -> str | None:
+    """The decimal mark, where the cell can be read with only one of the two."""
+    readings = _readings(text) if "," in text or "." in text else {}
+    return next(iter(readings)) if len(readings) == 1 else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """As 1,250 and 1.250 are."""
+    return ("," in text or "." in text) and len(set(_readings(text).values())) > 1
+
+
+def _readings(text: str) -> dict[str, float | None]:
+    """The value with a point as the decimal mark, and with a comma, where each is possible."""
+    bare = _DECORATION.sub("", text.strip().replace("\u2212", "-"))
+    digits = bare.removesuffix("%")
+    readings = {}
+    for mark, other in (".,", ",."):
+        if _PLAIN[mark].fullmatch(digits) or _GROUPED[mark].fullmatch(digits):
+            plain = digits.replace(other, "").replace(mark, ".")
+            readings[mark] = as_number(plain if digits == bare else f"{plain}e-2")
+    return readings
+
+
+def shown(value: Any) -> str:
+    text = redact_text(repr(value))  # before the cut, which could leave half a key in no known shape
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,195 @@
+"""Fill in a table's model, scenario or score from the usual names, or say exactly what to type."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from bench_history.model.errors import InputError, NotResultsError, listed
+from bench_history.model.options import flag_words
+from bench_history.read import spooling
+from bench_history.read.base import ReadOptions
+from bench_history.read.files import InputFile
+from bench_history.read.tables import cells
+from bench_history.read.tables.columns import (
+    ROLES,
+    TEXT_ROLES,
+    find_layout,
+    mapping,
+    missing_roles,
+    normal,
+)
+from bench_history.read.values import as_name, as_number, flatten
+
+# For each field, groups of names from the most telling down. Two columns of one group are ambiguous.
+_THINGS = "question|test|testcase|case|sample|task|item|example|instance|problem|prompt|query|doc"
+_USUAL = {
+    "model": ("modelname|llm|engine", "system|agent|provider"),
+    "scenario": (
+        f"({_THINGS})id|qid",
+        "id|uid|key",
+        "(test|testcase|case)(name)?|(task|scenario)name|nodeid",
+        "name",
+        "question|input|userinput|prompt|query|problem",
+        "task|item|sample|example",
+    ),
+    "score": (
+        ".*accuracy|acc|(is)?correct|correctness|pass(ed)?|ok|success|resolved|reward|grade|rating|f1|exactmatch|em|result|verdict|outcome|passrate|successrate|"
+        "(?!max|min|total|possible|confidence|threshold).+score",
+    ),
+}
+# What pandas calls a column of row numbers, and what a spreadsheet's column without a name is called here.
+_ROW_NUMBERS = re.compile(r"column \(1\)|Unnamed: \d+|index|__index_level_\d+__")
+_KNOWN = {normal(name) for names in (*ROLES.values(), *TEXT_ROLES.values()) for name in names}
+
+
+def is_usual(column: str, role: str) -> bool:
+    return any(re.fullmatch(group, normal(column)) for group in _USUAL[role])
+
+
+def is_row_numbers(column: str) -> bool:
+    return bool(_ROW_NUMBERS.fullmatch(column))
+
+
+def is_known(column: str) -> bool:
+    return normal(column) in _KNOWN or any(is_usual(column, role) for role in _USUAL)
+
+
+class Sample:
+    """A table's first rows, by column. Nested values go by dotted paths."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]]) -> None:
+        self.rows = list(rows)
+        self._keys = list(dict.fromkeys(tuple(row) for row in self.rows))
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        found: dict[str, list[Any]] = {key: [] for keys in self._keys for key in keys}
+        for row in self.rows:
+            for name, value in flatten(row).items():
+                found.setdefault(name, []).append(value)
+        parents = {name.rpartition(".")[0] for name in found}
+        return {name: values for name, values in found.items() if values or name not in parents}
+
+    def missing(self, options: ReadOptions) -> list[str]:
+        """Of model, scenario and score, those that neither the native names nor the options give."""
+        try:
+            lacking = [missing_roles(find_layout(keys, options), options) for keys in self._keys]
+        except ValueError:
+            return []  # reading the row says what is wrong, and where
+        return [role for role in _USUAL if lacking and all(role in each for each in lacking)]
+
+    def fitting(self, role: str, options: ReadOptions) -> list[str]:
+        taken = {normal(column) for column in mapping(options).values()}
+        free = [name for name in self.columns if normal(name) not in taken]
+        for depth in ("", r".*\."):
+            for group in _USUAL[role]:
+                pattern = re.compile(f"{depth}({group})")
+                found = [
+                    name for name in free if bool(depth) == ("." in name) and pattern.fullmatch(normal(name))
+                ]
+                if found := [name for name in found if role != "score" or self._may_be_score(name)]:
+                    return found
+        return []
+
+    def _may_be_score(self, column: str) -> bool:
+        """`passed` is a verdict where it is true or false, and a count where it is 18."""
+        last = normal(column).rpartition(".")[2]
+        is_count = last in ("passed", "correct", "resolved", "success") and any(
+            (as_number(each) or 0) > 1 for each in self.columns[column]
+        )
+        return is_usual(last, "score") and self.holds_scores(column) and not is_count
+
+    def holds_scores(self, column: str) -> bool:
+        """A stray word does not rule a column out: reading its row then names the fault."""
+        return 2 * sum(map(_is_score, self.columns[column])) >= len(self.columns[column])
+
+    def measures(self) -> list[str]:
+        """The columns of numbers that have no other use."""
+        return [
+            name
+            for name, values in self.columns.items()
+            if values and self.holds_scores(name) and not is_row_numbers(name)
+            and not is_usual(name, "scenario") and not is_usual(name, "model")
+            and (normal(name) not in _KNOWN or normal(name) in ("score", "overallscore", "success"))
+        ]  # fmt: skip
+
+    def labels(self) -> list[str]:
+        """The columns that could name a scenario, the likeliest first."""
+        names = {name: list(map(as_name, values)) for name, values in self.columns.items()}
+        whole = [name for name, values in names.items() if len(values) == len(self.rows) and all(values)]
+        return sorted(
+            whole, key=lambda name: (is_row_numbers(name), self.holds_scores(name), -len(set(names[name])))
+        )
+
+
+def with_usual_names(
+    file: InputFile, sample: Sample, options: ReadOptions
+) -> tuple[ReadOptions, dict[str, str]]:
+    """The options with what was guessed, and the guesses. A table may go without a model."""
+    missing, asked = sample.missing(options), mapping(replace(options, default_columns={}))
+    if any(role in asked for role in missing):
+        return options, {}  # reading the rows says that there is no such column
+    fitting = {role: sample.fitting(role, options) for role in missing}
+    guessed = {role: found[0] for role, found in fitting.items() if len(found) == 1}
+    if unsettled := [role for role in missing if role not in guessed and (role != "model" or fitting[role])]:
+        raise _advice(file, sample, options, {role: fitting[role] for role in unsettled}, len(missing))
+    return replace(options, default_columns={**options.default_columns, **guessed}), guessed
+
+
+def command(file: InputFile, options: ReadOptions, *more: str) -> str:
+    """`bench ingest` for this file, with the flags that were given and some more."""
+    if spooling.is_spooled(file.path) and spooling.shown(file.path) != spooling.STANDARD_INPUT:
+        columns = dict(options.columns) | dict(each.split("=", 1) for each in more if "=" in each)
+        return "wide=True" if "--wide" in more else f"columns={columns}"
+    given = options.flags() | {"--encoding": options.encoding}
+    path = spooling.shown(file.path)
+    return shlex.join(
+        [
+            "bench",
+            "ingest",
+            f"./{path}" if path.startswith("-") and path != "-" else path,
+            *flag_words(given),
+            *more,
+        ]
+    )
+
+
+def _advice(
+    file: InputFile, sample: Sample, options: ReadOptions, unsettled: dict[str, list[str]], missing: int
+) -> InputError:
+    measures = sample.measures()
+    others = {
+        "score": measures,
+        "scenario": [name for name in sample.labels() if not is_known(name) or name in measures]
+        or sample.labels(),
+    }
+    chosen: dict[str, str] = {}
+    for role in sorted(unsettled, key=lambda role: role != "score"):
+        if free := [name for name in unsettled[role] or others[role] if name not in chosen.values()]:
+            chosen[role] = free[0]
+    problems = [
+        f"{listed(found)} could each be the {role}" if found else f"no {role} column"
+        for role, found in unsettled.items()
+    ]
+    message = f"{'; '.join(problems)}. The columns are {listed(sample.columns, 30)}"
+    if len(chosen) == len(unsettled):
+        flags = [word for role, column in chosen.items() for word in ("--map", f"{role}={column}")]
+        settings = " and ".join(f"{role} = {json.dumps(column)}" for role, column in chosen.items())
+        message += (
+            f". Try `{command(file, options, *flags)}`; {settings} under [map] in bench.toml keeps that"
+        )
+    if unsettled.get("score") == [] and "model" in sample.missing(options) and len(measures) > 1:
+        message += f". If {listed(measures, 3)} are models, use `{command(file, options, '--wide')}`"
+    return file.error(message, kind=NotResultsError if missing > 1 else InputError)
+
+
+def _is_score(value: Any) -> bool:
+    try:
+        cells.parse_number(value, ".")
+    except ValueError:
+        return False
+    return True

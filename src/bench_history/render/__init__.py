@@ -1,1 +1,0 @@
-"""Reports as text, Markdown, JSON, CSV, JUnit and HTML. Renderers format, and never compute."""

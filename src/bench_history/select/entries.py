@@ -1,0 +1,130 @@
+"""A run as the catalog knows it, and the order of runs in time."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bench_history.model.errors import listed
+from bench_history.model.records import COMPLETED, Caveat, Conventions, RunInfo, storable
+from bench_history.model.redaction.text import redact_key
+from bench_history.read import discovery, spooling
+from bench_history.read.formats import BY_NAME
+from bench_history.read.times import time_in_name
+from bench_history.store.runs import StoredRun
+
+# A checkout or a copy writes all its files within about this long, in an order that means nothing.
+SAME_FILE_TIME = timedelta(seconds=2)
+
+
+class Entry(Struct, frozen=True):
+    info: RunInfo
+    paths: list[str]
+    has_scores: bool = False
+    stored: StoredRun | None = None
+    problem: str | None = None  # why it cannot be read
+    content_hash: str | None = None
+    rows_by_model: dict[str, int] | None = None  # for a run that is not stored
+    is_ordered_by_name: bool = False  # its file's time does not tell it from a neighbour
+    left_out: tuple[str, ...] = ()  # files beside it that could have been read as a last resort
+
+    @property
+    def is_usable(self) -> bool:
+        return self.has_scores and self.info.status == COMPLETED
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return (self.stored.id,) if self.stored else tuple(map(os.path.realpath, self.paths))
+
+    @property
+    def started_at(self) -> datetime:
+        return self.info.started_at or datetime.min.replace(tzinfo=UTC)
+
+    @property
+    def order(self) -> tuple[datetime, list[str | int], str]:
+        return self.started_at, _name_order(self), self.info.name
+
+    @property
+    def location(self) -> str:
+        return redact_key(short_path(discovery.run_location(Path(self.paths[0]))))
+
+    @property
+    def conventions(self) -> Conventions:
+        return BY_NAME[self.info.format].conventions if self.info.format in BY_NAME else Conventions()
+
+
+def entry_for(run: StoredRun) -> Entry:
+    return Entry(run.info, [run.source], run.has_scores, run, content_hash=run.content_hash)
+
+
+def in_order(newest_first: Iterable[Entry]) -> Iterator[Entry]:
+    """Entries that come by time, with ties settled by name so that run11 is newer than run9."""
+    tied: list[Entry] = []
+    for entry in newest_first:
+        if tied and not _are_tied(tied[-1], entry):
+            yield from _by_name(tied)
+            tied = []
+        tied.append(entry)
+    yield from _by_name(tied)
+
+
+def about_order(entries: Iterable[Entry]) -> list[Caveat]:
+    if not (names := [entry.info.name for entry in entries if entry.is_ordered_by_name]):
+        return []
+    message = (
+        f"neither a date nor the files' times tell when {listed(names, 5)} ran, so the names give the order; "
+        "put a date in each name, or add a timestamp column"
+    )
+    return [Caveat("order_assumed", message)]
+
+
+def is_copy(one: Entry, other: Entry) -> bool:
+    """Whether two entries with equal rows are one run twice, and not two runs that came out the same."""
+    same_bytes = one.content_hash == other.content_hash
+    if same_bytes and has_same_path(one, other):
+        # A deterministic benchmark writes the same bytes to the same place each time it runs.
+        return one.started_at == other.started_at or not (one.info.dated_by_file and other.info.dated_by_file)
+    if one.started_at != other.started_at:
+        return False
+    infos = (one.info, other.info)
+    # An exported file carries its run's start as its modification time.
+    if any(info.is_export for info in infos) or one.info.dated_by_file != other.info.dated_by_file:
+        return True
+    return same_bytes and not all(info.dated_by_file or time_in_name(info.name) for info in infos)
+
+
+def has_same_path(one: Entry, other: Entry) -> bool:
+    return os.path.realpath(one.paths[0]) == os.path.realpath(other.paths[0])
+
+
+def short_path(path: Path) -> str:
+    if spooling.is_spooled(path):
+        return spooling.shown(path)
+    absolute, here = Path(os.path.abspath(path)), Path.cwd()
+    return storable(str(absolute.relative_to(here) if absolute.is_relative_to(here) else absolute))
+
+
+def _are_tied(newer: Entry, older: Entry) -> bool:
+    if newer.started_at == older.started_at:
+        return True
+    are_numbered_alike = (
+        _name_order(newer)[::2] == _name_order(older)[::2] and newer.info.name != older.info.name
+    )
+    are_undated = newer.info.dated_by_file and older.info.dated_by_file
+    return are_undated and are_numbered_alike and newer.started_at - older.started_at <= SAME_FILE_TIME
+
+
+def _by_name(tied: list[Entry]) -> list[Entry]:
+    ordered = sorted(tied, key=lambda entry: entry.order[1:], reverse=True)
+    if ordered == tied and len({entry.started_at for entry in tied}) == len(tied):
+        return ordered  # the times and the names agree
+    return [replace(entry, is_ordered_by_name=entry.info.dated_by_file) for entry in ordered]
+
+
+def _name_order(entry: Entry) -> list[str | int]:
+    parts = re.split(r"([0-9]{1,30})", entry.info.name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]

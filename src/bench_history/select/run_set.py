@@ -1,0 +1,374 @@
+"""Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from bench_history.model.errors import NoMatchError, listed
+from bench_history.model.measures import USAGE, Kind, Measure, resolve_measure
+from bench_history.model.records import RunInfo
+from bench_history.model.reports.figures import Totals, Trials
+from bench_history.model.reports.paired_rows import PairedRows
+from bench_history.model.units import conversion
+from bench_history.select.entries import Entry
+from bench_history.select.key_maps import Matches, match_scenarios
+from bench_history.select.keys import KeyMap, keys_matching, require_distinct
+from bench_history.select.workspace import Placed, Workspace
+from bench_history.stats.matrix import Matrix, Scenarios, Scores
+from bench_history.store import descriptions, series
+from bench_history.store.clues import CluePairing
+from bench_history.store.database import Connection
+from bench_history.store.runs import tags_of
+from bench_history.store.scores import PassRule, Side
+from bench_history.store.totals import stored_totals, totals_of
+
+
+class _Group:
+    """Runs in one database whose keys are mapped alike."""
+
+    def __init__(self, connection: Connection, key_map: KeyMap) -> None:
+        self.connection, self.key_map = connection, key_map
+        self.places: dict[int, int] = {}  # from run ID to index
+
+    @cached_property
+    def keys_by_id(self) -> dict[int, str]:
+        own = descriptions.keys_by_id(self.connection, self.places)
+        return {id: self.key_map.get(key, key) for id, key in own.items()} if self.key_map else own
+
+
+class RunSet:
+    def __init__(
+        self,
+        workspace: Workspace,
+        entries: Sequence[Entry],
+        like: "RunSet | None" = None,
+        *,
+        metric: str | None = None,
+        min_delta: float | str | None = None,
+    ) -> None:
+        """Oldest first. The measure is that of `like`, else `metric`, else the score."""
+        self._workspace, self.catalog = workspace, workspace.catalog
+        self.entries, self._like = list(entries), like
+        self.only: frozenset[str] | None = like.only if like else None
+        self._pairings: dict[tuple[str, Kind], CluePairing] = {}
+        if like and like.measure.kind != "score":
+            metric = like.measure.name
+        metric = metric and workspace.spelling_of(metric, entries)
+        self._placed = workspace.place(entries, metric)
+        # The flag is about the measure that is compared, so with --metric it leaves the score alone.
+        flag = None if metric else self.catalog.lower_is_better
+        thresholds = [
+            self.catalog.config.pass_threshold,
+            *(each.run.info.pass_threshold for each in self._placed[::-1]),
+        ]
+        self._threshold: float | None = (
+            like._threshold if like else next((each for each in thresholds if each is not None), None)
+        )
+        self.infos = [self._as_asked(each.run.info, flag, self._threshold) for each in self._placed]
+        self.sub_scores = [list(each.sub_scores) for each in self._placed]
+        self.measure: Measure = like.measure if like else self._resolve(metric, min_delta)
+
+    def narrow(self, scenarios: Sequence[str], categories: Sequence[str]) -> None:
+        """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
+        if scenarios or categories:
+            self.only = keys_matching(
+                self.scenarios,
+                self.titles() | dict(self.former_keys) if scenarios else {},
+                scenarios,
+                categories,
+            )
+
+    def resolve(self, metric: str) -> Measure:
+        """Another measure of the same runs, to which the flags do not apply."""
+        return resolve_measure(
+            metric, self._kind(metric), self.catalog.config, recorded_lower=self._is_lower(metric)
+        )
+
+    def tags(self, index: int) -> list[str]:
+        stored, connection = self.entries[index].stored, self.catalog.connection
+        return tags_of(connection, [stored.id]).get(stored.id, []) if stored and connection else []
+
+    @property
+    def has_scores(self) -> list[bool]:
+        return [each.run.has_scores for each in self._placed]
+
+    @cached_property
+    def matches(self) -> Matches:
+        settled = (
+            dict(zip((each.identity for each in self._like.entries), self._like.matches.maps, strict=True))
+            if self._like
+            else {}
+        )
+        known = {
+            index: settled[each.identity]
+            for index, each in enumerate(self.entries)
+            if each.identity in settled
+        }
+        return match_scenarios(self._placed, self.catalog.config.aliases, known)
+
+    @cached_property
+    def former_keys(self) -> KeyMap:
+        """From each key that is no longer in use to the one that its scenario has now."""
+        return {
+            old: new
+            for each in self._groups
+            for old, new in each.key_map.items()
+            if old not in self.column_of
+        }
+
+    @cached_property
+    def models(self) -> list[set[str]]:
+        return [set(each.values()) for each in self._model_names]
+
+    @cached_property
+    def _model_names(self) -> list[dict[str, str]]:
+        """For each run, from the names that it has to those that the aliases give."""
+        found = {
+            connection: stored_totals(
+                connection, [each.run.id for each in self._placed if each.connection is connection]
+            )
+            for connection in {each.connection for each in self._placed}
+        }
+        names = [
+            {name: self.catalog.config.aliases.model(name) for name in found[each.connection][each.run.id]}
+            for each in self._placed
+        ]
+        for own, info in zip(names, self.infos, strict=True):
+            require_distinct(own, "models", info.name)
+        return names
+
+    def totals(self, index: int) -> dict[str, Totals]:
+        return totals_of(self._placed[index].connection, self._own_sides[index])
+
+    def pairing(self, measure: Measure | None = None) -> CluePairing:
+        """Of a set of two runs."""
+        measure = measure or self.measure
+        if (key := (measure.name, measure.kind)) not in self._pairings:
+            base, new = (self._side(index, each, measure) for index, each in enumerate(self._together))
+            self._pairings[key] = CluePairing(self._together[0].connection, base, new, measure)
+        return self._pairings[key]
+
+    def paired_rows(self, models: tuple[str, str]) -> PairedRows:
+        """Of a set of two runs."""
+        rows = self.pairing().rows(models)
+        for index, own in enumerate((rows.base, rows.new)):
+            # A copy that was made for pairing has other scenario IDs.
+            if (placed := self._placed[index]) is self._together[index]:
+                self._workspace.scores.add(placed.connection, self._own_sides[index], models[index], own)
+        return rows
+
+    def texts(self, ids: Iterable[int | None]) -> dict[int, str]:
+        return self._workspace.texts(self.entries, ids)
+
+    @cached_property
+    def changed_content(self) -> list[str]:
+        base, new = self._together
+        return descriptions.changed_content(base.connection, base.run.id, new.run.id)
+
+    def sub_score_averages(self, models: tuple[str, str]) -> Iterator[tuple[str, Scores]]:
+        """Of a set of two runs. For each sub-score, a row for each run and a column for each of `keys`."""
+        tables = [
+            series.sub_score_averages(placed.connection, placed.run, side.own_name(model))
+            for placed, side, model in zip(self._placed, self._own_sides, models, strict=True)
+        ]
+        for name in sorted({name for placed in self._placed for name in placed.sub_scores}):
+            scores = np.full((2, len(self.keys)), np.nan)
+            for index, table in enumerate(tables):
+                if own := self._placed[index].sub_scores.get(name):
+                    ids, _, values = table[:, table[1] == own.number]
+                    scores[index, self._column_by_id[self._group_of(index)][ids.astype(int)]] = values
+            yield name, scores
+
+    def titles(self) -> dict[str, str]:
+        """From title to key. Of two scenarios with one title, the newer has it."""
+        return {title: key for key, title in self._titles_in(range(len(self._placed)))}
+
+    @cached_property
+    def title_of(self) -> dict[str, str]:
+        """By key, as the last two runs have them, where the title is not the key."""
+        return {key: title for key, title in self._titles_in(range(len(self._placed))[-2:]) if title != key}
+
+    def _titles_in(self, indexes: Iterable[int]) -> Iterator[tuple[str, str]]:
+        for index in indexes:
+            (connection, run, *_), key_map = self._placed[index], self.matches.maps[index]
+            titles = descriptions.titles(connection, run.id)
+            yield from ((key_map.get(key, key), title) for key, title in titles.items() if title)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Of every scenario in any of the runs."""
+        return sorted({key for group in self._groups for key in group.keys_by_id.values()})
+
+    @cached_property
+    def column_of(self) -> dict[str, int]:
+        return {key: column for column, key in enumerate(self.keys)}
+
+    def paired_scores(self, base_model: str, new_model: str) -> Scores:
+        """Of a set of two runs: a row for each."""
+        base = self.matrix(base_model).scores
+        new = base if new_model == base_model else self.matrix(new_model).scores
+        # One run on both sides has one row.
+        return np.array([base[self._group_of(0).places[self._placed[0].run.id]], new[1]])
+
+    def scores(self, model: str) -> Scores:
+        """A row for each run and a column for each of `keys`, with NaN where there is no score."""
+        scores = np.full((len(self._placed), len(self.keys)), np.nan)
+        for group in self._groups:
+            for run_id, ids, figures in series.scores(
+                group.connection, self._sides(group), model, with_trials=False
+            ):
+                scores[group.places[run_id], self._column_by_id[group][ids]] = figures[0]
+        return scores
+
+    def matrix(self, model: str) -> Matrix:
+        shape = (len(self._placed), len(self.keys))
+        matrix = Matrix(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape))
+        for group in self._groups:
+            for run_id, ids, (score, failures, *several) in self._workspace.scores.read(
+                group.connection, self._sides(group), model
+            ):
+                cells = (group.places[run_id], self._column_by_id[group][ids])
+                matrix.scores[cells], matrix.failures[cells], matrix.trials[cells] = score, failures, 1
+                if several:
+                    matrix.trials[cells], matrix.variances[cells] = (
+                        several[0],
+                        np.maximum(several[1] - score**2, 0),
+                    )
+        return matrix
+
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        """As the newest run describes them, else the one before."""
+        categories, clusters = (np.full(len(self.keys), None) for _ in range(2))
+        for index in range(len(self._placed))[-2:]:
+            connection, run, *_ = self._placed[index]
+            for kind, labels in (("category", categories), ("cluster", clusters)):
+                ids, names = descriptions.labels_by_id(connection, run.id, kind)
+                labels[self._column_by_id[self._group_of(index)][ids]] = names
+        if self.catalog.config.cluster_by:
+            clusters = np.where(clusters.astype(bool), clusters, categories)
+        return Scenarios.of(self.keys, categories.tolist(), clusters.tolist())
+
+    def failing(self, model: str) -> set[str]:
+        """The keys of the scenarios that failed in any of the runs, errors aside."""
+        return {
+            group.key_map.get(key, key)
+            for group in self._groups
+            for key in series.failing_scenarios(group.connection, self._sides(group), model)
+        }
+
+    def outcomes(self, model: str, keys: Collection[str]) -> dict[str, list[Trials | None]]:
+        """For each key, its trials in each run."""
+        found: dict[str, list[Trials | None]] = {key: [None] * len(self._placed) for key in keys}
+        for group in self._groups:
+            key_map = group.key_map
+            spellings = {old for old in (*keys, *key_map) if key_map.get(old, old) in found}
+            for run_id, key, *counts in series.outcomes(
+                group.connection, self._sides(group), model, spellings
+            ):
+                found[key_map.get(key, key)][group.places[run_id]] = Trials(*counts)
+        return found
+
+    def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
+        """A run's description as if it had been read now. One run's threshold holds for them all."""
+        own = self.catalog.config.metrics.get(info.score_name)
+        choices = (lower_flag, own.lower_is_better if own else None, info.lower_is_better)
+        info = replace(info, lower_is_better=next(each for each in choices if each is not None))
+        if threshold is None or threshold == info.pass_threshold:
+            return info
+        config = info.config | {"pass_threshold": threshold}
+        return replace(info, config=config, has_verdicts=True, verdicts_inferred=False)
+
+    def _resolve(self, metric: str | None, min_delta: float | str | None) -> Measure:
+        scored = [info for info, has_scores in zip(self.infos, self.has_scores, strict=True) if has_scores]
+        newest = (scored or self.infos[:1])[-1]
+        units = [each.column_unit for each in self._placed] if metric else [info.unit for info in scored]
+        return resolve_measure(
+            metric or newest.score_name,
+            self._kind(metric) if metric else "score",
+            self.catalog.config,
+            unit=next(filter(None, units), None),
+            recorded_lower=self._is_lower(metric) if metric else newest.lower_is_better,
+            lower_flag=self.catalog.lower_is_better,
+            min_delta_flag=min_delta,
+        )
+
+    def _kind(self, metric: str) -> Kind:
+        if any(metric in each.sub_scores for each in self._placed):
+            return "sub_score"
+        if metric in USAGE:
+            return "usage"
+        known = listed(self._workspace.measures_in(self.entries[-2:]), 30)
+        raise NoMatchError(
+            f"--metric {metric}: no run has that sub-score or column. They have {known or 'none'}"
+        )
+
+    def _is_lower(self, metric: str) -> bool:
+        recorded = (each.sub_scores[metric] for each in self._placed[::-1] if metric in each.sub_scores)
+        return next((each.lower_is_better for each in recorded), False)
+
+    def _side(self, index: int, placed: Placed, measure: Measure) -> Side:
+        side = self._whole_side(index, placed, measure)
+        if self.catalog.config.aliases.models:
+            side = side._replace(
+                renamed=tuple(each for each in self._model_names[index].items() if each[0] != each[1])
+            )
+        if self.only is None:
+            return side
+        keys = descriptions.keys_by_id(placed.connection, [placed.run.id])
+        # A copy for pairing has its keys mapped already.
+        key_map = self.matches.maps[index] if placed is self._placed[index] else {}
+        return side._replace(
+            only=tuple(sorted(id for id, key in keys.items() if key_map.get(key, key) in self.only))
+        )
+
+    def _whole_side(self, index: int, placed: Placed, measure: Measure) -> Side:
+        stored, asked = placed.run.info, self.infos[index]
+        rule = PassRule(asked.pass_threshold, asked.lower_is_better)
+        pass_rule = None if rule == (stored.pass_threshold, stored.lower_is_better) else rule
+        if measure.kind == "usage":
+            return Side(placed.run, measure.name, 1.0, pass_rule)
+        factor = conversion(stored.unit if measure.kind == "score" else placed.column_unit, measure.unit)
+        if measure.kind == "score":
+            return Side(placed.run, "score", factor or 1.0, pass_rule)
+        sub_score = placed.sub_scores.get(measure.name)
+        return Side(placed.run, sub_score.number if sub_score and factor else None, factor or 1.0, pass_rule)
+
+    def _sides(self, group: _Group) -> list[Side]:
+        return [self._own_sides[index] for index in group.places.values()]
+
+    @cached_property
+    def _own_sides(self) -> list[Side]:
+        return [self._side(index, placed, self.measure) for index, placed in enumerate(self._placed)]
+
+    @cached_property
+    def _together(self) -> list[Placed]:
+        return self._workspace.together(self._placed, self.matches.maps)
+
+    @cached_property
+    def _groups(self) -> list[_Group]:
+        """Stored runs are queried where they are, and not copied."""
+        groups: list[_Group] = []
+        for index, (each, key_map) in enumerate(zip(self._placed, self.matches.maps, strict=True)):
+            group = next(
+                (g for g in groups if g.connection is each.connection and g.key_map == key_map), None
+            )
+            if not group:
+                groups.append(group := _Group(each.connection, key_map))
+            group.places[each.run.id] = index
+        return groups
+
+    def _group_of(self, index: int) -> _Group:
+        connection, run, *_ = self._placed[index]
+        return next(each for each in self._groups if each.connection is connection and run.id in each.places)
+
+    @cached_property
+    def _column_by_id(self) -> dict[_Group, NDArray[np.int64]]:
+        found = {}
+        for group in self._groups:
+            found[group] = columns = np.zeros(max(group.keys_by_id) + 1, np.int64)
+            columns[list(group.keys_by_id)] = [self.column_of[key] for key in group.keys_by_id.values()]
+        return found

@@ -1,0 +1,87 @@
+"""The stretch of one suite's history that `trend`, `flaky` and `report` look at."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+from typing import NamedTuple
+
+from bench_history.model.errors import BenchError, UsageError, counted, listed, short_suite
+from bench_history.model.options import Period
+from bench_history.model.records import Caveat
+from bench_history.read.times import earliest
+from bench_history.select.catalog import Catalog
+from bench_history.select.entries import Entry, about_order
+from bench_history.select.lines import MOST_REORDERED, in_commit_order, runs_before
+from bench_history.select.references import resolve
+
+
+class Timeline(NamedTuple):
+    suite: str
+    entries: list[Entry]  # oldest first
+    warnings: list[Caveat]
+    has_older: bool
+    left_out: list[Entry]  # incomplete, unscored or unreadable
+
+
+def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Timeline:
+    since = parse_since(str(period.since)) if period.since else None
+    suite = until.info.suite if until else period.suite
+    if not suite:
+        on_branch = (
+            e for e in catalog.newest_first() if e.is_usable and period.branch in (None, e.info.branch)
+        )
+        suite = (next(on_branch, None) or resolve(catalog, ["latest"])[0].entry).info.suite
+    if until and since and until.started_at < since:
+        raise BenchError(f"--since {period.since} leaves no run: {until.info.name} started before it")
+    entries, has_older = [until] if until else [], False
+    passed: list[Entry] = []
+    # Runs older than `since` are cut off by time, before any changes places.
+    recent = takewhile(lambda each: not since or each.started_at >= since, catalog.newest_first(suite))
+    most = MOST_REORDERED if period.last else None
+    for entry in (
+        runs_before(catalog, until, every_branch=True)
+        if until
+        else in_commit_order(catalog.checkout, recent, most)
+    ):
+        if since and entry.started_at < since:
+            continue
+        if period.branch not in (None, entry.info.branch) and not entry.problem:
+            continue
+        if period.last and len(entries) >= period.last:
+            has_older = True
+            break
+        (entries if entry.is_usable else passed).append(entry)
+    if not entries:
+        raise BenchError(_nothing_in(catalog, suite, period))
+    return Timeline(suite, entries[::-1], _warnings(entries, passed), has_older, passed)
+
+
+def _warnings(entries: list[Entry], passed: list[Entry]) -> list[Caveat]:
+    warnings = about_order(entries)
+    if passed:
+        names = listed((each.info.name for each in passed), 5)
+        message = f"left out {counted(len(passed), 'run')} without complete scores: {names}"
+        warnings.append(Caveat("incomplete_run", message))
+    if len(branches := sorted({each.info.branch for each in entries if each.info.branch})) > 1:
+        message = f"these runs are from several branches ({listed(branches, 5)}); --branch follows one"
+        warnings.append(Caveat("branches_mixed", message))
+    return warnings
+
+
+def _nothing_in(catalog: Catalog, suite: str, period: Period) -> str:
+    suites = sorted({entry.info.suite for entry in catalog.newest_first() if entry.is_usable})
+    given = {"on the branch": period.branch, "since": period.since}
+    limits = "".join(f" {word} {value}" for word, value in given.items() if value)
+    known = listed(map(short_suite, suites)) or "none"
+    return f"no completed runs with scores in the suite {suite}{limits}. The suites are: {known}"
+
+
+def parse_since(text: str, flag: str = "--since") -> datetime:
+    if relative := re.fullmatch(r"(\d{1,5})\s*([dw])", text.strip().lower()):
+        return datetime.now(UTC) - timedelta(days=int(relative[1]) * (7 if relative[2] == "w" else 1))
+    try:
+        if re.fullmatch(r"\d{1,3}", text.strip()):
+            raise ValueError(f"{text} has no unit; write it as a date")
+        return earliest([text])
+    except ValueError as error:
+        raise UsageError(f"{flag} {error}, or as an age such as 30d") from None

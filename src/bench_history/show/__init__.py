@@ -1,0 +1,1 @@
+"""Lay answers out. Nothing here decides anything."""

@@ -1,0 +1,93 @@
+"""Numbers, dates and values as every renderer writes them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from bench_history.model.errors import p_value
+from bench_history.model.records import Caveat
+from bench_history.model.reports.diff import Shared
+from bench_history.model.reports.figures import Totals
+from bench_history.model.reports.runs import RunSummary
+from bench_history.show.document import Block, Bullets, Toned
+
+MISSING = "N/A"
+
+
+def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
+    """A value that is not zero never shows as zero."""
+    if value is None:
+        return MISSING
+    if digits and 0.1 <= abs(value) < 1e12:
+        return ("%+.*f" if signed else "%.*f") % (digits, value)  # most values, by the quickest way
+    if value == 0:
+        return f"{0:.{digits}f}"
+    sign = "+" if signed else ""
+    if abs(value) < 0.5 * 10**-digits:
+        return f"{value:{sign}.1g}"
+    return f"{value:{sign}.{digits}{'e' if abs(value) >= 1e12 else 'f'}}"
+
+
+def change(value: float | None, digits: int = 3) -> str:
+    return number(value, digits, signed=True)
+
+
+def test_result(shared: Shared, scale: int = 1, digits: int = 3) -> str:
+    parts = (
+        [f"95% interval {change(shared.ci[0] * scale, digits)} to {change(shared.ci[1] * scale, digits)}"]
+        if shared.ci
+        else []
+    )
+    if shared.p is not None:
+        parts.append(p_value(shared.p))
+    if shared.p_adjusted is not None and shared.p_adjusted != shared.p:
+        parts.append(f"corrected {p_value(shared.p_adjusted)}")
+    return ", ".join(parts)
+
+
+def counts(totals: Totals | None) -> str:
+    return f"{totals.passed}/{totals.failed}/{totals.errored}" if totals else MISSING
+
+
+def when(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M}" if time else MISSING
+
+
+def measure(name: str, lower_is_better: bool, unit: str | None = None) -> str:
+    return name + (f" in {unit}" if unit else "") + ", lower is better" * lower_is_better
+
+
+def commit(run: RunSummary, length: int | None) -> str:
+    return (run.commit or "")[:length] + "-dirty" * bool(run.commit and run.dirty)
+
+
+def run_name(run: RunSummary) -> str:
+    facts = (when(run.started_at), commit(run, 7), "excluded" * run.excluded, run.note and f'"{run.note}"')
+    return f"{run.run} ({', '.join(filter(None, facts))})"
+
+
+def two_runs(base: RunSummary, new: RunSummary, measure: str) -> str:
+    return f"Base {run_name(base)}, new {run_name(new)}, on {measure}"
+
+
+def movement(change: str, lower_is_better: bool) -> str:
+    """In JSON, `fell` means worse whichever way the number went."""
+    return {"fell": "rose", "rose": "fell"}.get(change, change) if lower_is_better else change
+
+
+def record(passed: int, trials: int) -> str:
+    return f"passed {passed:,} of {trials:,}"
+
+
+def verdict(word: str) -> str:
+    if word in ("worse", "regressed", "unusual"):
+        return Toned(word, "bad")
+    return Toned(word, "good") if word in ("better", "improved") else word.replace("_", " ")
+
+
+def warning(caveat: Caveat) -> str:
+    return Toned(f"Warning ({caveat.code}): {caveat.message}", "warning")
+
+
+def warnings(caveats: Iterable[Caveat]) -> list[Block]:
+    items = [warning(caveat) for caveat in caveats]
+    return [Bullets(items)] if items else []

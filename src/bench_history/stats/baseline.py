@@ -1,0 +1,202 @@
+"""Judge a run against its window by four one-sided tests. Nothing here is random."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtrc, stdtr
+
+from bench_history.model.reports.baseline import Signal
+from bench_history.stats.differences import sample_of
+from bench_history.stats.matrix import Matrix, Scenarios, Scores, by_cluster, means, scores_by_cluster
+from bench_history.stats.paired import holm_levels, paired_test, smallest_p
+from bench_history.stats.rounding import residue
+from bench_history.stats.tails import hypergeometric_tail, upper_tail
+from bench_history.stats.window import Window, choose_window, levels_and_variance, since_own_breaks
+
+CATEGORY_SHARE = 0.4
+# How much of a fall from the window must have come since the base, for it to be this run's.
+OWN_PART = 2 / 3
+
+_MOST_NAMED = 5
+
+Numbers = NDArray[np.int64]
+
+
+class Rules(NamedTuple):
+    lower_is_better: bool = False
+    min_delta: float = 0.0
+    has_verdicts: bool = True
+    trials_are_independent: bool = True  # timings within one run are not
+
+
+class Candidate(NamedTuple):
+    signal: Signal
+    share: float  # of the level
+
+    @property
+    def p(self) -> float:
+        return self.signal.p / self.share
+
+
+class Assessment(NamedTuple):
+    """One model's tests, before the correction for the number of models."""
+
+    window: Window
+    candidates: list[Candidate]
+    smallest_p: float  # what the worst run possible would have given
+    # With only the base to go by, half the paired test's p. A model that got better then eases the
+    # correction for the others, just as it does for `worse`.
+    paired_p: float
+
+
+class Verdict(NamedTuple):
+    signals: list[Signal]
+    could_fire: bool
+
+
+def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules) -> Assessment:
+    """The last two rows are the base and the new run, and have a scored scenario in common."""
+    paired = columns = np.flatnonzero(~np.isnan(matrix.scores[-2:]).any(axis=0))
+    clusters = scenarios.clusters_among(paired)
+    scores = scores_by_cluster(
+        matrix.scores.take(paired, axis=1) * (-1 if rules.lower_is_better else 1), clusters
+    )
+    if scores.shape[1] < len(paired):
+        columns = paired[np.unique(clusters, return_index=True)[1]]  # a cluster goes by its first scenario
+    window = choose_window(scores[:-1])
+    rows = [*window.kept, len(scores) - 1]
+    tests = [
+        _averages(np.vstack([since_own_breaks(scores[window.kept]), scores[-1]]), columns, scenarios, rules)
+    ]
+    if rules.has_verdicts:
+        kept = matrix.of_runs(rows)
+        tests.append(_first_failures(kept, scenarios))
+        tests += [_trials(kept, scenarios.keys, len(paired))] if rules.trials_are_independent else []
+    # The tests on failures could have seen a fall only where the scores are those failures.
+    last_two = matrix.of_runs(slice(-2, None)).of_scenarios(paired)
+    are_verdicts = np.allclose(last_two.scores, _as_scores(last_two, rules))
+    paired_p = (paired_test(sample_of(*scores[rows])).p or 0.0) / 2 if len(rows) == 2 else 1.0
+    smallest = min(least for _, least in (tests if are_verdicts else tests[:1]))
+    return Assessment(window, [each for found, _ in tests for each in found], smallest, paired_p)
+
+
+def _as_scores(matrix: Matrix, rules: Rules) -> Scores:
+    """What the scores would be if they were the verdicts."""
+    failing = matrix.failures / matrix.trials
+    return failing if rules.lower_is_better else 1 - failing
+
+
+def decide(assessments: Sequence[Assessment], alpha: float) -> list[Verdict]:
+    """Each model's level is half of alpha, with Holm's correction across the models."""
+    p_values = [min([own.paired_p, *(each.p for each in own.candidates)]) for own in assessments]
+    verdicts = []
+    for own, level in zip(assessments, holm_levels(p_values, alpha / 2), strict=True):
+        fired = sorted((each for each in own.candidates if each.p < level), key=lambda each: each.p)
+        verdicts.append(Verdict(list(_merged([each.signal for each in fired])), own.smallest_p < level))
+    return verdicts
+
+
+def _merged(signals: Sequence[Signal]) -> Iterator[Signal]:
+    """The trials test fires for each scenario, and is told once."""
+    trials = [each for each in signals if each.kind == "trials"]
+    for each in signals:
+        if each.kind != "trials":
+            yield each
+        elif each is trials[0]:
+            yield Signal("trials", each.p, [key for own in trials for key in own.scenarios])
+
+
+def _averages(
+    scores: Scores, columns: Numbers, scenarios: Scenarios, rules: Rules
+) -> tuple[list[Candidate], float]:
+    """The average test on all scenarios, and on each category."""
+    named = {name: own for name, own in scenarios.by_category(columns).items() if name is not None}
+    found = []
+    for name, own in [(None, np.arange(len(columns))), *named.items()]:
+        part = scores if name is None else scores.take(own, axis=1)
+        falls = part[-1] - means(part[:-1])
+        if (p := _average_p(part, float(falls.mean()), rules.min_delta)) < 1:
+            keys = [scenarios.keys[each] for each in columns[own[_furthest_down(falls)]]]
+            delta = float(falls.mean()) * (-1 if rules.lower_is_better else 1)
+            signal = Signal("average" if name is None else "category", p, keys, name, delta)
+            found.append(Candidate(signal, 1 if name is None else CATEGORY_SHARE / len(named)))
+    counts = (~np.isnan(scores)).sum(axis=0)
+    return found, smallest_p(len(columns)) / 2 if len(scores) == 2 else math.exp(-np.log(counts).sum())
+
+
+def _furthest_down(falls: Scores) -> Numbers:
+    rounded, last = falls.round(12), min(_MOST_NAMED, len(falls)) - 1
+    candidates = np.flatnonzero((rounded <= np.partition(rounded, last)[last]) & (falls < 0))
+    return candidates[np.argsort(rounded[candidates], kind="stable")[:_MOST_NAMED]]
+
+
+def _average_p(scores: Scores, fall: float, min_delta: float) -> float:
+    """1 unless the fall is this run's own. `fall` is the mean change from the window."""
+    window, base, new = scores[:-1], scores[-2], scores[-1]
+    since_base, rounding = float((new - base).mean()), residue(float(np.nanmax(np.abs(scores))))
+    if since_base >= -min_delta - rounding or since_base > OWN_PART * fall + rounding or fall >= 0:
+        return 1.0
+    if len(window) == 1:
+        return (paired_test(sample_of(base, new)).p or 0.0) / 2
+    # The new score is pooled with the earlier ones, since without a change it could have been any of them.
+    deviations = scores - means(scores)
+    varies = np.nanmax(np.abs(deviations), axis=0) > rounding
+    spread = float(means(deviations**2).sum())
+    skewness = float(means(deviations**3).sum()) / spread**1.5
+    p = upper_tail(-float(deviations[-1].sum()) / math.sqrt(spread), -skewness)
+    p = max(p, math.exp(-np.log((~np.isnan(scores[:, varies])).sum(axis=0)).sum()))
+    # Where whole runs wobble beyond their scenarios' noise, the fall must stand out from that too.
+    levels, from_noise = levels_and_variance(window)
+    wobble, runs = float(levels.var(ddof=1)), len(window)
+    if wobble > from_noise * (1 + 1e-9) + rounding**2:
+        freedom = (runs - 1) * (wobble / (wobble - from_noise)) ** 2
+        p = max(p, float(stdtr(freedom, fall / math.sqrt(wobble * (1 + 1 / runs)))))
+    return p
+
+
+def _first_failures(matrix: Matrix, scenarios: Scenarios) -> tuple[list[Candidate], float]:
+    """Of the scenarios that failed in exactly one run, the new run should have no more than its share."""
+    runs, present = len(matrix.trials), np.flatnonzero((matrix.trials > 0).all(axis=0))
+    if not len(present):
+        return [], 1.0
+    shares = matrix.failures.take(present, axis=1) / matrix.trials.take(present, axis=1)
+    clusters = scenarios.clusters_among(present)
+    fails = by_cluster(shares, clusters) > 0.5
+    only_there = fails & (fails.sum(axis=0) == 1)
+    *earlier, own = only_there.sum(axis=1).tolist()
+    least = float(runs) ** -int((~fails[:-1].any(axis=0)).sum())
+    if own <= max(earlier):
+        return [], least
+    p = float(bdtrc(own - 1, own + sum(earlier), 1 / runs))
+    keys = [scenarios.keys[each] for each in present[only_there[-1][clusters] & (shares[-1] > 0.5)].tolist()]
+    return [Candidate(Signal("first_failures", p, keys), 1)], least
+
+
+def _trials(matrix: Matrix, keys: Sequence[str], pairs: int) -> tuple[list[Candidate], float]:
+    """Fisher's exact test on each scenario that has several trials."""
+    columns = np.flatnonzero((matrix.trials[-1] > 1) & (matrix.trials[-2] > 0))
+    if not len(columns):
+        return [], 1.0
+    trials, failures = matrix.trials[:, columns], matrix.failures[:, columns]
+    rate, base_rate = failures[-1] / trials[-1], failures[-2] / trials[-2]
+    earlier_trials, earlier_failures = trials[:-1].sum(axis=0), failures[:-1].sum(axis=0)
+    rise = rate - earlier_failures / earlier_trials
+    tables = np.array([failures[-1], earlier_failures, trials[-1], earlier_trials], np.int64).T
+
+    @cache
+    def fisher(own: int, earlier: int, own_trials: int, others: int) -> float:
+        return hypergeometric_tail(own, own + earlier, own_trials, own_trials + others)
+
+    suspects = np.flatnonzero((rise > 0) & (rate - base_rate >= OWN_PART * rise - 1e-12))
+    found = [
+        Candidate(Signal("trials", fisher(*tables[each].tolist()), [keys[columns[each]]]), 1 / pairs)
+        for each in suspects
+    ]
+    least = min(
+        fisher(own_trials, earlier, own_trials, others) for _, earlier, own_trials, others in tables.tolist()
+    )
+    return found, least * pairs
