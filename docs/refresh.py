@@ -10,6 +10,7 @@ from pathlib import Path
 import typer
 
 from bench_history.cli import app
+from bench_history.model.doubts import EFFECTS
 
 DOCS = Path(__file__).parent
 _OPENING = """# Command reference
@@ -55,7 +56,23 @@ def run(line, folder):
     ).stdout
 
 
-PAGES = {"reference.md": reference, "guide.md": guide}
+def ci():
+    """The tables of doubts, between their markers."""
+    kinds = {
+        kind: [(code, e) for code, e in EFFECTS.items() if e.kind == kind]
+        for kind in ("tried", "blocks", "note")
+    }
+    lines = ["| Code | When | Effect |", "| --- | --- | --- |"]
+    lines += [f"| `{code}` | {each.when} | tried {each.how} |" for code, each in kinds["tried"]]
+    lines += [f"| `{code}` | {each.when} | blocks |" for code, each in kinds["blocks"]]
+    lines += [f"| `{code}` | {each.when} | a note: {each.how} |" for code, each in kinds["note"]]
+    start, marker, rest = (
+        (DOCS / "ci.md").read_text().partition("<!-- docs/refresh.py writes this table -->\n")
+    )
+    return start + marker + "\n".join(lines) + rest[rest.index("\n\n") :]
+
+
+PAGES = {"reference.md": reference, "guide.md": guide, "ci.md": ci}
 
 if __name__ == "__main__":
     for page, content in PAGES.items():

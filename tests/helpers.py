@@ -73,6 +73,10 @@ def codes(report):
     return {warning["code"] for warning in report["warnings"]}
 
 
+def blocking(report):
+    return {warning["code"] for warning in report["warnings"] if warning["blocks"]}
+
+
 def message(report, code):
     return " ".join(warning["message"] for warning in report["warnings"] if warning["code"] == code)
 

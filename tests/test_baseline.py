@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import day, row, rows, write, write_run, write_runs
+from helpers import blocking, day, row, rows, write, write_run, write_runs
 from scipy import stats
 
 from bench_history.judge import window as workflow
@@ -41,12 +41,11 @@ def test_scenarios_that_never_failed(bench, db):
         assert signal(found, "first_failures")["p"] == pytest.approx(stats.binom.sf(2, 4, 1 / 11))
         assert found["used"] == list(map(day, range(1, 11))) and found == baseline(bench)
         bench("ingest", to_store)
-    bench(*DIFF, "--fail-on", "worse")
+    (model,) = bench.json(*DIFF, "--fail-on", "worse", code=3)["models"]
+    assert (model["verdict"], model["evidence"]) == ("worse", "inconclusive")
     text = bench(*DIFF).out
-    assert text.startswith(
-        "m is unusual: 3 scenarios that had passed in all 10 earlier runs now fail (p = 0.0028)."
-    )
-    assert "two runs alone do not show" in text and f"History: 10 runs, {day(1)} to the base." in text
+    assert text.startswith("m got worse: 3 scenarios that had passed in all 10 earlier runs now fail.")
+    assert text.count("p = 0.0028") == 1 and f"History: 10 runs, {day(1)} to the base." in text
     assert bench(*GATE, code=3).out.startswith("Gate failed")
     assert baseline(bench, *GATE, "--baseline-runs", "2")["used"] == [day(9), day(10)]
     write("bench.toml", "[diff]\nbaseline_runs = 3")
@@ -75,10 +74,12 @@ def test_the_average_test_is_near_the_exact_permutation_test(bench):
     assert found["delta"] == pytest.approx(scores[-1].mean() - scores[:-1].mean())
 
 
-def test_a_drop_within_the_wobble_is_usual_and_the_headline_gives_both(bench):
+def test_a_drop_within_the_wobble_is_within_noise(bench):
     rng = random.Random(1)
     write_runs(*(graded(rng, shift) for shift in (0, 0.05, -0.04, 0.02, -0.05, 0.03, -0.02, 0.04, -0.03)))
-    assert bench(*GATE).out.startswith("m is within the usual range, though worse than the base run")
+    (model,) = bench.json(*GATE)["models"]
+    assert (model["verdict"], model["evidence"]) == ("within_noise", "worse")
+    bench(*DIFF, "--fail-on", "worse", code=3)
     write_run(9, graded(rng, -0.2))
     bench(*GATE, code=3)
     bench(*GATE, "--min-delta", "0.3")
@@ -169,14 +170,16 @@ def test_from_one_base_run_it_fires_whenever_worse_does(bench):
 @pytest.mark.parametrize("trials", [1, 10])
 def test_it_does_not_pass_where_it_could_not_have_fired(bench, trials):
     write_runs(rows([0.8, 0.7]) * trials, rows([0.1, 0.1]) * trials)
-    assert baseline(bench, *GATE, code=1)["verdict"] is None and "could not have fired" in bench.error(*GATE)
+    assert baseline(bench, *GATE, code=1)["verdict"] is None and blocking(bench.json(*GATE, code=1)) == {
+        "too_few_pairs"
+    }
     write_runs(*(rows([0.8 + n / 1000, 0.7]) * trials for n in (0, 1, 0, 2, 1, 0, 2, 1)), rows([0.1, 0.1]))
     bench(*GATE, code=3)
 
 
 def test_it_does_not_pass_on_missing_scores_or_one_run_twice(bench):
     write_runs(rows([0.8] * 40), rows([None] * 8 + [0.8] * 32))
-    assert "lost scores" in bench.error(*GATE)
+    assert blocking(bench.json(*GATE, code=1)) == {"unscored_rows"}
     assert "same run" in bench.error("diff", "latest", "latest", "--fail-on", "unusual")
 
 

@@ -4,7 +4,7 @@ import itertools
 import subprocess
 
 import pytest
-from helpers import codes, day, message, rows, write, write_run, write_runs
+from helpers import blocking, codes, day, message, rows, write, write_run, write_runs
 
 GOOD, BAD = rows([1] * 20), rows([0] * 10 + [1] * 10)
 
@@ -156,7 +156,7 @@ def test_each_model_finds_its_own_base(bench, git, commit, measure):
     measure(rows([0] * 20, "a") + rows([1] * 20, "b"))
     report = bench.json("check", code=3)
     assert {each["model"]: each["outcome"] for each in report["checks"]} == {"a": "failed", "b": "passed"}
-    assert codes(report) == {"several_bases"} and own in message(report, "several_bases")
+    assert codes(report) == {"other_models_skipped"} and own in message(report, "other_models_skipped")
 
 
 def test_an_unknown_default_branch_is_not_taken_for_no_baseline(bench, git, commit, measure):
@@ -172,9 +172,11 @@ def test_an_unknown_default_branch_is_not_taken_for_no_baseline(bench, git, comm
         assert "no default branch" in bench("check", "--if-no-baseline", "pass", code=1).out
 
 
-def test_a_run_of_another_commit_than_the_checkouts_or_of_the_bases_is_pointed_out(bench, commit, measure):
-    commit("first")
-    measure(GOOD)
-    measure(GOOD)
+def test_a_commit_that_was_never_measured_does_not_pass(bench, commit, measure):
+    for subject in ("first", "second"):
+        commit(subject)
+        last = measure(GOOD)
     commit("never measured")
-    assert codes(bench.json("check")) == {"same_commit", "not_the_checkout"}
+    assert blocking(bench.json("check", code=1)) == {"not_the_checkout"}
+    for settled in ([last], ["latest"], ["--allow", "not_the_checkout"]):
+        assert bench.json("check", *settled)["new"]["run"] == last

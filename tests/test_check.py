@@ -3,15 +3,20 @@ import io
 from xml.etree import ElementTree
 
 import pytest
-from helpers import codes, day, row, rows, write, write_run, write_runs
+from helpers import blocking, codes, day, row, rows, write, write_run, write_runs
 
 from bench_history import History
 
 GOOD, BAD = rows([0.9] * 20), rows([0.6] * 20)
 
 
-def rules(*bodies, head=""):
-    write("bench.toml", head + "".join(f"\n[[check.rules]]\n{body}" for body in bodies))
+def rules(*bodies, head="", check=""):
+    """These alone, without the default rule."""
+    write(
+        "bench.toml",
+        f"{head}\n[check]\ndefault_rule = false\n{check}"
+        + "".join(f"\n[[check.rules]]\n{body}" for body in bodies),
+    )
 
 
 def verdicts(report):
@@ -32,12 +37,12 @@ def test_without_settings_an_unusual_run_fails(bench, db):
     assert bench.json("check", "previous", "--base", "latest")["outcome"] == "passed"
 
 
-def test_listed_rules_replace_the_default_and_the_diffs_gate_plays_no_part(bench):
+def test_rules_add_to_the_default_and_the_diffs_gate_plays_no_part(bench):
     write_runs(GOOD, BAD)
-    rules('name = "floor"\nmin = 0.5', head='[diff]\nfail_on = ["regressed"]')
-    assert [(each["rule"], each["outcome"]) for each in bench.json("check")["checks"]] == [
-        ("floor", "passed")
-    ]
+    write("bench.toml", "[[check.rules]]\nmin = 0.5")
+    assert verdicts(bench.json("check", code=3)) == [("m", "failed", "unusual"), ("m", "passed", "min")]
+    rules("min = 0.5", head='[diff]\nfail_on = ["regressed"]')
+    assert verdicts(bench.json("check")) == [("m", "passed", "min")]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,7 @@ def test_model_category_and_scenario_narrow_a_rule(bench, db):
         ('model = "nope"\nmin = 0.1', "no_match"),
         ('metric = "nope"\nmax = 1', "no_match"),
         ('metric = "cost"\nmax = 1', "no_match"),
-        ('metric = "cost"\nmax_rise = "20%"', "nothing_paired"),
+        ('metric = "cost"\nmax_rise = "20%"', "no_match"),
         ("min = 0", "cannot_fire"),
         ("max = 80", "cannot_fire"),
         ("max_fall = 5", "cannot_fire"),
@@ -133,7 +138,7 @@ def test_no_rule_passes_on_what_the_run_left_out(bench):
             ("m", "undecided"),
             ("other", "undecided"),
         }
-        bench("check", "--allow-missing")
+        bench("check", "--allow-missing", "--allow", "unscored_rows")
     bench("check", write_run(3, GOOD, status="interrupted"), "--allow-missing", code=1)
 
 
@@ -149,11 +154,11 @@ def test_without_a_baseline_the_other_rules_are_judged_and_the_summary_is_writte
     write_runs(BAD)
     rules('fail_on = "unusual"', "min = 0.5")
     bench("check", "--output", "summary.md", code=1)
-    assert "--if-no-baseline pass accepts that" in (project / "summary.md").read_text()
+    assert "--if-no-baseline pass" in (project / "summary.md").read_text()
     report = bench.json("check", "--if-no-baseline", "pass")
     assert report["base"] is None
     assert verdicts(report) == [(None, "passed", "no_baseline"), ("m", "passed", "min")]
-    rules('fail_on = "unusual"', "min = 0.7", head='[check]\nif_no_baseline = "pass"')
+    rules('fail_on = "unusual"', "min = 0.7", check='if_no_baseline = "pass"')
     bench("check", code=3)
 
 
@@ -212,7 +217,7 @@ def test_on_the_story_a_cost_rule_fails_one_commit(bench, story):
 def test_a_floor_does_not_pass_on_a_fraction_of_the_bases_scenarios(bench):
     write_runs(GOOD, GOOD[:1])
     rules("min = 0.8")
-    assert "only 1 of 20 scenarios" in bench("check", code=1).out
+    assert blocking(bench.json("check", code=1)) == {"scenario_set_changed"}
 
 
 def test_a_min_delta_beyond_the_scale_does_not_open_the_gate(bench):

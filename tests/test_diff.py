@@ -27,9 +27,9 @@ def test_a_model_in_one_run_is_not_judged(bench, diff):
     assert (gone["new"], gone["delta"], gone["regressed"], gone["shared"], new["base"]) == (None,) * 5
     assert not report["regressed"] and codes(report) == {"models_changed"}
     line = next(
-        line for line in bench("diff", "previous", "latest").out.splitlines() if line.startswith("gone")
+        line for line in bench("diff", "previous", "latest").out.splitlines() if line.startswith("gone  ")
     )
-    assert line.split() == ["gone", "0.900", "N/A", "N/A", "1/0/0", "N/A", "N/A", "not", "comparable", "N/A"]
+    assert line.split() == ["gone", "0.900", "N/A", "N/A", "1/0/0", "N/A", "N/A", "undecided"]
 
 
 def test_hard_failures_regress_a_higher_average(diff):
@@ -195,7 +195,8 @@ def test_limit_bounds_text_and_leaves_data_whole(bench, diff):
     assert [
         each["kind"] for each in csv.DictReader(io.StringIO(bench(*arguments, "--format", "csv").out))
     ] == ["model"] * 2 + ["broke"] * 60
-    assert ElementTree.fromstring(bench(*arguments, "--format", "junit").out).get("failures") == "62"
+    failures = ElementTree.fromstring(bench(*arguments, "--format", "junit").out).findall(".//failure")
+    assert [each.text.count(" broke: ") for each in failures] == [30, 30]
 
 
 def test_runs_of_one_name_go_by_path(bench):

@@ -66,7 +66,7 @@ def test_every_command_has_help_with_an_example_that_runs(bench, example):
             bench(*shlex.split(line), code=3 if "--fail-on" in line else 0)
 
 
-@pytest.mark.parametrize("page", ["reference.md", "guide.md"])
+@pytest.mark.parametrize("page", ["reference.md", "guide.md", "ci.md"])
 def test_generated_pages_are_current(page):
     content = runpy.run_path(REPOSITORY / "docs/refresh.py")["PAGES"][page]
     assert (REPOSITORY / "docs" / page).read_text() == content(), "run: uv run python docs/refresh.py"

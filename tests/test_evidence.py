@@ -61,7 +61,7 @@ def test_many_differences_use_the_t_test_and_detectable_has_its_power():
     assert stats.nct.sf(stats.t.ppf(0.975, 59), 59, shift) == pytest.approx(0.8, abs=0.005)
 
 
-def test_holm_across_models_and_saying_so(bench):
+def test_holm_across_models(bench):
     flips = {"a": 6, "b": 9, "c": 1}
     write("a.json", [each for name in flips for each in rows([1] * 20, name)])
     write(
@@ -71,5 +71,5 @@ def test_holm_across_models_and_saying_so(bench):
     models = bench.json("diff", "a.json", "b.json")["models"]
     assert [model["shared"]["p_adjusted"] for model in models] == pytest.approx([2 * 2 / 64, 3 * 2 / 512, 1])
     assert [model["evidence"] for model in models] == ["inconclusive", "worse", "inconclusive"]
-    assert "only after the correction" in bench("diff", "a.json", "b.json").out
+    assert models[0]["shared"]["held_back_by"] == "correction"
     assert bench.json("diff", "a.json", "b.json", "--alpha", "0.1")["models"][0]["evidence"] == "worse"

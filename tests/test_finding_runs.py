@@ -48,7 +48,8 @@ def test_a_copied_folder_is_a_copy_and_equal_runs_are_not(bench):
     write_run(f"{day(2)}_again", GOOD)
     bench(*GATE)
     write_run("undated", GOOD)
-    assert codes(bench.json(*GATE)) == {"possible_copy"}
+    assert codes(bench.json(*GATE, code=1)) == {"possible_copy"}
+    bench(*GATE, "--allow", "possible_copy")
     shutil.copytree(write_run(3, BAD, run_date="2099-01-03T10:00:00"), "results/saved")
     assert "one run and its copy" in bench.error(*GATE)
 

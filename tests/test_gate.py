@@ -2,7 +2,7 @@ import math
 
 import pytest
 from harnesses import inspect_json, inspect_sample
-from helpers import codes, day, message, row, rows, write, write_run, write_runs
+from helpers import blocking, codes, day, message, row, rows, write, write_run, write_runs
 
 GATE = ("diff", "previous", "latest", "--fail-on")
 STEADY = rows([0.8] * 10)
@@ -26,24 +26,24 @@ def test_each_condition(bench, new, failing):
 
 
 @pytest.mark.parametrize(
-    ("new", "reason", "with_allow_missing"),
+    ("new", "doubt", "with_allow_missing"),
     [
-        (rows([0.8] * 10, "other"), "no model could be compared", 1),
-        ([row("elsewhere", 0.9)], "no model could be compared", 1),
-        (rows([None] * 10), "no model could be compared", 1),
-        (rows([0.8] * 7), "only 7 of its 10", 0),
-        (rows([0.8] * 7 + [None] * 3), "only 7 of its 10", 0),
+        (rows([0.8] * 10, "other"), "no_shared_scenarios", 1),
+        ([row("elsewhere", 0.9)], "no_shared_scenarios", 1),
+        (rows([None] * 10), "no_shared_scenarios", 1),
+        (rows([0.8] * 7), "scenario_set_changed", 0),
+        (rows([0.8] * 7 + [None] * 3), "unscored_rows", 1),
     ],
 )
-def test_too_little_to_judge(bench, new, reason, with_allow_missing):
+def test_too_little_to_judge(bench, new, doubt, with_allow_missing):
     arguments = ("diff", *write_runs(STEADY, new), "--fail-on", "regressed")
-    assert reason in bench.error(*arguments)
+    assert doubt in blocking(bench.json(*arguments, code=1))
     bench(*arguments, "--allow-missing", code=with_allow_missing)
 
 
-def test_a_missing_model_and_exactly_four_fifths(bench):
+def test_a_missing_model_blocks_unless_another_is_asked_for(bench):
     write_runs(STEADY + rows([0.5], "gone"), rows([0.8] * 8))
-    assert "gone is missing" in bench.error(*GATE, "worse")
+    assert blocking(bench.json(*GATE, "worse", code=1)) == {"models_changed"}
     bench(*GATE, "worse", "--model", "m")
 
 
@@ -87,7 +87,7 @@ def test_an_alias_that_passed_over_a_newer_run(bench, project, newest):
         write_run(3, newest)
     assert day(3) in bench.error(*GATE, "worse", "--allow-missing")
     write_run(4, STEADY)
-    assert "newer_run_skipped" in codes(bench.json(*GATE, "worse"))
+    assert "run_skipped" in codes(bench.json(*GATE, "worse"))
 
 
 def test_a_changed_source(bench):
@@ -184,9 +184,7 @@ def test_a_branch_whose_newest_run_is_incomplete(bench):
         write_run(number, STEADY, git_branch=branch, status=status)
     bench("ingest")
     assert day(3) in bench.error("diff", "branch:main", "branch:pr", "--fail-on", "worse")
-    assert codes(bench.json("diff", "branch:pr", "branch:main", "--fail-on", "worse")) == {
-        "newer_run_skipped"
-    }
+    assert codes(bench.json("diff", "branch:pr", "branch:main", "--fail-on", "worse")) == {"run_skipped"}
 
 
 def test_a_newer_run_folder_in_no_known_format(bench):
@@ -194,7 +192,7 @@ def test_a_newer_run_folder_in_no_known_format(bench):
     write(f"results/{day(3)}/results.csv", "who,what,mark\nm,a,0\n")
     assert day(3) in bench.error(*GATE, "worse")
     write(f"results/{day(3)}/results.csv", "llm,case,score\nm,a,0\n")
-    assert "no model could be compared" in bench.error(*GATE, "worse")
+    assert "no_shared_scenarios" in blocking(bench.json(*GATE, "worse", code=1))
 
 
 def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):
@@ -203,37 +201,35 @@ def test_a_misspelt_metric_in_bench_toml_is_pointed_out(bench):
     assert "setting_unused" in codes(bench.json("diff", "previous", "latest", "--metric", "latency"))
 
 
-@pytest.mark.parametrize(
-    "lost", [{"status": "error"}, {"status": None}, {"status": "fail"}, {"status": "pass"}]
-)
+@pytest.mark.parametrize("status", ["error", None, "fail"])
+def test_lost_scores_that_are_failures_fail(bench, status):
+    write_runs(rows([0.8] * 40), rows([None] * 8, status=status) + rows([0.8] * 40)[8:])
+    bench(*GATE, "worse", code=3)
+
+
 @pytest.mark.parametrize(("score", "flags"), [(1, []), (0.8, []), (200, ["--lower-is-better"])])
-def test_lost_scores_that_could_hide_a_drop(bench, db, lost, score, flags):
+def test_lost_scores_that_could_hide_a_drop(bench, db, score, flags):
     def losing(count):
-        return rows([None] * count, **lost) + rows([score] * 40)[count:]
+        return rows([None] * count) + rows([score] * 40)[count:]
 
     write_runs(losing(0), losing(8))
     for _ in ("on disk", "stored"):
-        checks = bench.json(*GATE, "worse", *flags, code=1)["gate"]["checks"]
-        assert [(each["model"], each["code"]) for each in checks if each["outcome"] != "passed"] == [
-            ("m", "scores_lost")
-        ]
-        bench(*GATE, "worse", *flags, "--allow-missing")
+        assert blocking(bench.json(*GATE, "worse", *flags, "--allow-missing", code=1)) == {"unscored_rows"}
+        bench(*GATE, "worse", *flags, "--allow", "unscored_rows")
         bench("ingest")
     # Five one-sided changes give p = 0.0625, and scores that were lost before are not new.
     for number, (before, after) in enumerate([(0, 5), (8, 8)], 2):
-        bench(
-            "diff",
-            write_run(2 * number, losing(before)),
-            write_run(2 * number + 1, losing(after)),
-            "--fail-on",
-            "worse",
-            *flags,
-        )
+        pair = write_run(2 * number, losing(before)), write_run(2 * number + 1, losing(after))
+        bench("diff", *pair, "--fail-on", "worse", "--baseline-runs", "1", *flags)
 
 
-def test_lost_trials_count_by_their_share(bench):
-    write_runs(rows([1] * 10) * 3, rows([1] * 10) + rows([None] * 10, status="error") * 2)
-    assert "lost scores in 10 scenarios" in bench.error(*GATE, "worse")
+def test_lost_and_missing_trials_count_by_their_share(bench):
+    write_runs(rows([1] * 10) * 3, rows([1] * 10) + rows([None] * 10) * 2)
+    assert blocking(bench.json(*GATE, "worse", code=1)) == {"unscored_rows"}
+    write_run(2, rows([1] * 10) + rows([1]) * 2)
+    assert blocking(bench.json(*GATE, "worse", code=1)) == {"scenario_set_changed"}
+    write_run(2, rows([1] * 10))
+    bench(*GATE, "worse")
 
 
 def test_a_row_with_nothing_in_it_is_an_error_and_cannot_be_fixed(bench):
@@ -249,7 +245,7 @@ def test_only_the_bases_own_line_teaches_flakiness(bench, db):
     for _ in ("on disk", "stored"):
         bench(*GATE, "broke", "--ignore-flaky", code=3)
         assert bench.json("flaky") == []
-        assert codes(bench.json("trend")) == {"branches_mixed"}
+        assert codes(bench.json("trend")) == {"other_branches"}
         bench("ingest")
 
 
@@ -277,4 +273,4 @@ def test_samples_that_a_scorer_declined_are_neither_fixed_nor_ignored(bench):
     samples = [inspect_sample(n, "C" if n > 7 else math.nan) for n in range(39)]
     new = inspect_json("b.json", [*samples, inspect_sample(39, "C", scores={})], run_id="RUN2")
     (model,) = bench.json("diff", base, new, "--fail-on", "worse", code=1)["models"]
-    assert (model["scenarios"]["fixed"], model["new"]["error"], model["shared"]["lost"]) == (0, 1, 9)
+    assert (model["scenarios"]["fixed"], model["new"]["error"], model["verdict"]) == (0, 1, "undecided")

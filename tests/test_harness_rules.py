@@ -242,7 +242,7 @@ def test_harbor_steps_timeouts_and_the_agents_version(bench):
     assert "2.0" in message(bench.json("diff", "one", harbor_job("two", trials)), "config_changed")
 
 
-def test_an_infrastructure_failure_is_named_and_not_blamed_on_the_model(bench, db):
+def test_an_infrastructure_failure_is_an_error_and_no_lower_score(bench, db):
     ids = [f"a__x-{n}" for n in range(20)]
     report = {"total_instances": 20, "resolved_ids": ids[:15], "unresolved_ids": ids[15:]}
     bench("ingest", write("m.base.json", report))
@@ -251,7 +251,7 @@ def test_an_infrastructure_failure_is_named_and_not_blamed_on_the_model(bench, d
         report | {"resolved_ids": ids[:5], "unresolved_ids": ids[5:], "infra_failure_ids": ids[5:15]},
     )
     gate = ("diff", "m.base", "m.new.json", "--fail-on")
-    (model,) = bench.json(*gate, "worse", code=1)["models"]
+    (model,) = bench.json(*gate, "worse", code=3)["models"]
     assert (model["new"]["error"], model["evidence"], model["findings"][0]["kind"]) == (
         10,
         "unchanged",

@@ -80,7 +80,7 @@ def test_direction_branch_and_runs_that_do_not_belong(bench):
     assert [(step["run"], step["direction"]) for step in report["models"][0]["change_points"]] == [
         (day(4), "worse")
     ]
-    assert codes(report) == {"incomplete_run"}
+    assert codes(report) == {"run_skipped"}
 
 
 def test_steps_in_hard_histories():

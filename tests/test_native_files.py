@@ -138,7 +138,7 @@ def test_verdicts_where_the_file_has_none(bench):
     assert totals(bench, graded)[1:] == (3, 0, 0)
     write("bench.toml", "pass_threshold = 0.5")
     assert totals(bench, graded)[1:] == (2, 1, 0)
-    assert codes(bench.json("diff", graded, graded)) == set()
+    assert codes(bench.json("diff", graded, graded)) == {"same_run"}
 
 
 def test_secret_fields_are_redacted_and_token_counts_kept(bench):

@@ -82,7 +82,7 @@ def test_markdown_renders_names_as_they_are(bench):
     cells = {html.unescape(cell).replace("\u2060", "") for cell in re.findall(r"<td>(.*?)</td>", page)}
     assert cells >= {*ODD, "two\\nlines"}
     assert not re.search(r"@team|#12|https://|:smile:", html.unescape(page))
-    assert text.startswith("**No drop is shown to be more than noise. 10 of 10 models regressed")
+    assert text.startswith("10 of 10 models cannot be judged.")
 
 
 def test_markdown_fits_a_github_comment(bench):
@@ -95,7 +95,13 @@ def test_markdown_fits_a_github_comment(bench):
 def test_no_csv_cell_is_a_formula(bench):
     break_all(["=1+1", "+1", "-1", "@SUM(A1)", 'a,"b"'])
     records = list(csv.DictReader(io.StringIO(bench(*DIFF, "--format", "csv").out)))
-    assert {each["model"] for each in records} == {"'=1+1", "'+1", "'-1", "'@SUM(A1)", 'a,"b"'}
+    assert {each["model"] for each in records if each["kind"] != "warning"} == {
+        "'=1+1",
+        "'+1",
+        "'-1",
+        "'@SUM(A1)",
+        'a,"b"',
+    }
     assert records[0]["delta"] == "-1.0"
 
 
@@ -121,7 +127,7 @@ def test_control_characters_never_reach_the_terminal(bench):
     assert not re.search(
         "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", "".join(each.out + each.err for each in outputs)
     )
-    assert ElementTree.fromstring(outputs[-1].out).get("failures") == "2"
+    assert ElementTree.fromstring(outputs[-1].out).get("errors") == "1"
     assert bench.json(*DIFF)["models"][0]["model"] == name
 
 
@@ -146,7 +152,7 @@ def test_on_a_narrow_terminal_names_wrap_and_numbers_stay_whole(columns):
     break_all(LONG)
     shown = on_terminal(columns, *DIFF)
     assert max(map(len, shown.splitlines())) <= columns and "…" not in shown
-    assert all(shown.count(whole) >= 2 for whole in ("-1.000", "1/0/0", "0/1/0", "inconclusive"))
+    assert all(shown.count(whole) >= 2 for whole in ("-1.000", "1/0/0", "0/1/0", "undecided"))
 
 
 def test_a_long_ingest_shows_progress_only_on_a_terminal(project):
@@ -168,5 +174,5 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_gates_verdict():
     )
     assert (done.returncode, done.stderr.decode()) == (
         3,
-        "Gate failed (--fail-on broke): 模型: 1 scenario broke.\n",
+        "Gate failed (--fail-on broke) for \u6a21\u578b.\n",
     )

@@ -100,9 +100,7 @@ def test_summary_figures_are_one_row(bench):
     path = write("out/all_results.json", {"epoch": 2, "eval_accuracy": 0.8, "eval_loss": 0.4})
     assert bench.json("show", "out")["metrics"] == ["epoch", "eval_accuracy", "eval_loss"]
     assert summary(bench, path)[:2] == summary(bench, path, "--score", "eval_accuracy")[:2] == (0.8, 1)
-    assert "bleu, chrf" in message(
-        bench.json("show", write("s.json", {"bleu": 30, "chrf": 50})), "score_unknown"
-    )
+    assert "bleu, chrf" in message(bench.json("show", write("s.json", {"bleu": 30, "chrf": 50})), "no_scores")
     table = bench.json("show", write("board.csv", "model,accuracy\na,0.5\nb,0.7\n"))
     assert [each["avg_score"] for each in table["models"]] == [0.5, 0.7]
 
@@ -213,7 +211,7 @@ def test_what_only_looks_like_a_score_is_not_taken(bench, content, score):
 @pytest.mark.parametrize(
     ("content", "code"),
     [
-        ("id,gpt_score,claude\na,1,0\nb,1,0\n", "score_guessed"),
+        ("id,gpt_score,claude\na,1,0\nb,1,0\n", "score_chosen"),
         ("model,id,metric,score\nm,a,acc,1\nm,a,latency,3\n", "rows_merged"),
         ("id,toxicity_score\na,0.1\nb,0.2\n", "direction_assumed"),
     ],

@@ -40,7 +40,7 @@ def test_a_scenario_alias_may_leave_out_the_task(bench, db):
     for _ in ("on disk", "stored"):
         diff = bench.json("diff", "previous", "latest")
         assert diff["models"][0]["scenarios"] == {"broke": 1, "fixed": 0, "added": 0, "removed": 0}
-        assert diff["changes"][0]["record"] == {"passed": 1, "trials": 1} and not codes(diff)
+        assert diff["changes"][0]["record"] == {"passed": 1, "trials": 1} and codes(diff) == {"too_few_pairs"}
         assert (
             bench.json("why", "previous", "latest", "geo_1")["scenarios"][0]["scenario"] == "quiz/geography_1"
         )

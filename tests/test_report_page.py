@@ -24,9 +24,9 @@ def changes(page, *columns):
 
 def test_the_example(example, open_report):
     page = open_report("--outputs")
-    assert page.inner_text("h1").startswith("aster-large got worse, beyond noise and unusual")
+    assert page.inner_text("h1").startswith("aster-large got worse")
     assert "legal_threat" in page.inner_text("#flaky")
-    assert all(term in page.inner_text("#terms") for term in ("The plain rule", "Provisional"))
+    assert all(term in page.inner_text("#terms") for term in ("Undecided", "Provisional"))
     assert (
         page.evaluate("[...document.links].filter((a) => !document.getElementById(a.hash.slice(1))).length")
         == 0

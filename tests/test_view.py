@@ -61,7 +61,7 @@ def home(request, bench, example, serve, page):
 
 def test_runs_and_their_comparison(bench, home):
     page, runs = home, table(home, "Runs")
-    assert len(runs) == 10 and runs[0]["Verdict"] == "1 unusual 2 usual"
+    assert len(runs) == 10 and runs[0]["Verdict"] == "1 worse 2 within noise"
     for model in bench.json("show", "latest")["models"]:
         assert f"{model['avg_score']:.3f} {model['model']}" in runs[0]["Scores"]
     check_access(page)

@@ -136,37 +136,34 @@ def test_one_scenario_in_full(bench):
     assert "task/a" in bench.error("why", *RUNS, "task/b")
 
 
-def test_diff_leads_with_the_answer_and_ends_with_the_command(bench):
+def test_diff_leads_with_the_answer_the_table_and_the_next_command(bench):
     write_runs(run(), [each | {"cost": each["cost"] * 3.4} for each in run(range(9), overall_score=0)])
     lines = bench("diff", *RUNS, "--model", "m").out.splitlines()
-    assert lines[0] == "m got worse, beyond noise: the same answers were scored differently."
+    assert lines[0] == "m got worse: the same answers were scored differently."
     assert f"{day(1)} (2026-01-01 00:00)" in lines[2]
     assert "  Cost rose from $0.048 to $0.163, 3.4x (+240%)." in lines
-    assert lines[-1] == "bench why previous latest --model m"
+    assert lines[8] == "bench why previous latest --model m"
     assert (
         "Same answer: Thanks. It is 0.\nScored 1.000 before, and 0.000 after"
-        in bench(*shlex.split(lines[-1])[1:]).out
+        in bench(*shlex.split(lines[8])[1:]).out
     )
 
 
 def test_falls_within_noise_fold_to_a_count(bench):
     write_runs([row(f"s{n}", 0.5) for n in range(9)], [row(f"s{n}", 0.3 + n / 25) for n in range(9)])
     text = bench("diff", *RUNS).out
-    assert text.startswith("No drop is shown to be more than noise.") and "5 scores fell and 3 rose" in text
+    assert text.startswith("No drop is more than noise.") and "5 scores fell and 3 rose" in text
     assert "s0" not in text and "s0" in bench("diff", *RUNS, "--limit", "5").out
     assert len(bench.json("diff", *RUNS)["changes"]) == 5
 
 
 def test_outputs_in_every_format_stay_text(bench):
-    write_runs(run(), run([0], overall_score=0, output="=<b>@me</b>\x07"))
+    write_runs(run(), run(range(9), overall_score=0, output="=<b>@me</b>\x07"))
     flags = ("diff", *RUNS, "--outputs", "--format")
     assert "{+=<b>@me</b>\\x07+}" in bench(*flags, "text").out
     assert "&lt;b&gt;@&NoBreak;me" in bench(*flags, "markdown").out
     assert "'=<b>" in bench(*flags, "csv").out
-    assert (
-        "Question 0?"
-        in ElementTree.fromstring(bench(*flags, "junit").out).find(".//*[@name='s00']/failure").text
-    )
+    assert "Question 0?" in ElementTree.fromstring(bench(*flags, "junit").out).find(".//failure").text
     assert (
         json.loads(bench(*flags, "json").out)["changes"][0]["texts"]["base"][0]["output"]
         == "Thanks. It is 0."

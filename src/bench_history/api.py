@@ -99,11 +99,13 @@ class History:
         )
 
     @_takes(CheckOptions)
-    def check(self, new: StrPath = "latest", **options: Any) -> dict[str, Any]:
+    def check(self, new: StrPath | None = None, **options: Any) -> dict[str, Any]:
         """As `bench check`. A failed rule does not raise: the verdict is `result["outcome"]`."""
         if options.get("base") is not None:
             options["base"] = _reference(options["base"])
-        return dict(_plain(check(self._project, _reference(new), CheckOptions(**options))))
+        return dict(
+            _plain(check(self._project, None if new is None else _reference(new), CheckOptions(**options)))
+        )
 
     @_takes(RankOptions)
     def rank(self, run: StrPath = "latest", **options: Any) -> dict[str, Any]:

@@ -3,11 +3,14 @@
 import atexit
 import gc
 import io
+import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any
+from itertools import pairwise
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -40,7 +43,7 @@ from bench_history.cli import (
 from bench_history.cli.groups import command_group
 from bench_history.cli.options import DbOption, with_flags
 from bench_history.cli.output import notice, write_stdout
-from bench_history.model.errors import BenchError, UsageError
+from bench_history.model.errors import BenchError, UsageError, without_secrets
 
 app = command_group()
 _BY_TASK: dict[str, list[Callable[..., None]]] = {
@@ -110,22 +113,32 @@ def main(arguments: list[str] | None = None) -> None:
     atexit.register(gc.freeze)
     # Starting NumPy's threads takes longer than they could save on arrays of this size.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    given = sys.argv[1:] if arguments is None else arguments
     try:
         sys.exit(_command_line()(arguments, prog_name="bench", standalone_mode=False))
     except typer.TyperException as error:
         # Typer would print it as it is, and it may quote a URL's password or a control character.
         usage: Any = error
         usage.show(message := io.StringIO())
-        notice(message.getvalue().rstrip(), multiline=True)
-        sys.exit(usage.exit_code)
+        _fail(message.getvalue().rstrip(), usage.format_message(), usage.exit_code, given)
     except BenchError as error:
-        notice(f"Error: {error}", multiline=True)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except OSError as error:
-        notice(f"Error: {error.filename or 'input or output failed'}: {error.strerror or error}")
-        sys.exit(1)
-    except MemoryError:
-        notice("Error: out of memory. Nothing was left half stored; split the file or allow more memory")
-        sys.exit(1)
+        _fail(f"Error: {error}", str(error), 2 if isinstance(error, UsageError) else 1, given)
+    except (OSError, MemoryError) as error:
+        cause = (
+            f"{error.filename or 'input or output failed'}: {error.strerror or error}"
+            if isinstance(error, OSError)
+            else "out of memory. Nothing was left half stored; split the file or allow more memory"
+        )
+        _fail(f"Error: {cause}".replace("\n", "\\n"), cause, 1, given)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _fail(screen: str, message: str, code: int, arguments: list[str]) -> NoReturn:
+    """A program that asked for JSON gets JSON. The arguments may be what could not be parsed."""
+    notice(screen, multiline=True)
+    words = [word for each in arguments for word in each.lower().split("=", 1)]
+    if ("--format", "json") in pairwise(words):
+        with suppress(OSError):
+            write_stdout(json.dumps({"error": without_secrets(message), "exit_code": code}, indent=2) + "\n")
+    sys.exit(code)

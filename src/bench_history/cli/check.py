@@ -1,11 +1,14 @@
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
-from bench_history.model.options import CheckOptions
+from bench_history.cli.output import TABLE_FORMATS, Output, exit_for_gate
+from bench_history.model.options import CheckOptions, WhyOptions, values_for
+
+if TYPE_CHECKING:
+    from bench_history.model.reports.check import Suspect
 
 # Left free in a comment, for a marker and a note above the summary.
 _ROOM_ABOVE = 1000
@@ -13,18 +16,23 @@ _ROOM_ABOVE = 1000
 
 def check(
     context: typer.Context,
-    new: Annotated[str, typer.Argument(metavar="[NEW]", help="The run to judge.")] = "latest",
+    new: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[NEW]", help="The run to judge. Default: each suite's newest, of the checkout's commit."
+        ),
+    ] = None,
     *,
     options: CheckOptions,
     format: shared.GateFormatOption = None,
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Apply the rules in bench.toml to a run, for CI.
+    """Pass or fail the newest runs, for CI.
 
-    Without rules, it fails a run that is unusual for its history. The base is the run at the merge base if
-    NEW is off the default branch, and otherwise the one before it. Exits 3 if a rule failed, and 1 if one
-    could not be judged.
+    It fails a run in which a model is worse, or that breaks a rule in bench.toml. The base is the run at the
+    merge base if NEW is off the default branch, and otherwise the one before it. Exits 3 if a rule failed,
+    and 1 if one could not be judged.
 
     \b
     Example:
@@ -36,10 +44,12 @@ def check(
     from bench_history.show import markdown
 
     report = workflow.check(shared.open_project(context, db, output_path), new, options)
-    names = [run.name if run.stored else run.source for run in (report.base or report.new, report.new)]
-    document = partial(
-        render.document, report, shared.why_command(names[0], names[1], options, db or context.obj)
-    )
+
+    def why_command(suspect: "Suspect") -> str:
+        flags = WhyOptions(**values_for(WhyOptions, options, suite=None, metric=suspect.metric))
+        return shared.why_command(suspect.base, suspect.new, flags, db or context.obj)
+
+    document = partial(render.document, report, why_command)
     others = {
         "markdown": lambda: markdown.markdown(
             document(with_diff=True), markdown.GITHUB_COMMENT_LIMIT - _ROOM_ABOVE
@@ -49,5 +59,4 @@ def check(
     }
     output.emit(report, lambda: document(with_diff=options.outputs), others, report.warnings)
     if report.outcome != "passed":
-        notice(render.headline(report))
-        raise typer.Exit(REGRESSION_FOUND if report.outcome == "failed" else 1)
+        exit_for_gate(render.headline(report), report.outcome, report.warnings)

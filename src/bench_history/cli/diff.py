@@ -5,7 +5,7 @@ import typer
 from typer import Argument
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import REGRESSION_FOUND, TABLE_FORMATS, Output, notice
+from bench_history.cli.output import TABLE_FORMATS, Output, exit_for_gate
 from bench_history.model.options import DiffOptions
 
 
@@ -20,9 +20,9 @@ def diff(
 ) -> None:
     """Say whether NEW is worse than BASE beyond noise, and why.
 
-    Regressed is the plain rule: the average fell or hard failures rose. Evidence is a paired test on the
-    scenarios that both runs scored. History judges NEW against the runs up to BASE. Neither run has to be
-    stored. Without --fail-on the exit code is 0 whatever is found.
+    Verdict judges NEW against BASE and the runs before it, on the scenarios that both scored. Regressed
+    only says that the average fell or hard failures rose. Neither run has to be stored. Without --fail-on
+    the exit code is 0 whatever is found.
 
     \b
     Example:
@@ -43,9 +43,10 @@ def diff(
     others = {
         "markdown": lambda: markdown.markdown(document(), markdown.GITHUB_COMMENT_LIMIT),
         "csv": lambda: render.csv(data),
-        "junit": lambda: junit.junit(data),
+        "junit": lambda: junit.junit(
+            f"bench diff {data.base.run} {data.new.run}", data.checks, data.warnings, [data]
+        ),
     }
     output.emit(data, document, others, result.warnings)
     if result.gate and result.gate.outcome != "passed":
-        notice(sentences.gate_line(result.gate))
-        raise typer.Exit(REGRESSION_FOUND if result.gate.outcome == "failed" else 1)
+        exit_for_gate(sentences.gate_line(result), result.gate.outcome, result.warnings)

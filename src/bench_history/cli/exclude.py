@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import say
+from bench_history.cli.output import Output
 
 
 def exclude(
@@ -12,6 +12,7 @@ def exclude(
     run: shared.RunArgument,
     undo: Annotated[bool, typer.Option("--undo", help="Let the run count again.")] = False,
     suite: shared.SuiteOption = None,
+    format: shared.PlainFormatOption = None,
     db: shared.DbOption = None,
 ) -> None:
     """Keep a bad run, but leave it out of latest, baselines and trends.
@@ -22,13 +23,14 @@ def exclude(
     Example:
       bench exclude run_20260302_020000
     """
+    output = Output(format, formats=("text", "json"))
     from bench_history.keep import runs as workflow
 
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, [run], suite)[0]
     workflow.exclude(project, stored, excluded=not undo)
     name = stored.info.name
-    if undo:
-        say(f"{name} counts again")
-    else:
-        say(f"Excluded {name}. `bench exclude {shlex.quote(name)} --undo` lets it count again")
+    undoing = f"`bench exclude {shlex.quote(name)} --undo` lets it count again"
+    output.confirm(
+        {"run": name, "excluded": not undo}, f"{name} counts again" if undo else f"Excluded {name}. {undoing}"
+    )

@@ -12,7 +12,15 @@ import typer
 from typer import Option
 
 from bench_history.model.errors import UsageError
-from bench_history.model.options import Options, PairOptions, ReadFlags, Suite, flag_words, flags_of
+from bench_history.model.options import (
+    Options,
+    PairOptions,
+    ReadFlags,
+    Suite,
+    VerdictOptions,
+    flag_words,
+    flags_of,
+)
 
 if TYPE_CHECKING:
     from bench_history.select.project import Project
@@ -114,6 +122,10 @@ def assignments(flag: str, items: Sequence[str] | None) -> dict[str, str]:
 
 def why_command(base: str, new: str, options: Options, db: str | None) -> str:
     # A URL may hold a password, so it is never repeated.
-    flags = flag_words(flags_of(PairOptions, options) | {"--db": "URL" if db and "://" in db else db})
+    flags = flag_words(
+        flags_of(PairOptions, options)
+        | flags_of(VerdictOptions, options)
+        | {"--db": "URL" if db and "://" in db else db}
+    )
     has_dash = base.startswith("-") or new.startswith("-")
     return shlex.join(["bench", "why", *([*flags, "--", base, new] if has_dash else [base, new, *flags])])

@@ -4,13 +4,15 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO
+
+import typer
 
 from bench_history.cli.files import write_files
 from bench_history.model.errors import BenchError, UsageError, without_secrets
 
 if TYPE_CHECKING:
-    from bench_history.model.records import Caveat
+    from bench_history.model.doubts import Doubt
     from bench_history.show.document import Block
 
 TABLE_FORMATS = ("text", "json", "markdown", "csv")
@@ -54,7 +56,7 @@ class Output:
         report: object,
         document: Callable[[], Sequence["Block"]],
         others: Mapping[str, Callable[[], str]] | None = None,
-        warnings: Iterable["Caveat"] = (),
+        warnings: Iterable["Doubt"] = (),
         columns: Sequence[str] = (),
     ) -> None:
         """`warnings` go to stderr when what is printed has no place for them. A list gives `columns`."""
@@ -74,6 +76,24 @@ class Output:
         )
         if shown == "csv" or (shown == "json" and isinstance(report, list)):
             warn(warnings)
+
+    def confirm(self, facts: Mapping[str, object], sentence: str) -> None:
+        """For a command that changes one thing."""
+        from bench_history.show import data
+
+        if self.format == "json":
+            write_stdout(without_secrets(data.as_json(facts)))
+        else:
+            say(sentence)
+
+
+def exit_for_gate(headline: str, outcome: str, warnings: Iterable["Doubt"]) -> NoReturn:
+    """For a gate that did not pass. A CI log may show only stderr."""
+    notice(headline)
+    for each in warnings if outcome == "undecided" and not sys.stdout.isatty() else ():
+        if each.blocks:
+            notice(f"Undecided ({each.code}): {each.message}")
+    raise typer.Exit(REGRESSION_FOUND if outcome == "failed" else 1)
 
 
 def write_stdout(content: str) -> None:
@@ -102,11 +122,11 @@ def confirm(question: str) -> None:
         raise BenchError("nothing was removed. --yes removes without asking")
 
 
-def warn(caveats: Iterable["Caveat"]) -> None:
+def warn(doubts: Iterable["Doubt"]) -> None:
     from bench_history.show import words
 
-    for caveat in caveats:
-        notice(words.warning(caveat))
+    for doubt in doubts:
+        notice(words.warning(doubt))
 
 
 def _write(stream: TextIO, content: str) -> None:

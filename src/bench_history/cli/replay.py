@@ -15,8 +15,8 @@ def replay(
     """Show what a gate would have said of each past run.
 
     Each run is judged against only what came before it, under --fail-on, else bench.toml's [check], else
-    its [diff] gate, else unusual.
-    The other conditions are shown beside it. The exit code is 0 whatever is found.
+    its [diff] gate, else the default rule. The other conditions are shown beside it. The exit code is 0
+    whatever is found.
 
     \b
     Example:

@@ -13,7 +13,7 @@ from bench_history.model.options import ReportOptions
 def report(
     context: typer.Context,
     runs: Annotated[
-        list[str] | None, typer.Argument(metavar="[BASE NEW]", help="Default: the suite's newest two runs.")
+        list[str] | None, typer.Argument(metavar="[BASE NEW]", help="Default: the newest run and its base.")
     ] = None,
     output_path: Annotated[
         Path | None,

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 from msgspec.structs import asdict, replace
 
 from bench_history.judge import pages, why
-from bench_history.judge.comparing import compare_runs, pair_by_name
+from bench_history.judge.comparison import Comparison
 from bench_history.judge.explaining import exchanges
 from bench_history.judge.rank import rank_in
-from bench_history.judge.window import with_baselines
 from bench_history.model.errors import NoMatchError
 from bench_history.model.options import DiffOptions, Period, RankOptions, TrendOptions
-from bench_history.model.reports.diff import ModelDiff
+from bench_history.model.reports.diff import Estimate
 from bench_history.model.reports.pages import (
-    Comparison,
+    ComparisonPage,
     Filters,
     Paged,
     Row,
@@ -93,12 +92,12 @@ class Browser:
         judged = self.addresses.find(new)
         return self.addresses.find(base) if base else base_for(self._catalog, judged.entry), judged
 
-    def comparison(self, base: Resolved, new: Resolved) -> Comparison:
-        options = DiffOptions(by=["category"])
-        key = ("comparison", base.entry.identity, new.entry.identity, base.caveats, new.caveats)
-        return self._recall(
-            key, lambda: pages.comparison(self._workspace, base, new, options, phrases=True)[0]
-        )
+    def comparison(self, base: Resolved, new: Resolved) -> ComparisonPage:
+        def work() -> ComparisonPage:
+            compared = Comparison(self._workspace, base, new, DiffOptions(by=["category"]))
+            return pages.comparison_page(compared, reads_answers=True)
+
+        return self._recall(("comparison", base.entry.identity, new.entry.identity, base[1:], new[1:]), work)
 
     def rows(self, base: Resolved, new: Resolved, filters: Filters) -> list[Row]:
         shows_all = filters.change == "all" or (filters.search and not filters.change)
@@ -120,7 +119,7 @@ class Browser:
     def scenario(self, base: Resolved, new: Resolved, model: str, key: str) -> ScenarioPage:
         runs = RunSet(self._workspace, [base.entry, new.entry])
         was, now = (runs.totals(index).get(model) for index in (0, 1))
-        sides = ModelDiff(model=model, base_model=model if was else None, base=was, new=now)
+        sides = Estimate(model=model, base_model=model if was else None, base=was, new=now)
         key = runs.former_keys.get(key, key)
         if not (exchange := exchanges(runs, sides, [key]).get(key)):
             raise NoMatchError(f"neither run has the scenario {key!r} for the model {model!r}")
@@ -134,7 +133,7 @@ class Browser:
             **asdict(exchange),
             model=model,
             scenario=key,
-            change=next(listed, None) or why.movement(exchange, -1 if is_lower else 1),
+            change=next(listed, why.change_in(exchange, runs.measure.sign)),
             finding=None,
             history=[replace(each, run=self.addresses.id_of(entry)) for each, entry in outcomes],
         )
@@ -177,18 +176,10 @@ class Browser:
             return RunRow(id, summary, entry.problem, {}, {})
         totals = RunSet(self._workspace, [entry]).totals(0)
         base = base_for(self._catalog, entry) if entry.has_scores else None
-        return RunRow(
-            id, summary, None, totals, self._verdicts(base.entry, entry) if isinstance(base, Resolved) else {}
-        )
-
-    def _verdicts(self, base: Entry, new: Entry) -> dict[str, int]:
-        """As in a diff, but without its findings, which take longest."""
-        runs, settings = RunSet(self._workspace, [base, new]), self._catalog.config.diff
-        compared = compare_runs(runs, pair_by_name(runs, ()), settings.alpha, explained=False)
-        models = with_baselines(
-            self._workspace, runs, compared, settings.alpha, settings.baseline_runs
-        ).models
-        return Counter(each.verdict for each in models)
+        if not isinstance(base, Resolved):
+            return RunRow(id, summary, None, totals, {})
+        verdicts = Comparison(self._workspace, base, Resolved(entry), DiffOptions()).verdicts
+        return RunRow(id, summary, None, totals, Counter(filter(None, verdicts.values())))
 
     def _matching(self, runs: RunSet, rows: list[Row], search: str) -> list[Row]:
         wanted = search.casefold()

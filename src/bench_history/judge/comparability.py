@@ -1,27 +1,19 @@
-"""Reasons to doubt that two runs measure the same thing."""
+"""Whether two runs measure the same thing, by what they say of themselves."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed, short_suite
 from bench_history.model.hashing import hashed
 from bench_history.model.measures import Measure
-from bench_history.model.records import COMPLETED, UNEXPLAINED, Aspect, Caveat, Conventions, RunInfo
+from bench_history.model.records import COMPLETED, Aspect, Conventions, RunInfo
 from bench_history.model.reports.compare import SettingChange
-from bench_history.model.reports.diff import ModelDiff
 from bench_history.model.units import conversion
 from bench_history.model.word_diff import describe_change
-from bench_history.select.keys import rename_advice
-from bench_history.stats.rounding import rose
 
-# These are about one run alone, and `bench show` gives them.
-_NOT_ABOUT_COMPARING = (
-    "headline_differs",
-    "secrets_redacted",
-    "map_unused",
-    "columns_guessed",
-    "score_chosen",
-)
+# These say nothing about comparing the run, and `bench show` gives them.
+_FOR_SHOW_ONLY = ("headline_differs", "secrets_redacted", "columns_guessed")
 # A setting under one of these belongs to a task, which the other run may simply not have.
 _PER_TASK = ("tasks", "versions", "n-shot")
 
@@ -64,50 +56,47 @@ def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
     ]
 
 
-def about_runs(base: RunInfo, new: RunInfo, labels: tuple[str, str]) -> Iterator[Caveat]:
-    for label, info in dict(zip(labels, (base, new), strict=True)).items():
-        if info.status != COMPLETED:
-            yield Caveat("incomplete_run", f"{label} is incomplete (its status is {info.status})")
-    if not same_verdicts(base, new):
+def about_one_run(info: RunInfo, label: str) -> Iterator[Doubt]:
+    if info.status != COMPLETED:
+        yield Doubt("incomplete_run", f"{label} is incomplete (its status is {info.status})")
+    yield from (
+        Doubt(each.code, f"{label}: {each.message}") for each in info.notes if each.code not in _FOR_SHOW_ONLY
+    )
+
+
+def about_runs(
+    base: RunInfo, new: RunInfo, labels: tuple[str, str], *, on_the_score: bool
+) -> Iterator[Doubt]:
+    if on_the_score and not same_verdicts(base, new):
         message = (
             "only one run's scores are all 0 or 1, so only it has failures, and those are not compared; "
             "pass_threshold in bench.toml gives both runs verdicts"
         )
-        yield Caveat("verdicts_changed", message)
+        yield Doubt("verdicts_changed", message)
     for aspect, older in read_differently(base, new).items():
         message = (
             f"{labels[older]} was stored by an earlier release, which read some {aspect} differently; "
             "`bench ingest --replace` overwrites its rows with what its files hold now"
         )
-        yield Caveat("reader_changed", message)
-    if (base.unit is None) != (new.unit is None):
+        yield Doubt("reader_changed", message)
+    if on_the_score and (base.unit is None) != (new.unit is None):
         unit = base.unit or new.unit
         message = f"{labels[new.unit is None]} names no unit, so its scores are taken to be in {unit}"
-        yield Caveat("unit_assumed", message)
+        yield Doubt("unit_assumed", message)
     if base.dirty and not new.dirty:
         message = f"{labels[0]} was made with uncommitted changes, so it may not stand for its commit"
-        yield Caveat("dirty_base", message)
+        yield Doubt("dirty_base", message)
     if base.suite != new.suite:
-        yield Caveat(
+        yield Doubt(
             "suite_changed",
             f"the runs are from different suites: {short_suite(base.suite)} and {short_suite(new.suite)}",
         )
     if changes := setting_changes(base, new):
         described = (describe_change(each.key, each.base, each.new) for each in changes)
-        yield Caveat("config_changed", f"the set-up changed: {listed(described, 12)}")
-    for note in dict.fromkeys(base.notes + new.notes):
-        if note.code not in _NOT_ABOUT_COMPARING:
-            where = "both runs" if note in base.notes and note in new.notes else labels[note in new.notes]
-            yield Caveat(note.code, f"{where}: {note.message}")
+        yield Doubt("config_changed", f"the set-up changed: {listed(described, 12)}")
 
 
-def unexplained(info: RunInfo) -> list[Caveat]:
-    return [
-        Caveat(each.code, f"{info.name}: {each.message}") for each in info.notes if each.code == UNEXPLAINED
-    ]
-
-
-def score_changed(base: RunInfo, new: RunInfo) -> Caveat:
+def score_changed(base: RunInfo, new: RunInfo) -> Doubt:
     was, now = (
         info.score_name
         + (f" in {info.unit}" if info.unit else "")
@@ -117,119 +106,51 @@ def score_changed(base: RunInfo, new: RunInfo) -> Caveat:
     differs_in_direction = base.score_name == new.score_name and base.lower_is_better != new.lower_is_better
     advice = "--lower-is-better" if differs_in_direction else "--metric or --score"
     message = f"the scores are different measures, {was} and {now}, so nothing is judged; try {advice}"
-    return Caveat("score_changed", message)
+    return Doubt("score_changed", message)
 
 
-def about_direction(measure: Measure) -> Iterator[Caveat]:
+def about_direction(measure: Measure) -> Iterator[Doubt]:
     if measure.direction_in_doubt:
         unit = f" (in {measure.unit})" if measure.unit else ""
         message = (
             f"a higher {measure.name}{unit} is taken to be better. If lower is, give --lower-is-better, "
-            f"or set lower_is_better under [metrics.{measure.name}] in bench.toml"
+            f"or say which with lower_is_better under [metrics.{measure.name}] in bench.toml"
         )
-        yield Caveat("direction_assumed", message)
+        yield Doubt("direction_assumed", message)
 
 
-def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Caveat]:
+def about_metrics(base: Collection[str], new: Collection[str]) -> Iterator[Doubt]:
     gone, added = sorted(set(base) - set(new)), sorted(set(new) - set(base))
     if parts := [f"{word} {listed(names)}" for word, names in (("removed", gone), ("added", added)) if names]:
-        yield Caveat(
+        yield Doubt(
             "metrics_changed", f"the sub-scores differ, so the scoring probably did: {'; '.join(parts)}"
         )
 
 
-def about_inputs(matched: Mapping[str, str]) -> Iterator[Caveat]:
-    if matched:
-        examples = listed((f"{old} with {new}" for old, new in sorted(matched.items())), 3)
+def about_matching(by_input: Mapping[str, str], by_title: Mapping[str, str]) -> Iterator[Doubt]:
+    if by_input:
+        examples = listed((f"{old} with {new}" for old, new in sorted(by_input.items())), 3)
         message = (
-            f"the key changed for {counted(len(matched), 'scenario')}, "
+            f"the key changed for {counted(len(by_input), 'scenario')}, "
             f"paired by input and expected answer: {examples}"
         )
-        yield Caveat("matched_by_input", message)
+        yield Doubt("matched_by_input", message)
+    if by_title:
+        yield Doubt("matched_by_title", "a run has no scenario IDs, so its scenarios are paired by title")
 
 
-def about_content(keys: Sequence[str], conventions: Conventions) -> Iterator[Caveat]:
+def about_content(keys: Sequence[str], conventions: Conventions) -> Iterator[Doubt]:
     if keys:
         code, message, noun = conventions.content_warning
-        yield Caveat(code, message.format(count=counted(len(keys), noun), keys=listed(keys, 5)))
+        yield Doubt(code, message.format(count=counted(len(keys), noun), keys=listed(keys, 5)))
 
 
-def about_settings(base: RunInfo, new: RunInfo, conventions: Conventions) -> Iterator[Caveat]:
+def about_settings(base: RunInfo, new: RunInfo, conventions: Conventions) -> Iterator[Doubt]:
     """The changed settings that a harness's users expect a warning of their own for."""
     for each in setting_changes(base, new):
         if each.key in conventions.setting_warnings and None not in (each.base, each.new):
             code, noun = conventions.setting_warnings[each.key]
-            yield Caveat(code, f"the runs used different {noun}: {each.base} and {each.new}")
-
-
-def about_models(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
-    both = [(model, base, new) for model in models for base, new in [model.whole] if base and new]
-    if len(both) < len(models):
-        yield Caveat("models_changed", _lone_models(models, suggest=not both))
-    if disjoint := [model.label for model, _, _ in both if model.shared and not model.shared.scenarios]:
-        yield Caveat("no_shared_scenarios", f"no scenario is scored in both runs for {listed(disjoint, 5)}")
-    sets = {
-        model.label: (c.removed, c.added)
-        for model in models
-        if (c := model.scenarios) and c.removed + c.added
-    }
-    if sets:
-        removed, added = (_span([pair[index] for pair in sets.values()]) for index in (0, 1))
-        whom = "" if len(sets) == len(both) else f" for {listed(sets, 5)}"
-        message = f"the scenario set changed{whom}: {removed} removed, {added} added"
-        message += ", depending on the model" if len(set(sets.values())) > 1 else ""
-        yield Caveat("scenario_set_changed", message)
-    if errors := [
-        f"{model.label} from {base.errored:,} to {new.errored:,}"
-        for model, base, new in both
-        if rose(base.erroring, new.erroring) or rose(new.erroring, base.erroring)
-    ]:
-        yield Caveat("errors_changed", f"the number of errors changed: {listed(errors, 5)}")
-    was, now = (sum(side.unscored for m in models if (side := m.whole[index])) for index in (0, 1))
-    if was or now:
-        message = f"unscored rows are in no average: {was:,} in the base run and {now:,} in the new one"
-        yield Caveat("unscored_rows", message)
-    compared = sum(model.evidence != "not_comparable" for model in models)
-    for direction in ("worse", "better"):
-        moved = sum(model.evidence == direction for model in models)
-        if moved >= 3 and 4 * moved >= 3 * compared:
-            message = (
-                f"{moved} of {compared} models are {direction} at once, which points at the harness or scorer"
-            )
-            yield Caveat("all_models_moved", message)
-
-
-def about_baselines(models: Sequence[ModelDiff]) -> Iterator[Caveat]:
-    stepped = [
-        model.label
-        for model in models
-        if (own := model.baseline)
-        and own.runs == 1
-        and any(each.reason == "before_step" for each in own.dropped)
-    ]
-    if stepped:
-        message = (
-            f"the base run is far off the runs before it for {listed(stepped, 5)}, and is taken as the new "
-            "level; if it was an outage, compare with an earlier run"
-        )
-        yield Caveat("base_stands_out", message)
-
-
-def _lone_models(models: Sequence[ModelDiff], *, suggest: bool) -> str:
-    gone, added = [m.model for m in models if not m.new], [m.model for m in models if not m.base]
-    parts = [
-        f"only in the {run} run: {listed(names)}" for run, names in (("base", gone), ("new", added)) if names
-    ]
-    hint = (
-        ". `bench diff --base-model A --new-model B` compares two names" if suggest and gone and added else ""
-    )
-    if advice := list(filter(None, (rename_advice(name, gone, added) for name in gone))):
-        hint = f"; {'; '.join(advice)}{hint}"
-    return f"not judged, because {'; '.join(parts)}{hint}"
-
-
-def _span(counts: list[int]) -> str:
-    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+            yield Doubt(code, f"the runs used different {noun}: {each.base} and {each.new}")
 
 
 def _same_setting(one: Any, other: Any) -> bool:

@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from bench_history.judge import comparability, compare_arc, movement
+from bench_history.judge import comparability, compare_arc, gate, movement
 from bench_history.judge.compare_rows import ModelRows, Tolerance, classified, overall_scores, rows_of
-from bench_history.judge.comparing import ModelPair, caveats, compare_runs, pair_by_name
+from bench_history.judge.comparison import Comparison
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, InputError, UsageError
 from bench_history.model.measures import Measure, are_fractions
-from bench_history.model.options import CompareOptions
-from bench_history.model.records import Caveat
-from bench_history.model.reports.compare import ComparedRun, CompareReport, Comparison, RunByRun
+from bench_history.model.options import CompareOptions, DiffOptions, values_for
+from bench_history.model.reports.compare import AgainstBaseline, ComparedRun, CompareReport, RunByRun
 from bench_history.model.reports.runs import RunSummary
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry
 from bench_history.select.project import Project
 from bench_history.select.references import Resolved, resolve_readable
 from bench_history.select.run_set import RunSet
-from bench_history.select.selecting import require_score, summarise
+from bench_history.select.selecting import summarise
 from bench_history.select.workspace import Workspace
 from bench_history.stats.rounding import change
 
@@ -32,20 +32,27 @@ def compare(project: Project, references: Sequence[str], options: CompareOptions
 
 def _compare(workspace: Workspace, references: Sequence[str], options: CompareOptions) -> CompareReport:
     catalog = workspace.catalog
-    entries, warnings = _readable(catalog, references)
-    sets = [RunSet(workspace, [entries[0], later], metric=options.metric) for later in entries[1:]]
+    (base, *later), warnings = _readable(catalog, references)
+    # A row for every scenario is the point of this report, so `shared` in bench.toml does not apply.
+    diff_options = DiffOptions(**values_for(DiffOptions, options), shared=False)
+    compared = [Comparison(workspace, base, each, diff_options, pairs_lone_models=True) for each in later]
+    entries, sets = [each.entry for each in (base, *later)], [each.runs for each in compared]
     summaries = summarise(entries, [sets[0].infos[0], *(runs.infos[1] for runs in sets)])
-    rows, comparable = [], [True]
-    for runs, summary in zip(sets, summaries[1:], strict=True):
-        require_score(runs, options.score)
-        compared = compare_runs(runs, _model_pairs(runs, options.models), catalog.config.diff.alpha)
-        rows.append(rows_of(runs, compared))
-        comparable.append(compared.same_measure)
+    rows, comparable = list(map(rows_of, compared)), [True, *(each.same_measure for each in compared)]
+    for comparison, runs, summary in zip(compared, sets, summaries[1:], strict=True):
         own = [
             *comparability.about_settings(runs.infos[0], runs.infos[1], runs.entries[1].conventions),
-            *caveats(runs, compared, (summaries[0].run, summary.run)),
+            # This is no gate, and its text says where there are too few scenarios.
+            *gate.as_warnings(
+                comparison.doubts,
+                (d for d in comparison.by_default_rule.blocking if d.code != "too_few_pairs"),
+            ),
         ]
-        warnings += [Caveat(c.code, f"{summary.run}: {c.message}") for c in own] if len(sets) > 1 else own
+        warnings += (
+            [replace(each, message=f"{summary.run}: {each.message}") for each in own]
+            if len(sets) > 1
+            else own
+        )
     measure = sets[0].measure
     scale, tolerance, shown_tolerance = _scale_and_tolerance(measure, entries, rows, options.tolerance)
     plays = [compare_arc.plays_in(catalog, entry) for entry in entries]
@@ -53,7 +60,7 @@ def _compare(workspace: Workspace, references: Sequence[str], options: CompareOp
         each for run, own in zip(summaries, plays, strict=True) for each in compare_arc.about(own, run.run)
     ]
     comparisons = [
-        Comparison(
+        AgainstBaseline(
             summaries[0],
             summaries[index],
             [classified(runs, each, tolerance, (plays[0], plays[index])) for each in models],
@@ -78,7 +85,7 @@ def _compare(workspace: Workspace, references: Sequence[str], options: CompareOp
     )
 
 
-def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Entry], list[Caveat]]:
+def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Resolved], list[Doubt]]:
     resolved = resolve_readable(catalog, references)
     problems = [str(each) for each in resolved if isinstance(each, InputError)]
     readable = [each for each in resolved if isinstance(each, Resolved)]
@@ -86,21 +93,12 @@ def _readable(catalog: Catalog, references: Sequence[str]) -> tuple[list[Entry],
         raise BenchError(
             f"fewer than two runs remain to compare. {' '.join(f'Skipped {p}.' for p in problems)}"
         )
-    warnings = [Caveat("run_skipped", f"skipped {problem}") for problem in problems]
-    return [each.entry for each in readable], warnings + [
-        caveat for each in readable for caveat in each.caveats
-    ]
+    return readable, [Doubt("run_skipped", f"skipped {problem}") for problem in problems]
 
 
 def _only_models(runs: RunSet) -> tuple[str, str] | None:
     base, new = runs.models
     return (min(base), min(new)) if len(base) == len(new) == 1 else None
-
-
-def _model_pairs(runs: RunSet, only: Sequence[str]) -> list[ModelPair]:
-    """Runs that hold one model each are paired whatever the models' names."""
-    by_name, single = pair_by_name(runs, only), _only_models(runs)
-    return [single] if single else by_name
 
 
 def _scale_and_tolerance(
@@ -134,7 +132,7 @@ def _compared(runs: RunSet, index: int, summary: RunSummary) -> ComparedRun:
 
 
 def _run_by_run(
-    runs: Sequence[ComparedRun], comparable: Sequence[bool], comparisons: Sequence[Comparison]
+    runs: Sequence[ComparedRun], comparable: Sequence[bool], comparisons: Sequence[AgainstBaseline]
 ) -> Iterator[RunByRun]:
     one_each = all(len(run.scores) == 1 for run in runs)
     for name in [None] if one_each else dict.fromkeys(m.model for each in comparisons for m in each.models):

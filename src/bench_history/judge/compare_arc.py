@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports.compare import CompareReport, Play
 from bench_history.read.formats import arc_agi
 from bench_history.select.catalog import Catalog
@@ -18,10 +18,10 @@ def plays_in(catalog: Catalog, entry: Entry) -> dict[str, Play]:
     return {row.scenario: msgspec.json.decode(row.fields, type=Play) for row in rows}
 
 
-def about(plays: Mapping[str, Play], run: str) -> Iterator[Caveat]:
+def about(plays: Mapping[str, Play], run: str) -> Iterator[Doubt]:
     if lacking := sum(not p.level_baseline_actions or -1 in p.level_baseline_actions for p in plays.values()):
         message = f"baseline actions are unavailable for {lacking} of {len(plays)} games in {run}"
-        yield Caveat("baseline_actions_unavailable", message)
+        yield Doubt("baseline_actions_unavailable", message)
 
 
 def comparisons_folder(report: CompareReport) -> Path | None:

@@ -7,11 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict
 
-from bench_history.judge import movement
-from bench_history.judge.comparing import Compared
-from bench_history.model.reports.compare import MOVEMENTS, ModelComparison, Movement, Play, ScenarioRow
-from bench_history.model.reports.diff import ModelDiff
-from bench_history.model.reports.figures import ScenarioPair
+from bench_history.judge import changes, movement
+from bench_history.judge.comparison import Comparison
+from bench_history.model.reports.compare import (
+    MOVEMENT_OF,
+    MOVEMENTS,
+    ModelComparison,
+    Play,
+    ScenarioRow,
+)
+from bench_history.model.reports.diff import Change, ModelDiff
 from bench_history.select.run_set import RunSet
 from bench_history.stats.rounding import change
 
@@ -27,16 +32,12 @@ class ModelRows(NamedTuple):
     model: ModelDiff
     overall: tuple[float | None, float | None]
     delta: float | None
-    paired: Sequence[ScenarioPair] = ()
-    added: Sequence[ScenarioPair] = ()
-    removed: Sequence[ScenarioPair] = ()
+    scenarios: Sequence[Change]
 
     @property
     def values(self) -> Iterator[float | None]:
         yield from self.overall
-        yield from (
-            value for row in (*self.paired, *self.added, *self.removed) for value in (row.base, row.new)
-        )
+        yield from (value for row in self.scenarios for value in (row.base, row.new))
 
 
 def overall_scores(runs: RunSet, index: int) -> dict[str, float | None]:
@@ -53,34 +54,32 @@ def overall_scores(runs: RunSet, index: int) -> dict[str, float | None]:
     }
 
 
-def rows_of(runs: RunSet, compared: Compared) -> list[ModelRows]:
-    pairing, base_scores, new_scores = runs.pairing(), overall_scores(runs, 0), overall_scores(runs, 1)
+def rows_of(comparison: Comparison) -> list[ModelRows]:
+    base_scores, new_scores = (overall_scores(comparison.runs, index) for index in (0, 1))
     found = []
-    for model in compared.models:
-        names = (model.base_model or "", model.model)
-        overall = (base_scores.get(names[0]), new_scores.get(names[1]))
-        lists = [pairing.scenarios(names, kind) for kind in ("paired", "added", "removed") if model.shared]
-        found.append(ModelRows(model, overall, change(*overall) if compared.same_measure else None, *lists))
+    for model in comparison.models():
+        overall = (base_scores.get(model.base_model or ""), new_scores.get(model.model))
+        delta = change(*overall) if comparison.same_measure else None
+        found.append(ModelRows(model, overall, delta, comparison.every_scenario(model)))
     return found
 
 
 def classified(
     runs: RunSet, rows: ModelRows, tolerance: Tolerance, plays: Sequence[Mapping[str, Play]]
 ) -> ModelComparison:
-    def status(row: ScenarioPair) -> Movement:
-        allowed = tolerance.size * (abs(row.base or 0) if tolerance.is_relative else 1)
-        return movement.classify(row.base, row.new, allowed, lower_is_better=runs.measure.lower_is_better)
+    def row(each: Change) -> ScenarioRow:
+        key, base, new, kind = each.scenario, each.base, each.new, each.change
+        if kind not in ("added", "removed"):
+            allowed = tolerance.size * (abs(base or 0) if tolerance.is_relative else 1)
+            kind = changes.movement(base, new, runs.measure.sign, allowed)
+        return ScenarioRow(
+            key, base, new, change(base, new), MOVEMENT_OF[kind], [], plays[0].get(key), plays[1].get(key)
+        )
 
-    statuses: list[tuple[ScenarioPair, Movement]] = [(row, status(row)) for row in rows.paired]
-    statuses += [(row, "new") for row in rows.added]
-    statuses += [(row, "missing") for row in rows.removed]
-    finished = movement.in_report_order(
-        ScenarioRow(key, was, now, change(was, now), word, [], plays[0].get(key), plays[1].get(key))
-        for (key, _, was, now), word in statuses
-    )
+    finished = movement.in_report_order(map(row, rows.scenarios))
     if moved := [row for row in finished if row.status in ("regressed", "improved")]:
         _add_sub_scores(runs, rows.model, moved)
-    counts = Counter(word for _, word in statuses)
+    counts = Counter(each.status for each in finished)
     return ModelComparison(
         **asdict(rows.model),
         base_score=rows.overall[0],

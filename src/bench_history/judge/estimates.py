@@ -1,4 +1,4 @@
-"""From paired values to each model's verdicts: the plain rule, the evidence, and the causes of a change."""
+"""From paired values to each model's estimates: the plain rule, the evidence, and the causes of a change."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,10 @@ from msgspec.structs import replace
 
 from bench_history.model.measures import Measure
 from bench_history.model.reports.diff import (
-    CHANGE_KINDS,
     Cause,
     Causes,
-    Change,
+    Estimate,
     Evidence,
-    ModelDiff,
     ScenarioCounts,
     Shared,
     Slice,
@@ -23,9 +21,9 @@ from bench_history.stats.paired import detectable, holm, paired_test, smallest_p
 from bench_history.stats.rounding import change, residue, rose
 
 
-def compare_models(
+def estimate_models(
     figures: Sequence[ModelFigures], measure: Measure, alpha: float, *, same_verdicts: bool
-) -> list[ModelDiff]:
+) -> list[Estimate]:
     """The models are judged together, because the evidence is corrected for their number."""
     models = [_compare(each, measure, same_verdicts) for each in figures]
     tested = [
@@ -34,39 +32,23 @@ def compare_models(
         if each.paired and (shared := models[index].shared) and shared.scenarios
     ]
     p_values = [shared.p or 0.0 for _, _, shared in tested]
-    at_worst = [
-        paired_test(paired.at_worst[1]) if paired.at_worst else shared for _, paired, shared in tested
-    ]
-    adjusted, adjusted_at_worst = holm(p_values), holm([each.p or 0.0 for each in at_worst])
+    adjusted = holm(p_values)
     for rank, (index, paired, shared) in enumerate(tested):
         model = models[index]
         evidence = _evidence(model, shared, adjusted[rank] < alpha, measure)
-        worst_case = _evidence(model, at_worst[rank], adjusted_at_worst[rank] < alpha, measure)
         finished = replace(
             shared,
             p_adjusted=adjusted[rank],
             detectable=detectable(paired.sample, alpha / len(tested), _widest(paired, measure)),
             held_back_by=_held_back_by(shared, p_values, rank, alpha) if evidence == "inconclusive" else None,
-            delta_at_worst=at_worst[rank].delta,
-            lost_could_be_worse=bool(shared.lost) and worst_case == "worse" != evidence,
         )
         models[index] = replace(model, evidence=evidence, shared=finished)
     return models
 
 
-def list_changes(figures: Sequence[ModelFigures]) -> list[Change]:
-    return [
-        Change(each.model, key, kind, base, new, reasons=each.paired.reasons.get(new_id or 0, ()))
-        for kind in CHANGE_KINDS
-        for each in figures
-        if each.paired
-        for key, new_id, base, new in each.paired.changes[kind]
-    ]
-
-
-def _compare(figures: ModelFigures, measure: Measure, same_verdicts: bool) -> ModelDiff:
+def _compare(figures: ModelFigures, measure: Measure, same_verdicts: bool) -> Estimate:
     """All that does not depend on the other models."""
-    model = ModelDiff(
+    model = Estimate(
         model=figures.model,
         base_model=figures.base_model,
         base=figures.base,
@@ -95,7 +77,8 @@ def _compare(figures: ModelFigures, measure: Measure, same_verdicts: bool) -> Mo
         shared=replace(
             paired_test(paired.sample, _widest(paired, measure)),
             of_base=figures.base.scored,
-            lost=paired.at_worst[0] if paired.at_worst else 0,
+            base=paired.averages.base if paired.averages.pairs else None,
+            new=paired.averages.new if paired.averages.pairs else None,
         ),
         causes=causes,
         main_cause=_main_cause(delta, causes) if delta and causes else None,
@@ -111,7 +94,7 @@ def _widest(paired: PairedValues, measure: Measure) -> float:
     return measure.top_of_scale(*paired.score_range) or math.inf
 
 
-def _evidence(model: ModelDiff, shared: Shared, is_significant: bool, measure: Measure) -> Evidence:
+def _evidence(model: Estimate, shared: Shared, is_significant: bool, measure: Measure) -> Evidence:
     if not shared.rose and not shared.fell:
         return "unchanged"
     if is_significant and shared.delta and _matters(abs(shared.delta), model):
@@ -130,7 +113,7 @@ def _held_back_by(
     return "correction" if p_values[rank] < alpha else None
 
 
-def _matters(size: float, model: ModelDiff) -> bool:
+def _matters(size: float, model: Estimate) -> bool:
     if not model.min_delta:
         return size > 0
     magnitudes = [side.magnitude for side in (model.base, model.new) if side]

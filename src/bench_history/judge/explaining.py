@@ -1,7 +1,7 @@
 """Gather the clues to one model's change, and the texts of chosen scenarios."""
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,36 +9,36 @@ from msgspec.structs import replace
 from bench_history.judge import findings
 from bench_history.judge.answers import answered_scenarios, by_scenario
 from bench_history.judge.phrases import find_phrase, sort_answers
+from bench_history.model.doubts import Doubt
 from bench_history.model.options import flag_words
-from bench_history.model.records import Caveat
-from bench_history.model.reports.diff import Answer, Change, Exchange, Finding, ModelDiff
-from bench_history.model.reports.figures import Clues, PairedValues, Trial
+from bench_history.model.reports.diff import Answer, Change, Estimate, Exchange, Finding, ModelDiff
+from bench_history.model.reports.figures import Clues, ModelFigures, PairedValues, Trial
 from bench_history.read.formats import BY_NAME
 from bench_history.read.quotes import LEFT_OUT, is_explanation, without_quotes
 from bench_history.select.entries import Entry, short_path
 from bench_history.select.run_set import RunSet
 
 
-def with_findings(
-    runs: RunSet, model: ModelDiff, paired: PairedValues | None, models: int, phrases: bool
-) -> ModelDiff:
+def findings_of(
+    runs: RunSet, model: Estimate, figures: Mapping[str, ModelFigures], *, phrases: bool
+) -> list[Finding]:
     """Only `phrases` loads any text; the other findings go by the texts' IDs."""
-    if not paired:
-        return model
-    clues = _clues(runs, model, paired)
-    bar = findings.Bar(models, paired.sample.pairs, paired.sample.differences.total_of_squares)
+    if not (paired := figures[model.model].paired):
+        return []
+    clues, tested = _clues(runs, model, paired), sum(bool(each.paired) for each in figures.values())
+    bar = findings.Bar(tested, paired.sample.pairs, paired.sample.differences.total_of_squares)
     found = findings.find(model, clues, runs.measure, bar)
-    if phrases and runs.measure.kind != "usage" and (phrase := _phrase(runs, clues, bar)):
-        # A phrase within a category describes that category's change, and does not outrank it.
-        sizes = [abs(each.delta or 0) for each in found if each.kind == "category"]
-        ranked = findings.most_telling_first(
-            [*found, replace(phrase, delta=min([*sizes, abs(phrase.delta or 0)]))]
-        )
-        found = [replace(each, delta=None) if each.kind == "phrase" else each for each in ranked]
-    return replace(model, findings=found)
+    if not phrases or runs.measure.kind == "usage" or not (phrase := _phrase(runs, clues, bar)):
+        return found
+    # A phrase within a category describes that category's change, and does not outrank it.
+    sizes = [abs(each.delta or 0) for each in found if each.kind == "category"]
+    ranked = findings.most_telling_first(
+        [*found, replace(phrase, delta=min([*sizes, abs(phrase.delta or 0)]))]
+    )
+    return [replace(each, delta=None) if each.kind == "phrase" else each for each in ranked]
 
 
-def exchanges(runs: RunSet, model: ModelDiff, keys: Collection[str]) -> dict[str, Exchange]:
+def exchanges(runs: RunSet, model: Estimate, keys: Collection[str]) -> dict[str, Exchange]:
     """By key, for those of the scenarios that the model has in either run."""
     names = (model.base_model, model.model if model.new else None)
     base, new = (
@@ -107,14 +107,14 @@ def without_quoted_texts(
     return replace(model, findings=findings), [replace(each, reasons=reasons(each)) for each in changes]
 
 
-def missing_texts(runs: RunSet, labels: Sequence[str]) -> Iterator[Caveat]:
+def missing_texts(runs: RunSet, labels: Sequence[str]) -> Iterator[Doubt]:
     """How to get the answers of a run that has none."""
     advice: dict[str, list[str]] = {}
     for label, entry, info in zip(labels, runs.entries, runs.infos, strict=True):
         if "output" not in info.texts:
             advice.setdefault(_how_to_get_texts(runs, entry), []).append(label)
     for how, names in advice.items():
-        yield Caveat("no_texts", f"there are no answers for {' and '.join(dict.fromkeys(names))}: {how}")
+        yield Doubt("no_texts", f"there are no answers for {' and '.join(dict.fromkeys(names))}: {how}")
 
 
 def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
@@ -138,7 +138,7 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
     return "the harness did not log them"
 
 
-def _clues(runs: RunSet, model: ModelDiff, paired: PairedValues) -> Clues:
+def _clues(runs: RunSet, model: Estimate, paired: PairedValues) -> Clues:
     pairing, names = runs.pairing(), (model.base_model or "", model.model)
     has_moved = bool(paired.sample.differences.differing)
     has_categories = has_moved and runs.scenarios.category_names

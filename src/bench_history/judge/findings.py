@@ -9,7 +9,7 @@ from scipy.special import bdtr, ndtr, stdtr
 
 from bench_history.judge.answers import Answered, answered_scenarios, examples
 from bench_history.model.measures import Measure
-from bench_history.model.reports.diff import Finding, FindingKind, ModelDiff
+from bench_history.model.reports.diff import Estimate, Finding, FindingKind
 from bench_history.model.reports.figures import CategoryChange, Clues, UsageChange
 from bench_history.stats.differences import sample_of
 from bench_history.stats.matrix import Scenarios, Scores
@@ -40,7 +40,7 @@ class Bar:
         return p < self.alpha or bool(is_plain)
 
 
-def find(model: ModelDiff, clues: Clues, measure: Measure, bar: Bar) -> list[Finding]:
+def find(model: Estimate, clues: Clues, measure: Measure, bar: Bar) -> list[Finding]:
     """All but `phrase`, which needs the texts themselves."""
     scenarios = answered_scenarios(*clues.trials)
     by_texts = clues.answers_are_graded
@@ -123,7 +123,7 @@ def _part_of(kind: FindingKind, scenarios: Sequence[Answered], bar: Bar) -> Find
     return Finding(kind, math.fsum(deltas.values()) / bar.pairs, len(deltas), examples=examples(deltas))
 
 
-def _errors(model: ModelDiff, clues: Clues, bar: Bar) -> Finding | None:
+def _errors(model: Estimate, clues: Clues, bar: Bar) -> Finding | None:
     base, new = model.whole
     if not clues.errors or not base or not new:
         return None
@@ -176,7 +176,7 @@ def _apart_p(category: CategoryChange, every: Sequence[CategoryChange]) -> float
     return min(by_count, upper_tail(z, sizes * abs(1 - 2 * size / pairs) / math.sqrt(effective)))
 
 
-def _scenario_set(model: ModelDiff) -> Finding | None:
+def _scenario_set(model: Estimate) -> Finding | None:
     counts = model.scenarios
     if not counts or not counts.added + counts.removed or model.unrestricted:
         return None

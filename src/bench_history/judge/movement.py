@@ -1,4 +1,4 @@
-"""Sort scenarios into regressed, improved and unchanged, and settings into what was added and removed."""
+"""For `bench compare`: the order of scenarios, their sub-scores, and the settings that came and went."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
@@ -11,25 +11,15 @@ from bench_history.model.records import RunInfo, to_json
 from bench_history.model.reports.compare import (
     MOVEMENTS,
     ConfigChanges,
-    Movement,
     ScenarioRow,
     SettingChange,
     SubScoreRow,
 )
 from bench_history.stats.matrix import Scores
-from bench_history.stats.rounding import change, residue
+from bench_history.stats.rounding import change
 
 _MODEL, _PLUGINS, _SKILLS = (f"harness_config.{key}" for key in ("model", "plugins", "skills"))
 _HASH = "config_hash"
-
-
-def classify(base: float | None, new: float | None, tolerance: float, *, lower_is_better: bool) -> Movement:
-    """For a scenario that is in both runs. The tolerance is in the stored score's units."""
-    if base is None or new is None:
-        return "unscored"
-    if abs(new - base) <= tolerance + residue(base, new):
-        return "unchanged"
-    return "regressed" if (new > base) == lower_is_better else "improved"
 
 
 def in_report_order(rows: Iterable[ScenarioRow]) -> list[ScenarioRow]:

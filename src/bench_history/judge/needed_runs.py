@@ -1,10 +1,14 @@
 """Which runs a prune must leave, so that no present branch's verdict changes."""
 
 from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from bench_history.judge.check import Checker
+from bench_history.judge.checking import RunCheck
+from bench_history.judge.rules import rules_in
+from bench_history.model.config import CheckSettings
+from bench_history.model.errors import NoMatchError
 from bench_history.model.options import DiffOptions
 from bench_history.select.bases import base_for, further_bases
 from bench_history.select.catalog import Catalog
@@ -46,11 +50,11 @@ def _verdict(workspace: Workspace, run: Entry) -> tuple[object, set[int]]:
     """What `bench check` says of the run, and the IDs of the runs that it rests on."""
     catalog = workspace.catalog
     catalog.used.clear()
-    base = base_for(catalog, run)
-    further = further_bases(catalog, run, base.entry) if isinstance(base, Resolved) else {}
-    report = Checker(workspace, base, Resolved(run), DiffOptions(), further=further).report()
-    said = {(each.rule, each.model, each.outcome) for each in report.checks}
-    return said, _ids(list(catalog.used.values()))
+    checker, said = RunCheck(workspace, Resolved(run), DiffOptions()), set()
+    for rule in rules_in(catalog.config.check or CheckSettings()):
+        with suppress(NoMatchError):
+            said |= {(rule, each.model, each.outcome) for each in checker.apply(rule).checks}
+    return (said, checker.comparison.verdicts), _ids(list(catalog.used.values()))
 
 
 def _bases(catalog: Catalog, run: Entry) -> list[Entry]:

@@ -60,7 +60,7 @@ def _plan(workspace: Workspace, reference: str, options: PlanOptions) -> Plan:
         alpha=alpha,
         power=POWER,
         models=models,
-        warnings=list(resolved.caveats),
+        warnings=list(resolved.doubts),
     )
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from bench_history.judge import comparability
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import NoMatchError, counted, listed
 from bench_history.model.options import Period, RankOptions
-from bench_history.model.records import Caveat
 from bench_history.model.reports.rank import Rank, Ranking
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry
@@ -28,7 +28,7 @@ def rank(project: Project, reference: str, options: RankOptions) -> Rank:
 
 
 def rank_in(workspace: Workspace, resolved: Resolved, options: RankOptions) -> Rank:
-    entries, warnings = [resolved.entry], list(resolved.caveats)
+    entries, warnings = [resolved.entry], list(resolved.doubts)
     if options.last is not None:
         entries, more = _newest_results(workspace.catalog, resolved.entry, options)
         warnings += more
@@ -60,15 +60,19 @@ def rank_in(workspace: Workspace, resolved: Resolved, options: RankOptions) -> R
     ]
     if options.by and not by_category:
         warnings.append(
-            Caveat("no_categories", "these scenarios have no categories; --map category=COLUMN names them")
+            Doubt("no_categories", "these scenarios have no categories; --map category=COLUMN names them")
         )
     warnings += [
         *_about_scenarios(whole),
         *comparability.about_direction(runs.measure),
-        *comparability.about_inputs(runs.matches.by_input),
+        *comparability.about_matching(runs.matches.by_input, runs.matches.by_title),
     ]
     for info in runs.infos[:-1] or runs.infos:
-        warnings += comparability.about_runs(info, runs.infos[-1], (info.name, runs.infos[-1].name))
+        labels = (info.name, runs.infos[-1].name)
+        warnings += comparability.about_runs(
+            info, runs.infos[-1], labels, on_the_score=runs.measure.kind == "score"
+        )
+    warnings += [doubt for info in runs.infos for doubt in comparability.about_one_run(info, info.name)]
     return Rank(
         **asdict(whole),
         runs=summarise(runs.entries, runs.infos),
@@ -81,7 +85,7 @@ def rank_in(workspace: Workspace, resolved: Resolved, options: RankOptions) -> R
     )
 
 
-def _newest_results(catalog: Catalog, last: Entry, options: RankOptions) -> tuple[list[Entry], list[Caveat]]:
+def _newest_results(catalog: Catalog, last: Entry, options: RankOptions) -> tuple[list[Entry], list[Doubt]]:
     period = timeline(catalog, Period(last=options.last), until=last)
     alike = [
         each for each in period.entries if options.metric or comparability.same_measure(each.info, last.info)
@@ -92,14 +96,14 @@ def _newest_results(catalog: Catalog, last: Entry, options: RankOptions) -> tupl
             f"left out {counted(len(others), 'run')} whose score is not {last.info.score_name}: "
             f"{listed(others, 5)}"
         )
-        warnings.append(Caveat("score_changed", message))
+        warnings.append(Doubt("run_skipped", message))
     newest = {model: index for index, own in enumerate(catalog.rows_by_model(alike)) for model in own}
     return [alike[index] for index in sorted(set(newest.values()))], warnings
 
 
-def _about_scenarios(whole: Ranking) -> Iterator[Caveat]:
+def _about_scenarios(whole: Ranking) -> Iterator[Doubt]:
     if unranked := [f"{each.model} ({each.scored:,})" for each in whole.models if each.rank is None]:
-        yield Caveat(
+        yield Doubt(
             "models_unranked",
             f"not ranked, having scored too few of the others' scenarios: {listed(unranked)}",
         )
@@ -108,4 +112,4 @@ def _about_scenarios(whole: Ranking) -> Iterator[Caveat]:
             f"the models scored up to {most:,} scenarios, "
             f"and are ranked on the {whole.scenarios:,} that all scored"
         )
-        yield Caveat("scenario_set_changed", message)
+        yield Doubt("scenario_set_changed", message)

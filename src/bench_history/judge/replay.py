@@ -1,27 +1,25 @@
 """What a gate would have said of each past run, knowing only the runs before it."""
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bench_history.judge import gate
-from bench_history.judge.check import Checker
-from bench_history.judge.diff import policy_for
-from bench_history.model.errors import BenchError, UsageError
-from bench_history.model.options import CONDITIONS, DiffOptions, ReplayOptions, values_for
-from bench_history.model.records import Caveat
+from bench_history.judge.checking import RunCheck
+from bench_history.judge.diff import diff_of
+from bench_history.judge.rules import DEFAULT_RULE, Rule, rules_for, rules_in
+from bench_history.model.doubts import Doubt
+from bench_history.model.errors import BenchError, NoMatchError, UsageError
+from bench_history.model.options import CONDITIONS, DiffOptions, ReplayOptions, conditions, values_for
+from bench_history.model.reports.diff import Check, GateOutcome
 from bench_history.model.reports.history import Alarms, Replay, Replayed
-from bench_history.select.bases import base_for
-from bench_history.select.catalog import Catalog
-from bench_history.select.commits import clean_first
-from bench_history.select.entries import Entry, about_order
-from bench_history.select.lines import runs_before
+from bench_history.select.entries import about_order
+from bench_history.select.keys import matches
 from bench_history.select.project import Project
 from bench_history.select.references import Resolved
 from bench_history.select.selecting import choose_models
 from bench_history.select.timeline import timeline
 from bench_history.select.workspace import Workspace
-
-DEFAULT_GATE = "unusual"
 
 
 def replay(project: Project, options: ReplayOptions) -> Replay:
@@ -32,9 +30,13 @@ def replay(project: Project, options: ReplayOptions) -> Replay:
 
 def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     catalog = workspace.catalog
-    period, policy = timeline(catalog, options), policy_for(catalog.config, options)
+    period = timeline(catalog, options, every_branch=True)
     by_rules = options.fail_on is None and catalog.config.check is not None
-    policy = policy._replace(fail_on=[] if by_rules else policy.fail_on or [DEFAULT_GATE])
+    fail_on = (
+        [] if by_rules else conditions(options.fail_on or catalog.config.diff.fail_on or DEFAULT_RULE.test)
+    )
+    rules = rules_in(catalog.config.check) if by_rules and catalog.config.check else rules_for(fail_on)
+    rules = [each for each in rules if matches(period.suite, each.scope.suites or ["*"])]
     # A run that did not finish is never a base, but a gate would have had to judge it.
     unfinished = [each for each in period.left_out if not each.problem]
     entries = list(heapq.merge(period.entries, unfinished[::-1], key=lambda each: each.started_at))
@@ -47,65 +49,59 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
         models = [name for name in chosen if name in own]
         if chosen and not models:
             continue
-        chosen_options = replace(diff_options, models=models)
-        base = base_for(catalog, entry) if by_rules else _before(catalog, entry)
-        if isinstance(base, Resolved):
-            runs.append(
-                _judge(
-                    Checker(workspace, base, Resolved(entry), chosen_options),
-                    chosen_options,
-                    policy,
-                    by_rules,
-                )
-            )
+        checker = RunCheck(workspace, Resolved(entry), replace(diff_options, models=models))
+        if checker.base:
+            runs.append(_replayed(checker, rules))
         else:
             without_base.append(entry.info.name)
     if not runs:
         raise BenchError(f"there is nothing to replay: no run of the suite {period.suite} has an earlier one")
-    conditions = []
+    alarms_by_condition = []
     for condition in CONDITIONS:
         outcomes = [run.conditions[condition] for run in runs]
         alarms = outcomes.count("failed")
-        conditions.append(Alarms(condition, alarms, outcomes.count("undecided"), alarms / len(runs)))
+        alarms_by_condition.append(Alarms(condition, alarms, outcomes.count("undecided"), alarms / len(runs)))
     return Replay(
         suite=period.suite,
-        fail_on=list(policy.fail_on),
+        fail_on=fail_on,
         runs=runs,
         without_base=without_base,
-        conditions=conditions,
+        conditions=alarms_by_condition,
         warnings=[
             *about_order(entries),
-            *(Caveat("run_skipped", f"skipped {each.problem}") for each in period.left_out if each.problem),
+            *(Doubt("run_skipped", f"skipped {each.problem}") for each in period.left_out if each.problem),
         ],
     )
 
 
-def _before(catalog: Catalog, run: Entry) -> Resolved | None:
-    earlier = clean_first(each for each in runs_before(catalog, run) if each.is_usable)
-    return Resolved(earlier, is_alias=True) if earlier else None
+def _replayed(checker: RunCheck, rules: Sequence[Rule]) -> Replayed:
+    def checks_of(rule: Rule) -> list[Check]:
+        try:
+            return checker.apply(rule).checks
+        except NoMatchError as error:
+            return [gate.unjudged(rule, Doubt("no_match", str(error)))]
 
+    def outcome_of(checks: Sequence[Check]) -> GateOutcome:
+        return gate.worst_outcome(each.outcome for each in checks)
 
-def _judge(checker: Checker, options: DiffOptions, policy: gate.Policy, by_rules: bool) -> Replayed:
-    diff, circumstances = checker.diff(options)
-    checks = checker.report().checks if by_rules else gate.judge(diff, policy, circumstances).checks
-    outcome = gate.worst_outcome(checks)
+    comparison, checks = checker.comparison, [check for rule in rules for check in checks_of(rule)]
+    (base, new), outcome = comparison.summaries, outcome_of(checks)
     telling = [each for each in checks if each.outcome == outcome != "passed"]
-    failed = [
-        model
-        for model in diff.models
-        if outcome == "failed" and model.model in {each.model for each in telling}
-    ]
+    failed = {each.model for each in telling if outcome == "failed"}
+    findings = (
+        (each for model in diff_of(comparison).models if model.model in failed for each in model.findings)
+        if failed
+        else ()
+    )
     return Replayed(
-        diff.new.run,
-        diff.base.run,
-        diff.new.started_at,
-        diff.new.commit,
-        diff.new.branch,
-        outcome,
-        list(dict.fromkeys(each.message for each in telling)),
-        next((each for model in failed for each in model.findings if each.delta), None),
-        {
-            each: gate.judge(diff, policy._replace(fail_on=[each]), circumstances).outcome
-            for each in CONDITIONS
-        },
+        run=new.run,
+        base=base.run,
+        started_at=new.started_at,
+        commit=new.commit,
+        branch=new.branch,
+        outcome=outcome,
+        verdicts=comparison.verdicts,
+        reasons=list(dict.fromkeys(each.message for each in telling)),
+        finding=next((each for each in findings if each.delta), None),
+        conditions={each.test: outcome_of(checks_of(each)) for each in rules_for(CONDITIONS)},
     )

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bench_history.judge import pages
+from bench_history.judge.comparison import Comparison
 from bench_history.judge.explaining import exchanges
 from bench_history.judge.rank import rank_in
 from bench_history.model.errors import NoMatchError, UsageError
 from bench_history.model.options import (
     DiffOptions,
-    Period,
     RankOptions,
     ReportOptions,
     TrendOptions,
@@ -19,6 +19,7 @@ from bench_history.model.options import (
 )
 from bench_history.model.reports.diff import Exchange
 from bench_history.model.reports.pages import Report
+from bench_history.select.bases import base_for
 from bench_history.select.catalog import Catalog
 from bench_history.select.project import Project
 from bench_history.select.references import Resolved, resolve
@@ -30,7 +31,7 @@ MOST_ROWS = 1000
 
 def report(project: Project, references: Sequence[str], options: ReportOptions) -> Report:
     if len(references) not in (0, 2):
-        raise UsageError("give two runs, or none for `previous latest`")
+        raise UsageError("give two runs, or none for the newest run and its base")
     return project.answer(options, lambda workspace: _report(workspace, references, options))
 
 
@@ -47,9 +48,8 @@ def _report(workspace: Workspace, references: Sequence[str], options: ReportOpti
     diff_options = dataclasses.replace(
         DiffOptions(**values_for(DiffOptions, options)), outputs=False, by=["category"]
     )
-    comparison, runs = pages.comparison(
-        workspace, chosen[0], chosen[1], diff_options, phrases=options.outputs
-    )
+    compared = Comparison(workspace, chosen[0], chosen[1], diff_options)
+    comparison, runs = pages.comparison_page(compared, reads_answers=options.outputs), compared.runs
     shown = pages.fair_share([row for row in comparison.rows if row.change != "unchanged"], MOST_ROWS)
     texts: dict[tuple[str, str], Exchange] = {}
     for model in comparison.diff.models if options.outputs else ():
@@ -68,12 +68,13 @@ def _runs(
     catalog: Catalog, references: Sequence[str], options: ReportOptions
 ) -> tuple[list[Resolved], Timeline]:
     """The runs to compare, and the history that leads up to them."""
-    chosen = resolve(catalog, references or ([] if options.branch else ["latest"]))
+    chosen = resolve(catalog, references)
     period = timeline(catalog, options, until=chosen[-1].entry if chosen else None)
     entries = period.entries
     if not references:
-        *before, newest = timeline(catalog, Period(branch=options.branch, last=2), until=entries[-1]).entries
-        chosen = [*map(Resolved, before), chosen[-1] if chosen else Resolved(newest)]
+        new = Resolved(entries[-1], is_alias=True)
+        base_run = base_for(catalog, new.entry)
+        chosen = [base_run, new] if isinstance(base_run, Resolved) else [new]
     elif (base := chosen[0].entry).identity not in [entry.identity for entry in entries]:
         joins = not base.stored and base.is_usable and base.info.suite == period.suite
         entries = sorted([*entries, base], key=lambda entry: entry.order) if joins else entries

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from bench_history.judge import comparability
 from bench_history.judge.trend_steps import Line, explain_steps
 from bench_history.model.config import Config
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, counted, listed
 from bench_history.model.measures import Measure
 from bench_history.model.options import TrendOptions
-from bench_history.model.records import Caveat
 from bench_history.model.reports.history import Trend
 from bench_history.select.project import Project
 from bench_history.select.run_set import RunSet
@@ -64,11 +64,7 @@ def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> t
             lines[model] = line_of(model, level) or line
     names = [entry.info.name for entry in runs.entries]
     trends = explain_steps(workspace, runs, lines, is_whole=not options.scenarios)
-    warnings += comparability.about_inputs(runs.matches.by_input)
-    if runs.matches.by_title:
-        warnings.append(
-            Caveat("matched_by_title", "some runs have no scenario IDs, so theirs are matched by title")
-        )
+    warnings += comparability.about_matching(runs.matches.by_input, runs.matches.by_title)
     report = Trend(
         suite=period.suite,
         measure=measure.name,
@@ -83,7 +79,7 @@ def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> t
 
 def _on_one_measure(
     workspace: Workspace, period: Timeline, options: TrendOptions
-) -> tuple[RunSet, list[Caveat]]:
+) -> tuple[RunSet, list[Doubt]]:
     runs = RunSet(workspace, period.entries, metric=options.metric, min_delta=options.min_delta)
     newest = runs.infos[-1]
     fits = [bool(options.metric) or comparability.same_measure(info, newest) for info in runs.infos]
@@ -94,7 +90,7 @@ def _on_one_measure(
         f"left out {counted(len(others), 'run')} whose score is not {newest.score_name}: {listed(others, 5)}"
     )
     kept = [entry for entry, fit in zip(runs.entries, fits, strict=True) if fit]
-    return RunSet(workspace, kept, min_delta=options.min_delta), [Caveat("score_changed", message)]
+    return RunSet(workspace, kept, min_delta=options.min_delta), [Doubt("run_skipped", message)]
 
 
 def _smallest_step(measure: Measure, scores: Scores, options: TrendOptions, config: Config) -> float:

@@ -5,9 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from bench_history.judge import comparability
-from bench_history.judge.comparing import compare_runs, pair_by_name
+from bench_history.judge.comparison import Comparison
+from bench_history.model.options import DiffOptions
 from bench_history.model.reports.diff import ModelDiff
 from bench_history.model.reports.history import ChangePoint, ModelTrend, Point
+from bench_history.select.references import Resolved
 from bench_history.select.run_set import RunSet
 from bench_history.select.workspace import Workspace
 from bench_history.stats import series, steps
@@ -33,10 +35,12 @@ def explain_steps(
 
     @cache
     def diffs(before: int, after: int) -> Mapping[str, ModelDiff]:
-        pair = RunSet(workspace, [runs.entries[before], runs.entries[after]], runs)
-        both = [names for names in pair_by_name(pair, ()) if names[0] in lines and names[1]]
-        compared = compare_runs(pair, both if is_whole else [], runs.catalog.config.diff.alpha)
-        return {model.model: model for model in compared.models}
+        base, new = (Resolved(runs.entries[each]) for each in (before, after))
+        both = sorted(runs.models[before] & runs.models[after] & lines.keys())
+        if not is_whole or not both:
+            return {}
+        options = DiffOptions(models=both, shared=False, baseline_runs=1)
+        return {each.model: each for each in Comparison(workspace, base, new, options, like=runs).models()}
 
     found = {
         model: _in_keeping_with_diff(model, line, diffs) if is_whole else line.steps

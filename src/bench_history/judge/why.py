@@ -3,25 +3,34 @@
 import math
 from collections.abc import Sequence
 from difflib import get_close_matches
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from statistics import fmean
 
 from msgspec.structs import asdict
 
 from bench_history.judge.answers import MOST_EXAMPLES
+from bench_history.judge.changes import movement
 from bench_history.judge.comparability import setting_changes
-from bench_history.judge.comparing import Compared, caveats, compare_runs, model_pairs
+from bench_history.judge.comparison import Comparison
+from bench_history.judge.diff import diff_of
 from bench_history.judge.explaining import exchanges, missing_texts
+from bench_history.judge.window import earlier_runs
 from bench_history.model.errors import BenchError, listed
-from bench_history.model.options import RECENT_RUNS, WhyOptions
-from bench_history.model.reports.diff import Change, Exchange, Finding, FindingKind, ModelDiff
+from bench_history.model.options import RECENT_RUNS, DiffOptions, WhyOptions, values_for
+from bench_history.model.reports.diff import (
+    Change,
+    ChangeKind,
+    Diff,
+    Exchange,
+    Finding,
+    FindingKind,
+    ModelDiff,
+)
 from bench_history.model.reports.why import Commit, ModelFindings, PastOutcome, Scenario, SetupChange, Why
 from bench_history.model.word_diff import changed_words
 from bench_history.select.bases import resolve_pair
-from bench_history.select.lines import runs_before
 from bench_history.select.project import Project
 from bench_history.select.run_set import RunSet
-from bench_history.select.selecting import require_score, summarise
 from bench_history.select.workspace import Workspace
 from bench_history.stats.flaky import outcome_of
 from bench_history.stats.rounding import change
@@ -38,31 +47,21 @@ def why(project: Project, base: str, new: str, scenarios: Sequence[str], options
 
 
 def _why(workspace: Workspace, references: Sequence[str], names: Sequence[str], options: WhyOptions) -> Why:
-    resolved = resolve_pair(workspace.catalog, references[0], references[1], by_name=not options.base_model)
-    runs = RunSet(workspace, [each.entry for each in resolved], metric=options.metric)
-    require_score(runs, options.score)
-    compared = compare_runs(
-        runs, model_pairs(runs, options), workspace.catalog.config.diff.alpha, phrases=True
-    )
-    base, new = summarise(runs.entries, runs.infos)
-    labels = (base.run, new.run)
-    warnings = [
-        *resolved[0].caveats,
-        *resolved[1].caveats,
-        *caveats(runs, compared, labels),
-        *missing_texts(runs, labels),
-    ]
+    base, new = resolve_pair(workspace.catalog, references[0], references[1], by_name=not options.base_model)
+    comparison = Comparison(workspace, base, new, DiffOptions(**values_for(DiffOptions, options)))
+    diff, runs = diff_of(comparison, reads_answers=True), comparison.runs
+    warnings = [each for each in diff.warnings if each.blocks or each.code not in _SAID_OTHERWISE]
     return Why(
-        base=base,
-        new=new,
-        measure=runs.measure.name,
-        unit=runs.measure.unit,
-        lower_is_better=runs.measure.lower_is_better,
-        models=list(map(_findings_of, compared.models)),
+        base=diff.base,
+        new=diff.new,
+        measure=diff.measure,
+        unit=diff.unit,
+        lower_is_better=diff.lower_is_better,
+        models=list(map(_findings_of, diff.models)),
         setup_changes=setup_changes(runs),
         commits=commits(runs),
-        scenarios=_scenarios(workspace, runs, compared, names)[: options.limit or None],
-        warnings=[each for each in dict.fromkeys(warnings) if each.code not in _SAID_OTHERWISE],
+        scenarios=_scenarios(workspace, runs, diff, names)[: options.limit or None],
+        warnings=[*warnings, *missing_texts(runs, (diff.base.run, diff.new.run))],
     )
 
 
@@ -70,7 +69,9 @@ def _findings_of(model: ModelDiff) -> ModelFindings:
     return ModelFindings(
         model=model.model,
         base_model=model.base_model,
+        verdict=model.verdict,
         evidence=model.evidence,
+        baseline=model.baseline,
         base=model.base.avg_score if model.base else None,
         new=model.new.avg_score if model.new else None,
         shared=model.shared,
@@ -91,16 +92,14 @@ def commits(runs: RunSet) -> list[Commit]:
     )
 
 
-def _scenarios(
-    workspace: Workspace, runs: RunSet, compared: Compared, names: Sequence[str]
-) -> list[Scenario]:
+def _scenarios(workspace: Workspace, runs: RunSet, diff: Diff, names: Sequence[str]) -> list[Scenario]:
     """The models with news take turns, the one that fell most first; the others follow."""
     keys = [_key_for(runs, name) for name in names]
     history = history_of(workspace, runs, RECENT_RUNS) if keys else None
-    sign = -1 if runs.measure.lower_is_better else 1
+    sign = runs.measure.sign
     by_model: dict[bool, list[list[Scenario]]] = {True: [], False: []}
-    for model in sorted(compared.models, key=lambda m: sign * ((m.shared and m.shared.delta) or 0)):
-        changes = {each.scenario: each for each in compared.changes if each.model == model.model}
+    for model in sorted(diff.models, key=lambda m: sign * ((m.shared and m.shared.delta) or 0)):
+        changes = {each.scenario: each for each in diff.changes if each.model == model.model}
         picks: Picks = dict.fromkeys(keys) if keys else _most_telling(runs, model, list(changes.values()))
         found = exchanges(runs, model, picks)
         by_model[_has_news(model)].append(
@@ -109,7 +108,7 @@ def _scenarios(
                     **asdict(found[key]),
                     model=model.model,
                     scenario=key,
-                    change=changes[key].change if key in changes else movement(found[key], sign),
+                    change=changes[key].change if key in changes else change_in(found[key], sign),
                     finding=kind,
                     history=past_outcomes(history, model.model, key) if history else None,
                 )
@@ -124,7 +123,7 @@ def _scenarios(
 
 def _has_news(model: ModelDiff) -> bool:
     about_scores = (each for each in model.findings if each.kind != "scenario_set" and each.ratio is None)
-    return model.evidence in ("worse", "better") or any(about_scores)
+    return model.verdict in ("worse", "better") or any(about_scores)
 
 
 def _most_telling(runs: RunSet, model: ModelDiff, changes: Sequence[Change]) -> Picks:
@@ -150,7 +149,7 @@ def _most_telling(runs: RunSet, model: ModelDiff, changes: Sequence[Change]) -> 
 
 def _set_explains_most(model: ModelDiff) -> bool:
     causes = model.causes
-    is_noise = model.evidence not in ("worse", "better")
+    is_noise = model.verdict not in ("worse", "better")
     return bool(causes and is_noise and abs(causes.scenario_set) > abs(causes.scores))
 
 
@@ -175,16 +174,13 @@ def _examples(runs: RunSet, finding: Finding, changes: Sequence[Change]) -> Sequ
     return [each.scenario for each in fitting[:MOST_EXAMPLES]]
 
 
-def movement(exchange: Exchange, sign: int) -> str:
+def change_in(exchange: Exchange, sign: int) -> ChangeKind:
     if not exchange.base or not exchange.new:
         return "added" if exchange.new else "removed"
     was, now = (
         [each.score for each in side if each.score is not None] for side in (exchange.base, exchange.new)
     )
-    delta = change(fmean(was), fmean(now)) if was and now else None
-    return (
-        "unscored" if delta is None else "unchanged" if not delta else "rose" if sign * delta > 0 else "fell"
-    )
+    return movement(fmean(was) if was else None, fmean(now) if now else None, sign)
 
 
 def _key_for(runs: RunSet, name: str) -> str:
@@ -205,8 +201,8 @@ def _key_for(runs: RunSet, name: str) -> str:
 
 def history_of(workspace: Workspace, runs: RunSet, most: int) -> RunSet:
     base, new = runs.entries
-    line = list(islice((each for each in runs_before(runs.catalog, new) if each.is_usable), most - 1))
-    entries = {each.identity: each for each in (base, *reversed(line), new)}
+    line = earlier_runs(runs.catalog, new, new, runs.models[1], most).entries
+    entries = {each.identity: each for each in (base, *line, new)}
     return RunSet(workspace, sorted(entries.values(), key=lambda each: each.started_at), runs)
 
 

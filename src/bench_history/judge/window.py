@@ -1,32 +1,24 @@
-"""Find each model's earlier runs, and judge the new run against them."""
+"""The runs before a base: the one choice of earlier runs, for the verdict, flakiness, records and plans."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from bench_history.judge import comparability
-from bench_history.judge.comparing import Compared
 from bench_history.model.options import RECENT_RUNS
-from bench_history.model.reports.baseline import (
-    NOT_JUDGED,
-    RUNS_TO_BE_FIRM,
-    Baseline,
-    Dropped,
-    DropReason,
-    Record,
-)
-from bench_history.model.reports.diff import Change, ModelDiff
+from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Baseline, Dropped, DropReason, Record
+from bench_history.model.reports.diff import Estimate
 from bench_history.select.catalog import Catalog
 from bench_history.select.commits import clean_where_possible
 from bench_history.select.entries import Entry
 from bench_history.select.lines import runs_before
 from bench_history.select.run_set import RunSet
 from bench_history.select.workspace import Workspace
-from bench_history.stats import baseline
-from bench_history.stats.matrix import Matrix
+from bench_history.stats import baseline, flaky
+from bench_history.stats.matrix import Matrix, Scenarios
 
 # The default window holds no more rows than this, the base's included.
 ROW_BUDGET = 1_000_000
@@ -40,48 +32,121 @@ class Earlier(NamedTuple):
     shortened: bool
 
 
-class _Loaded(NamedTuple):
-    assessment: baseline.Assessment
-    names: list[str]  # of the window's runs
-    unfit: list[Dropped]
-    records: dict[str, Record]
-    clusters: int | None
-    missing_in_base: int
+class Window:
+    """Each model's runs up to the base, with the new run after them."""
 
+    def __init__(
+        self, workspace: Workspace, pair: RunSet, models: Sequence[Estimate], size: int | None
+    ) -> None:
+        """`models` are those that have a scenario scored in both runs."""
+        self.models = models
+        self._workspace, self._pair, self._size = workspace, pair, size
+        self._base_names = {each.model: each.base_model or "" for each in models}
+        # One model's scores at a time, since a large run's take much memory.
+        self._loaded = lru_cache(1)(self._load)
 
-def with_baselines(
-    workspace: Workspace, pair: RunSet, compared: Compared, alpha: float, size: int | None
-) -> Compared:
-    """Gives each model its baseline, and each broken scenario its record."""
-    judged = [model for model in compared.models if model.shared and model.shared.scenarios]
-    base, new = pair.entries
-    earlier = earlier_runs(pair.catalog, base, new, {model.base_model or "" for model in judged}, size)
-    sides = list({each.identity: each for each in (base, new)}.values())
-    history = (
-        pair
-        if not earlier.entries and len(sides) == 2
-        else RunSet(workspace, [*earlier.entries, *sides], pair)
-    )
-    broken: dict[str, list[str]] = {}
-    for each in (change for change in compared.changes if change.change == "broke"):
-        broken.setdefault(each.model, []).append(each.scenario)
-    loaded = {
-        m.model: _assess(history, earlier, m, broken.get(m.model, []), compared.same_verdicts) for m in judged
-    }
-    verdicts = baseline.decide([each.assessment for each in loaded.values()], alpha)
-    found = {
-        model.model: _finished(model, loaded[model.model], verdict, earlier.shortened)
-        for model, verdict in zip(judged, verdicts, strict=True)
-    }
+    @cached_property
+    def runs(self) -> RunSet:
+        sides = list({each.identity: each for each in self._pair.entries}.values())
+        if not self._earlier.entries and len(sides) == 2:
+            return self._pair
+        return RunSet(self._workspace, [*self._earlier.entries, *sides], self._pair)
 
-    def with_record(each: Change) -> Change:
-        record = loaded[each.model].records.get(each.scenario) if each.model in loaded else None
-        return replace(each, record=record) if record else each
+    @cached_property
+    def scenarios(self) -> Scenarios:
+        """In the base's categories, so that relabelling a scenario cannot hide its category's fall."""
+        return self.runs.described_by([-1, self._base])
 
-    return compared._replace(
-        models=[replace(model, baseline=found.get(model.model, NOT_JUDGED)) for model in compared.models],
-        changes=list(map(with_record, compared.changes)),
-    )
+    def matrix(self, model: str) -> Matrix:
+        return self._loaded(model)[0]
+
+    def rules_for(self, model: Estimate) -> baseline.Rules:
+        measure = self._pair.measure
+        return baseline.Rules(
+            measure.lower_is_better,
+            model.min_delta,
+            has_verdicts=measure.kind == "score" and comparability.same_verdicts(*self._pair.infos),
+            trials_are_independent=self._pair.trials_are_independent,
+        )
+
+    def baseline(
+        self, model: Estimate, assessment: baseline.Assessment, decision: baseline.Decision
+    ) -> Baseline:
+        kept, dropped = assessment.window
+        names = [self.runs.infos[index].name for index in self._loaded(model.model)[1]]
+        unfit = [
+            Dropped(self.runs.infos[i].name, reason)
+            for i, reason in self._unfit(model.model).items()
+            if reason
+        ]
+        is_judged = decision.could_fire or model.evidence == "unchanged"
+        return Baseline(
+            runs=len(kept),
+            verdict="unusual" if decision.signals else "usual" if is_judged else None,
+            provisional=len(kept) < RUNS_TO_BE_FIRM,
+            findings=decision.signals,
+            used=[names[index] for index in kept],
+            dropped=[*unfit, *(Dropped(names[index], reason) for index, reason in dropped.items())],
+            shortened=self._earlier.shortened,
+            clusters=assessment.clusters,
+        )
+
+    def records(self, model: str, keys: Sequence[str]) -> dict[str, Record]:
+        columns = np.array([self.runs.column_of[key] for key in keys], np.int64)
+        own = self.matrix(model).of_runs(slice(-1)).of_scenarios(columns)
+        trials, failures = (each.sum(axis=0).astype(int) for each in (own.trials, own.failures))
+        return dict(zip(keys, map(Record, (trials - failures).tolist(), trials.tolist()), strict=True))
+
+    def flaky(self, model: str, records: dict[str, Record], history: Baseline) -> set[str]:
+        """Of the scenarios with these records. The new run is left out, so that no failure excuses itself."""
+        # Everything fails in an outage, which makes nothing flaky.
+        outages = {each.run for each in history.dropped if each.reason == "outage"}
+        rows = [index for index in self._loaded(model)[1] if self.runs.infos[index].name not in outages]
+        name, suspects = (
+            self._base_names[model],
+            {key for key, own in records.items() if own.passed < own.trials},
+        )
+        return {
+            key
+            for key, outcomes in self.runs.outcomes(name, suspects).items()
+            if flaky.assess(name, key, [outcomes[index] for index in rows], [None] * len(rows))
+        }
+
+    def gaps_in_base(self, model: str, errors: Collection[str]) -> list[str]:
+        """Scenarios that the new run and an earlier one scored, where the base has nothing or an error."""
+        is_scored = ~np.isnan(self.matrix(model).scores)
+        is_gap = ~is_scored[-2]
+        is_gap[[self.runs.column_of[key] for key in errors]] = True
+        columns = np.flatnonzero(is_gap & is_scored[-1] & is_scored[:-2].any(axis=0))
+        return [self.runs.keys[each] for each in columns.tolist()]
+
+    @cached_property
+    def _earlier(self) -> Earlier:
+        base, new = self._pair.entries
+        return earlier_runs(self._pair.catalog, base, new, set(self._base_names.values()), self._size)
+
+    @property
+    def _base(self) -> int:
+        return len(self._earlier.entries)
+
+    def _unfit(self, model: str) -> dict[int, DropReason | None]:
+        indexes = self._earlier.indexes[self._base_names[model]]
+        return {index: unfit_because(self.runs, index, self._base) for index in indexes}
+
+    def _load(self, model: str) -> tuple[Matrix, list[int]]:
+        """The matrix, and the places in `runs` of its rows up to the base."""
+        name = self._base_names[model]
+        every = self.runs.matrix(name)
+        new = (every if model == name else self.runs.matrix(model)).of_runs([-1])
+        # A run may have the model, and yet no score on this measure or on these scenarios.
+        in_base = ~np.isnan(every.scores[self._base])
+        rows = [
+            index
+            for index, reason in self._unfit(model).items()
+            if not reason and not np.isnan(every.scores[index, in_base]).all()
+        ]
+        rows.append(self._base)
+        return Matrix(*(np.vstack(each) for each in zip(every.of_runs(rows), new, strict=True))), rows
 
 
 def earlier_runs(
@@ -137,64 +202,3 @@ def _before_both(catalog: Catalog, base: Entry, new: Entry) -> Iterator[Entry]:
         )
         if not is_a_side and (new.order >= base.order or entry.order < new.order):
             yield entry
-
-
-def _assess(
-    history: RunSet, earlier: Earlier, model: ModelDiff, broken: Sequence[str], same_verdicts: bool
-) -> _Loaded:
-    base, name = len(earlier.entries), model.base_model or ""
-    every = history.matrix(name)
-    new = (every if model.model == name else history.matrix(model.model)).of_runs([-1])
-    reasons = {index: unfit_because(history, index, base) for index in earlier.indexes[name]}
-    # A run may have the model, and yet no score on this measure or on these scenarios.
-    in_base = ~np.isnan(every.scores[base])
-    rows = [
-        index
-        for index, reason in reasons.items()
-        if not reason and not np.isnan(every.scores[index, in_base]).all()
-    ]
-    window = every.of_runs([*rows, base])
-    measure = history.measure
-    rules = baseline.Rules(
-        measure.lower_is_better,
-        model.min_delta,
-        has_verdicts=same_verdicts and measure.kind == "score",
-        trials_are_independent=not measure.is_quantity
-        and (not measure.lower_is_better or history.infos[-1].verdicts_inferred),
-    )
-    matrix = Matrix(*(np.vstack(each) for each in zip(window, new, strict=True)))
-    in_new = ~np.isnan(new.scores[0])
-    clusters = np.count_nonzero(np.bincount(history.scenarios.clusters[in_base & in_new]))
-    earlier_rows = [index for index, reason in reasons.items() if not reason]
-    is_usual = 2 * (~np.isnan(every.scores[earlier_rows])).sum(axis=0) > len(earlier_rows)
-    return _Loaded(
-        baseline.assess(matrix, history.scenarios, rules),
-        [history.infos[index].name for index in (*rows, base)],
-        [Dropped(history.infos[index].name, reason) for index, reason in reasons.items() if reason],
-        _records(window, history.column_of, broken),
-        int(clusters) if clusters < (in_base & in_new).sum() else None,
-        int((is_usual & in_new & ~in_base).sum()),
-    )
-
-
-def _records(window: Matrix, column_of: Mapping[str, int], broken: Sequence[str]) -> dict[str, Record]:
-    keys = [key for key in broken if key in column_of]
-    own = window.of_scenarios(np.array([column_of[key] for key in keys], np.int64))
-    trials, failures = (each.sum(axis=0).astype(int) for each in (own.trials, own.failures))
-    return dict(zip(keys, map(Record, (trials - failures).tolist(), trials.tolist()), strict=True))
-
-
-def _finished(model: ModelDiff, loaded: _Loaded, verdict: baseline.Verdict, shortened: bool) -> Baseline:
-    kept, dropped = loaded.assessment.window
-    is_judged = verdict.could_fire or model.evidence == "unchanged"
-    return Baseline(
-        runs=len(kept),
-        verdict="unusual" if verdict.signals else "usual" if is_judged else None,
-        provisional=len(kept) < RUNS_TO_BE_FIRM,
-        findings=verdict.signals,
-        used=[loaded.names[index] for index in kept],
-        dropped=[*loaded.unfit, *(Dropped(loaded.names[index], reason) for index, reason in dropped.items())],
-        shortened=shortened,
-        clusters=loaded.clusters,
-        missing_in_base=loaded.missing_in_base,
-    )

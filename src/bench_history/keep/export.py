@@ -7,12 +7,12 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.options import ShowOptions
 from bench_history.model.records import (
     COMPLETED,
     NATIVE_FORMAT,
     NATIVE_SCORE,
-    Caveat,
     Result,
     Run,
     RunInfo,
@@ -31,7 +31,7 @@ __all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy"
 class Export(NamedTuple):
     rows: list[str]  # each as JSON
     manifest: dict[str, Any]
-    warnings: Sequence[Caveat]
+    warnings: Sequence[Doubt]
     started_at: datetime
 
 
@@ -41,13 +41,11 @@ def export(project: Project, reference: str, suite: str | None) -> Export:
         return resolved, workspace.catalog.load(resolved.entry)
 
     resolved, run = project.answer(ShowOptions(suite=suite), load)
-    info, caveats = resolved.entry.info, resolved.caveats
+    info, doubts = resolved.entry.info, resolved.doubts
     if info.lower_is_better:
-        message = (
-            "only an export to a folder can say that lower is better; ingest any other with --lower-is-better"
-        )
-        caveats = (*caveats, Caveat("direction_lost", message))
-    return Export(_rows(run, info), _manifest(info), caveats, resolved.entry.started_at)
+        message = "only a folder's export says that lower is better; ingest any other with --lower-is-better"
+        doubts = (*doubts, Doubt("direction_lost", message))
+    return Export(_rows(run, info), _manifest(info), doubts, resolved.entry.started_at)
 
 
 def is_own_manifest(path: Path) -> bool:

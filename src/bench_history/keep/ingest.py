@@ -7,9 +7,10 @@ from pathlib import Path
 
 from bench_history.keep.labels import Labels
 from bench_history.keep.storing import Request, confirm_unchanged, store
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, InputError, SideFileError, UsageError, counted, listed
 from bench_history.model.options import IngestOptions
-from bench_history.model.records import Caveat, Run, SourceRecord, storable_name
+from bench_history.model.records import Run, SourceRecord, storable_name
 from bench_history.model.redaction.text import redact_key
 from bench_history.model.reports.runs import Ingested, IngestReport
 from bench_history.read import discovery, fingerprints, spooling
@@ -46,6 +47,7 @@ def ingest(
     found = [each for each in found if each.path not in stored]
     runs = len(found) + len({each.run for each in stored.values()})
     request.names_one_run = bool(options.name) or (are_named and runs == 1)
+    request.names_its_files = are_named
     _confirm_stored(project, stored, request, report)
     waiting: list[Run] = []
     last_resorts: list[tuple[Path, Run]] = []
@@ -59,7 +61,7 @@ def ingest(
             report.errors.append(str(error))
             return
         report.runs.append(outcome)
-        report.warnings += [Caveat(note.code, f"{outcome.run}: {note.message}") for note in notes]
+        report.warnings += [Doubt(note.code, f"{outcome.run}: {note.message}") for note in notes]
 
     for index, (path, expected) in enumerate(found):
 
@@ -175,7 +177,7 @@ def _confirm_stored(
     ]
 
 
-def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> list[Caveat]:
+def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> list[Doubt]:
     """A job whose run is missing, or the same as before, must not seem to have stored it."""
     if not any(labels) or not report.runs or any(each.outcome == "stored" for each in report.runs):
         return []
@@ -191,10 +193,10 @@ def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> li
         f"no run took the labels, because stored runs keep their own: {names}. "
         "To change a run's, give its files with --name RUN and --commit, --branch, --suite or --tag"
     )
-    return [Caveat("labels_kept", message)]
+    return [Doubt("labels_kept", message)]
 
 
-def _outdated(project: Project) -> list[Caveat]:
+def _outdated(project: Project) -> list[Doubt]:
     """Only runs whose files are still there are counted, since no other can be read again."""
     with project.database.reading() as connection:
         versions = {format.name: format.version for format in FORMATS}
@@ -205,7 +207,7 @@ def _outdated(project: Project) -> list[Caveat]:
         f"stored them: {listed(names, 3)}. Ingesting their files with --replace overwrites their "
         "rows with what the files hold now"
     )
-    return [Caveat("replace_advised", message)] if names else []
+    return [Doubt("replace_advised", message)] if names else []
 
 
 def _report_other_files(others: list[InputError], report: IngestReport) -> None:
@@ -217,4 +219,4 @@ def _report_other_files(others: list[InputError], report: IngestReport) -> None:
         message = (
             f"left out {counted(len(others), 'file')} that may be no results: {names}. Name one to read it"
         )
-        report.warnings.append(Caveat("files_left_out", message))
+        report.warnings.append(Doubt("files_left_out", message))

@@ -61,7 +61,7 @@ def show(project: Project, reference: str, options: ShowOptions) -> RunDetails:
             headlines=info.headlines,
             config=info.config,
             metadata=info.metadata,
-            warnings=[*resolved.caveats, *info.notes],
+            warnings=[*resolved.doubts, *info.notes],
         )
 
     return project.answer(options, work)

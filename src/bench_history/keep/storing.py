@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable
+from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -10,12 +12,13 @@ from msgspec.structs import replace
 from bench_history.keep import stored_logs
 from bench_history.keep.labels import Labels
 from bench_history.keep.replacing import Replacement
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError
-from bench_history.model.records import Caveat, Run, SourceRecord
+from bench_history.model.records import Run, RunInfo, SourceRecord
 from bench_history.model.reports.runs import Ingested
 from bench_history.read.base import ReadOptions
 from bench_history.read.merging import merge_runs
-from bench_history.select.entries import short_path
+from bench_history.select.entries import SAME_FILE_TIME, short_path
 from bench_history.select.identity import Identity, identify
 from bench_history.select.project import Project
 from bench_history.store import runs as stored_runs
@@ -31,12 +34,13 @@ class Request(Struct, kw_only=True):
     read: ReadOptions
     # Whether the command names one run. Today's labels say nothing of the old runs in a folder.
     names_one_run: bool = False
+    names_its_files: bool = False  # and so gives them an order
     written: set[str] = field(default_factory=set)
 
 
 def store(
     project: Project, parts: list[Run], request: Request, progress: Callable[[float], None] | None
-) -> tuple[Ingested, list[Caveat]]:
+) -> tuple[Ingested, list[Doubt]]:
     source = short_path(Path(parts[0].sources[0].path))
     with project.database.writing(sum(len(part.results) for part in parts)) as connection:
         logs = stored_logs.settle(connection, parts, name=request.name, replace=request.replace)
@@ -48,7 +52,7 @@ def store(
             run.sources, stored_runs.records_for(connection, run.sources, request.name), request.name
         )
         outcome, tags = Ingested(identity.run, "stored", source), list(logs.tags)
-        notes: list[Caveat] = []
+        notes: list[Doubt] = []
         labels, former_texts = request.labels, logs.former_texts
         if existing := stored_runs.run_named(connection, identity.run):
             change = Replacement(connection, existing, run, identity)
@@ -63,11 +67,13 @@ def store(
             run = change.labelled(labels, by_name=bool(request.name))
             if change.rows > len(run.results):
                 lost = f"it had {change.rows:,} rows, and now has {len(run.results):,}"
-                notes.append(Caveat("fewer_rows", lost))
+                notes.append(Doubt("fewer_rows", lost))
             former_texts |= writing.delete_run(connection, existing.id)
         else:
             run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
             labels.put_on_new(run.info)
+            if request.names_its_files:
+                _date_after_earlier_files(connection, run.info)
         writing.write_run(connection, run, tags=[*labels.tags, *tags], progress=progress)
         texts.remove_unused(connection, former_texts)
     request.written.add(run.info.name)
@@ -87,6 +93,16 @@ def confirm_unchanged(
             for name in names if relabels else ():
                 if run := stored_runs.run_named(connection, name):
                     _confirm(connection, run, [], request)
+
+
+def _date_after_earlier_files(connection: Connection, info: RunInfo) -> None:
+    """After a copy or a checkout the files' times mean nothing, so undated files go in the order given."""
+    if not info.dated_by_file or not (start := info.started_at):
+        return
+    near = stored_runs.runs_in(connection, suite=info.suite, until=start + SAME_FILE_TIME)
+    last = next((each.info.started_at for each in islice(near, 100) if each.info.dated_by_file), None)
+    if last and last >= start:
+        info.started_at = last + timedelta(microseconds=1)
 
 
 def _must_write(change: Replacement, request: Request, project_suite: str | None, *, is_retry: bool) -> bool:

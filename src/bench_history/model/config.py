@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
+from bench_history.model.doubts import check_codes
 from bench_history.model.errors import BenchError
 from bench_history.model.options import CONDITIONS, Amount, Condition
 
@@ -88,6 +89,7 @@ Limit = Annotated[float, Meta(ge=-1e100, le=1e100)]
 class CheckRule(Section):
     name: str | None = None
     # What it is about.
+    suite: Globs = field(default_factory=list)
     metric: str | None = None
     model: Globs = field(default_factory=list)
     category: Globs = field(default_factory=list)
@@ -115,9 +117,15 @@ class CheckRule(Section):
 
 class CheckSettings(Section):
     if_no_baseline: Literal["pass", "fail"] = "fail"
-    rules: Annotated[list[CheckRule], Meta(min_length=1)] = field(
-        default_factory=lambda: [CheckRule(fail_on="unusual")]
-    )
+    suites: list[str] = field(default_factory=list)
+    default_rule: bool = True
+    allow: list[str] = field(default_factory=list)
+    rules: list[CheckRule] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_codes(self.allow)
+        if not self.default_rule and not self.rules:
+            raise ValueError("with default_rule = false, give at least one of [[check.rules]]")
 
 
 class FirstFailure(Section, tag_field="kind", tag="first_failure"):

@@ -37,6 +37,11 @@ class Measure(Struct, frozen=True, kw_only=True):
         return self.min_delta_by_model.get(model, self.min_delta.of(base_average))
 
     @property
+    def sign(self) -> int:
+        """What turns a change into a gain."""
+        return -1 if self.lower_is_better else 1
+
+    @property
     def is_quantity(self) -> bool:
         """An amount of something, such as dollars or seconds, and not a mark on a scale."""
         return self.name in USAGE or self.unit is not None
@@ -47,12 +52,10 @@ class Measure(Struct, frozen=True, kw_only=True):
             return None
         return 1.0 if highest <= 1 + 1e-9 else 100.0 if highest <= 100 and not self.lower_is_better else None
 
-    def worst(self, lowest: float, highest: float) -> float:
-        """The bad end of the scale. Without one, a value that is clearly worse than any seen."""
-        if top := self.top_of_scale(lowest, highest):
-            return top if self.lower_is_better else 0.0
+    def ends(self, lowest: float, highest: float) -> tuple[float, float]:
+        """Of the scale. Where nothing bounds it, a value that is clearly beyond any seen."""
         beyond = max(abs(lowest), abs(highest)) or 1.0
-        return highest + beyond if self.lower_is_better else 0.0 if lowest >= 0 else lowest - beyond
+        return 0.0 if lowest >= 0 else lowest - beyond, self.top_of_scale(lowest, highest) or highest + beyond
 
     def display_scale(self, values: Iterable[float | None]) -> int:
         """100 for marks from 0 to 1, which read better as points. All else keeps its own units."""
@@ -76,7 +79,7 @@ def resolve_measure(
     """A flag comes first, then `[metrics.NAME]`, then the general settings and what the run recorded."""
     own = config.metrics.get(name)
     told = lower_flag if lower_flag is not None else own.lower_is_better if own else None
-    lower = told if told is not None else recorded_lower or kind == "usage"
+    lower = told if told is not None else recorded_lower or name in USAGE
     min_delta = min_delta_flag if min_delta_flag is not None else own.min_delta if own else None
     # The general settings are in score units, which mean nothing for dollars or seconds.
     takes_general = (
@@ -90,7 +93,7 @@ def resolve_measure(
     return Measure(
         name=name,
         kind=kind,
-        unit=USAGE[name] if kind == "usage" else unit,
+        unit=USAGE[name] if kind == "usage" else unit or USAGE.get(name),
         lower_is_better=lower,
         direction_in_doubt=told is None and not lower and _is_usually_lower(name, unit),
         min_delta=Amount.parse(config.diff.min_delta if takes_general else min_delta or 0.0),

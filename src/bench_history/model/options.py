@@ -56,8 +56,11 @@ AllowMissing = Annotated[
     Flag(
         "--allow-missing/--no-allow-missing",
         None,
-        "Let a gate pass with models or over 20% of scenarios missing, or with lost scores.",
+        "Let a gate pass although models or scenarios are missing.",
     ),
+]
+Allow = Annotated[
+    Sequence[str], Flag("--allow", "CODE", "Let a gate pass despite the warning with this code. Repeatable.")
 ]
 Outputs = Annotated[
     bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
@@ -172,16 +175,8 @@ class PairOptions(Selection):
 
 
 @dataclass(kw_only=True)
-class WhyOptions(PairOptions):
-    limit: Annotated[
-        int | None,
-        Flag("--limit", "N", "At most N scenarios; 0 for all. Default: 3 in text and Markdown, else all."),
-    ] = None
-
-
-@dataclass(kw_only=True)
-class GateOptions(Options):
-    """How two runs are judged."""
+class VerdictOptions(Options):
+    """How a verdict is reached."""
 
     shared: Annotated[
         bool | None, Flag("--shared/--no-shared", None, "Count only scenarios that both runs scored.")
@@ -191,24 +186,8 @@ class GateOptions(Options):
         Flag("--min-delta", "X", "Ignore changes up to X, in the measure's units or as in 5%. Default: 0."),
     ] = None
     alpha: Alpha = None
-    fail_on: Annotated[
-        Sequence[str] | None,
-        Flag(
-            "--fail-on",
-            "WHAT",
-            f"Fail on any of {', '.join(CONDITIONS)}; separate several with commas. "
-            "none lifts bench.toml's gate.",
-        ),
-    ] = None
     allow_missing: AllowMissing = None
-    ignore_flaky: Annotated[
-        bool | None,
-        Flag(
-            "--ignore-flaky/--no-ignore-flaky",
-            None,
-            "Let --fail-on broke pass over scenarios known to be flaky.",
-        ),
-    ] = None
+    allow: Allow = ()
     baseline_runs: Annotated[
         int | None,
         Flag(
@@ -223,6 +202,39 @@ class GateOptions(Options):
         _check_alpha(self.alpha)
         if self.baseline_runs == 0:
             raise UsageError("--baseline-runs must be 1 or more: the base run is always one of them")
+        self.allow = _codes(self.allow)
+
+
+@dataclass(kw_only=True)
+class WhyOptions(VerdictOptions, PairOptions):
+    limit: Annotated[
+        int | None,
+        Flag("--limit", "N", "At most N scenarios; 0 for all. Default: 3 in text and Markdown, else all."),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class GateOptions(VerdictOptions):
+    fail_on: Annotated[
+        Sequence[str] | None,
+        Flag(
+            "--fail-on",
+            "WHAT",
+            f"Fail on any of {', '.join(CONDITIONS)}; separate several with commas. "
+            "none lifts bench.toml's gate.",
+        ),
+    ] = None
+    ignore_flaky: Annotated[
+        bool | None,
+        Flag(
+            "--ignore-flaky/--no-ignore-flaky",
+            None,
+            "Let --fail-on broke pass over scenarios known to be flaky.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.fail_on is not None:
             self.fail_on = conditions(self.fail_on)
 
@@ -310,7 +322,10 @@ class ReplayOptions(GateOptions, Selection, Period):
 
 
 @dataclass(kw_only=True)
-class CheckOptions(ShowOptions):
+class CheckOptions(ReadFlags):
+    suite: Annotated[
+        Sequence[str], Flag("--suite", "NAME", "Only this suite, which must have a run. Repeatable.")
+    ] = ()
     base: Annotated[
         str | None,
         Flag(
@@ -319,13 +334,15 @@ class CheckOptions(ShowOptions):
     ] = None
     if_no_baseline: Annotated[
         str | None,
-        Flag("--if-no-baseline", "WHAT", "pass or fail (default), where there is no base run yet."),
+        Flag("--if-no-baseline", "WHAT", "pass or fail (default), for the first run of a suite."),
     ] = None
     allow_missing: AllowMissing = None
+    allow: Allow = ()
     outputs: Outputs = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.allow, self.suite = _codes(self.allow), self.suite or ()
         if self.if_no_baseline not in (None, "pass", "fail"):
             raise UsageError("--if-no-baseline takes pass or fail")
 
@@ -387,15 +404,19 @@ def conditions(given: Sequence[str] | str) -> list[str]:
     return words
 
 
-def values_for(kind: type[Options], options: Options) -> dict[str, Any]:
-    """The values in `options` that `kind` also has."""
-    return {each.name: getattr(options, each.name) for each in fields(kind) if hasattr(options, each.name)}
+def values_for(kind: type[Options], options: Options, **others: object) -> dict[str, Any]:
+    """The values in `options` that `kind` also has, and some others."""
+    shared = (each.name for each in fields(kind) if hasattr(options, each.name))
+    return {name: getattr(options, name) for name in shared} | others
 
 
 def flag_words(values: Mapping[str, Any]) -> list[str]:
     """Flags with their values, as they are typed."""
     words = []
-    for flag, value in values.items():
+    for spelled, value in values.items():
+        # A switch that bench.toml can set has a second spelling, which turns it off.
+        flag, _, opposite = spelled.partition("/")
+        words += [opposite] if opposite and value is False else []
         items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else value
         for item in items if isinstance(items, list | tuple) else [items]:
             words += [flag] if item is True else [flag, str(item)] if item else []
@@ -412,6 +433,18 @@ def _check_amount(flag: str, value: float | str) -> None:
         Amount.parse(value)
     except ValueError:
         raise UsageError(f"{flag} must be a number, 0 or more, or a percentage such as 5%") from None
+
+
+def _codes(given: Sequence[str]) -> list[str]:
+    if not given:
+        return []
+    from bench_history.model.doubts import check_codes  # not at the top, so that help stays instant
+
+    try:
+        check_codes(codes := _words(given))
+    except ValueError as error:
+        raise UsageError(f"--allow: {error}") from None
+    return codes
 
 
 def _check_alpha(alpha: float | None) -> None:

@@ -9,6 +9,8 @@ from typing import Any, Final, Generic, Literal, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from bench_history.model.doubts import Doubt
+
 Status = Literal["pass", "fail", "error", "skipped"]
 
 T = TypeVar("T")
@@ -17,9 +19,6 @@ COMPLETED: Final = "completed"
 NATIVE_FORMAT: Final = "all-results"
 NATIVE_SCORE: Final = "overall_score"
 DEFAULT_SUITE: Final = "default"
-
-# The code of a note that says that a run's scores may have been misread. No gate passes on such a run.
-UNEXPLAINED: Final = "headline_unexplained"
 
 # Two numbers are equal when they differ by less than what summing in another order can cause.
 RELATIVE_RESIDUE: Final = 1e-11
@@ -39,13 +38,6 @@ class VerdictFrom(IntEnum):
 
 # What a mend to a reader can change in a run that it read before.
 Aspect = Literal["scores", "verdicts"]
-
-
-class Caveat(Struct, frozen=True):
-    """Something to know before trusting a figure. Scripts may rely on `code`, not on `message`."""
-
-    code: str
-    message: str
 
 
 class Headline(Struct, frozen=True):
@@ -112,7 +104,7 @@ class RunInfo(Struct, kw_only=True):
     task_scores: dict[str, str] = field(default_factory=dict)  # where each task has its own measure
     lower_is_better_metrics: list[str] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
-    notes: list[Caveat] = field(default_factory=list)
+    notes: list[Doubt] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
     read_with: dict[str, Any] = field(default_factory=dict)  # the options that shaped the rows
     has_ids: bool = True  # false when titles stand in for scenario IDs

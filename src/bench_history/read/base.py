@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench_history.model.errors import InputError, listed
+from bench_history.model.measures import USAGE
 from bench_history.model.options import ReadFlags
 from bench_history.model.records import Conventions, Result, Run, RunInfo, VerdictFrom
 from bench_history.read.files import InputFile
@@ -44,7 +45,7 @@ class ReadOptions(ReadFlags):
         return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
 
     def is_lower_better(self, score_name: str, default: bool = False) -> bool:
-        choices = (self.lower_is_better, self.directions.get(score_name), default)
+        choices = (self.lower_is_better, self.directions.get(score_name), default or score_name in USAGE)
         return next(choice for choice in choices if choice is not None)
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Caveat, Result, RunInfo
+from bench_history.model.records import Result, RunInfo
 from bench_history.read.base import ReadOptions, unknown_score
 from bench_history.read.files import InputFile
 from bench_history.read.tables.columns import normal
@@ -48,4 +49,4 @@ def choose_score(
         message = (
             f"the tool names no main score, so {info.score_name} is taken; --score chooses among {others}"
         )
-        info.notes.append(Caveat("score_chosen", message))
+        info.notes.append(Doubt("score_chosen", message))

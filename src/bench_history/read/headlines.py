@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 
-from bench_history.model.records import UNEXPLAINED, Caveat, Headline, Result, RunInfo
+from bench_history.model.doubts import UNEXPLAINED, Doubt
+from bench_history.model.records import Headline, Result, RunInfo
 
 
 def check_headline(
@@ -19,13 +20,13 @@ def check_headline(
     figures = f"the harness's own {headline.name} is {theirs} and the average here {ours:.6g}"
     cause = next((cause for cause, value in rules.items() if _gives(value, headline.value)), None)
     if cause or _is_rounded(ours, headline.value):
-        info.notes.append(Caveat("headline_differs", f"{figures}: {cause or 'it is rounded'}"))
+        info.notes.append(Doubt("headline_differs", f"{figures}: {cause or 'it is rounded'}"))
     else:
         message = (
             f"{figures}, and no known rule of the harness explains that, so the scores may be misread; "
             f"--score {shlex.quote(info.score_name)} vouches for them, or names a better measure"
         )
-        info.notes.append(Caveat(UNEXPLAINED, message))
+        info.notes.append(Doubt(UNEXPLAINED, message))
 
 
 def average(scores: Iterable[tuple[object, float | None]]) -> float | None:

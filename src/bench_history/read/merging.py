@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, listed
-from bench_history.model.records import COMPLETED, Caveat, Result, Run, Texts
+from bench_history.model.records import COMPLETED, Result, Run, Texts
 from bench_history.model.units import conversion
 from bench_history.read.keys import variant_names
 from bench_history.read.text_shelf import TextShelf
@@ -87,11 +88,11 @@ def merge_runs(parts: list[Run], name: str) -> Run:
         # Logs of one run belong together whatever their scales; shards are the user's choice.
         if not all(part.sources[0].part for part in parts):
             raise InputError(f"the files of {name} cannot be averaged as one run: {mixed}")
-        merged.notes.append(Caveat("mixed_scales", f"its average mixes scales: {mixed}; see --by category"))
+        merged.notes.append(Doubt("mixed_scales", f"its average mixes scales: {mixed}; see --by category"))
     files = Counter(pair for part in parts for pair in {(row.model, row.scenario) for row in part.results})
     if repeated := sum(count > 1 for count in files.values()):
         message = f"{repeated:,} scenarios are in several of its files for one model, and count as trials"
-        merged.notes.append(Caveat("files_overlap", message))
+        merged.notes.append(Doubt("files_overlap", message))
     results = [row for part in parts for row in _in_unit(part, merged.unit, name)]
     sources = [
         replace(source, info=replace(source.info, unit=merged.unit))

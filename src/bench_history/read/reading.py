@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from bench_history.model.doubts import UNEXPLAINED, Doubt
 from bench_history.model.errors import InputError, NotResultsError, SideFileError, UsageError, listed
-from bench_history.model.records import UNEXPLAINED, Caveat, Run, RunInfo, Source, storable_name, to_json
+from bench_history.model.records import Run, RunInfo, Source, storable_name, to_json
 from bench_history.read import discovery, fingerprints, spooling
 from bench_history.read.base import Format, ReadOptions
 from bench_history.read.files import InputFile, Progress, stem_of
@@ -82,7 +83,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
     if options.score:
         # Whoever names the score has vouched for it.
         info.notes = [
-            Caveat("headline_differs", n.message) if n.code == UNEXPLAINED else n for n in info.notes
+            Doubt("headline_differs", n.message) if n.code == UNEXPLAINED else n for n in info.notes
         ]
     _note_gaps(run)
     _note_unused_map(run, format, options)
@@ -156,11 +157,11 @@ def _recognise(file: InputFile, options: ReadOptions) -> Format:
 def _note_gaps(run: Run) -> None:
     if not run.has_scores:
         run.info.notes.append(
-            Caveat("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
+            Doubt("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
         )
     if skipped := Counter(row.status for row in run.results)["skipped"]:
         message = f"{skipped:,} of {len(run.results):,} rows were skipped, and are in no average"
-        run.info.notes.append(Caveat("skipped_rows", message))
+        run.info.notes.append(Doubt("skipped_rows", message))
 
 
 def _note_unused_map(run: Run, format: Format, options: ReadOptions) -> None:
@@ -175,7 +176,7 @@ def _note_unused_map(run: Run, format: Format, options: ReadOptions) -> None:
                 if role_named(name) in format.maps
                 else f"{format.name} files take {takes}"
             )
-            run.info.notes.append(Caveat("map_unused", f"--map {name}={column} does nothing: {why}"))
+            run.info.notes.append(Doubt("map_unused", f"--map {name}={column} does nothing: {why}"))
 
 
 def _time_of_run_folder(path: Path) -> datetime | None:

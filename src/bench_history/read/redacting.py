@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from bench_history.model.records import Caveat, Result, Run, RunInfo, Texts, text_id, to_json
+from bench_history.model.doubts import Doubt
+from bench_history.model.records import Result, Run, RunInfo, Texts, text_id, to_json
 from bench_history.model.redaction.text import REDACTED, may_hold_secret, redact_key, redact_text
 from bench_history.read.secrets import redact, redact_settings
 
 _ROWS_AT_ONCE = 500
-_NOTE = Caveat("secrets_redacted", f"values that look like secrets are now {REDACTED}")
+_NOTE = Doubt("secrets_redacted", f"values that look like secrets are now {REDACTED}")
 
 # Labels repeat from row to row.
 _label_key, _label_text = lru_cache(4096)(redact_key), lru_cache(4096)(redact_text)

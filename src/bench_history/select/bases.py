@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed
-from bench_history.model.records import Caveat
 from bench_history.select.catalog import Catalog
 from bench_history.select.commits import at_or_before, clean_first
 from bench_history.select.entries import Entry
@@ -41,11 +41,8 @@ def resolve_pair(catalog: Catalog, base: str, new: str, *, by_name: bool) -> lis
             candidates = chain([own.entry], (each for each in older if each.identity != other.identity))
             found = next(_sharing_a_model(catalog, candidates, other), None)
             if found:
-                kept = tuple(each for each in own.caveats if each.code != "source_changed")
-                blockers = tuple(each for each in own.blockers if each.code != "source_changed")
-                pair[index] = check_source(
-                    catalog, Resolved(found.entry, kept + found.caveats, blockers, True), set()
-                )
+                kept = tuple(each for each in own.doubts if each.code != "source_changed")
+                pair[index] = check_source(catalog, Resolved(found.entry, kept + found.doubts, True), set())
     return pair
 
 
@@ -157,7 +154,7 @@ def _before(catalog: Catalog, new: Entry, models: Set[str]) -> Resolved | NoBase
         line, again = tee(each for each in runs_before(catalog, labelled) if each.is_usable)
         sharing, entries = tee(_sharing_a_model(catalog, line, new, models))
         if entry := clean_first(each.entry for each in entries) or clean_first(again):
-            found.append(Resolved(entry, next((each.caveats for each in sharing), ())))
+            found.append(Resolved(entry, next((each.doubts for each in sharing), ())))
     reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its line"
     return max(found, key=lambda each: each.entry.order) if found else NoBase(reason)
 
@@ -175,12 +172,12 @@ def _models(catalog: Catalog, run: Entry) -> set[str]:
 def _sharing_a_model(
     catalog: Catalog, runs: Iterable[Entry], other: Entry, models: Set[str] | None = None
 ) -> Iterator[Resolved]:
-    """Each with a caveat if runs that share none came before it."""
+    """Each with a doubt if runs that share none came before it."""
     models, passed = models or _models(catalog, other), 0
     for entry in islice(runs, _MOST_PASSED_OVER):
         if models & _models(catalog, entry):
             skipped = f"{counted(passed, 'run')} with none of the models of {other.info.name}"
             message = f"passed over {skipped}, and took {entry.info.name}"
-            yield Resolved(entry, (Caveat("other_models_skipped", message),) if passed else ())
+            yield Resolved(entry, (Doubt("other_models_skipped", message),) if passed else ())
         else:
             passed += 1

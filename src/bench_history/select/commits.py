@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed
-from bench_history.model.records import COMPLETED, Caveat
+from bench_history.model.records import COMPLETED
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry
 from bench_history.select.git import CommitIndex, same_commit
@@ -14,7 +15,7 @@ from bench_history.store import runs as stored_runs
 
 class AtMergeBase(NamedTuple):
     entry: Entry
-    caveats: tuple[Caveat, ...]
+    doubts: tuple[Doubt, ...]
 
 
 def clean_where_possible(runs: Iterable[Entry]) -> Iterator[Entry]:
@@ -50,11 +51,11 @@ def at_or_before(
     return None
 
 
-def _behind(catalog: Catalog, measured: str, merge_base: str) -> Caveat:
+def _behind(catalog: Catalog, measured: str, merge_base: str) -> Doubt:
     between = catalog.checkout.commits_between(measured, merge_base)
     named = listed((f'{each.sha} "{each.subject}"' for each in reversed(between)), 10)
     message = (
         f"the merge base {merge_base[:7]} has no run, so the base is from {counted(len(between), 'commit')} "
         f"earlier, at {measured[:7]}. A change may come from these, and not from this branch: {named}"
     )
-    return Caveat("baseline_behind", message)
+    return Doubt("baseline_behind", message)

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bench_history.model.doubts import ASSUMED_ORDER, Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import COMPLETED, Caveat, Conventions, RunInfo, storable
+from bench_history.model.records import COMPLETED, Conventions, RunInfo, storable
 from bench_history.model.redaction.text import redact_key
 from bench_history.read import discovery, spooling
 from bench_history.read.formats import BY_NAME
@@ -18,7 +19,11 @@ from bench_history.read.times import time_in_name
 from bench_history.store.runs import StoredRun
 
 # A checkout or a copy writes all its files within about this long, in an order that means nothing.
-SAME_FILE_TIME = timedelta(seconds=2)
+SAME_FILE_TIME = timedelta(seconds=10)
+# File times come from a coarser clock than the store's.
+_CLOCK_TICK = timedelta(milliseconds=10)
+# Ingest puts undated files in the order given, by microseconds.
+_NUDGES = timedelta(microseconds=100)
 
 
 class Entry(Struct, frozen=True):
@@ -72,14 +77,25 @@ def in_order(newest_first: Iterable[Entry]) -> Iterator[Entry]:
     yield from _by_name(tied)
 
 
-def about_order(entries: Iterable[Entry]) -> list[Caveat]:
-    if not (names := [entry.info.name for entry in entries if entry.is_ordered_by_name]):
-        return []
+def about_order(entries: Iterable[Entry]) -> list[Doubt]:
+    names = [entry.info.name for entry in entries if entry.is_ordered_by_name]
+    return [order_assumed(names)] if names else []
+
+
+def order_assumed(names: Sequence[str]) -> Doubt:
     message = (
-        f"neither a date nor the files' times tell when {listed(names, 5)} ran, so the names give the order; "
-        "put a date in each name, or add a timestamp column"
+        f"neither a date nor the files' times tell when {listed(names, 5)} ran, so their order is assumed; "
+        "name both runs, put a date in each name, or add a timestamp column"
     )
-    return [Caveat("order_assumed", message)]
+    return Doubt(ASSUMED_ORDER, message)
+
+
+def are_in_unknown_order(older: Entry, newer: Entry) -> bool:
+    """Commits tell the order, as does one run having been stored before the other's file was written."""
+    if not (older.info.dated_by_file and newer.info.dated_by_file) or older.info.commit != newer.info.commit:
+        return False
+    was_stored_first = older.stored and older.stored.ingested_at <= newer.started_at + _CLOCK_TICK
+    return abs(newer.started_at - older.started_at) <= SAME_FILE_TIME and not was_stored_first
 
 
 def is_copy(one: Entry, other: Entry) -> bool:
@@ -88,7 +104,7 @@ def is_copy(one: Entry, other: Entry) -> bool:
     if same_bytes and has_same_path(one, other):
         # A deterministic benchmark writes the same bytes to the same place each time it runs.
         return one.started_at == other.started_at or not (one.info.dated_by_file and other.info.dated_by_file)
-    if one.started_at != other.started_at:
+    if abs(one.started_at - other.started_at) > _NUDGES:
         return False
     infos = (one.info, other.info)
     # An exported file carries its run's start as its modification time.

@@ -66,6 +66,11 @@ class Checkout:
         changes = self._git("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
         return Head(commit, None if branch == "HEAD" else branch, bool(changes))
 
+    @property
+    def branch(self) -> str | None:
+        """The one that is checked out."""
+        return (self._try("symbolic-ref", "--quiet", "--short", "HEAD") or "").strip() or None
+
     @cached_property
     def exists(self) -> bool:
         return self._try("rev-parse", "--git-dir") is not None

@@ -92,21 +92,31 @@ def rename_advice(name: str, gone: Collection[str], added: Collection[str]) -> s
 
 
 def matches(name: str, globs: Sequence[str]) -> bool:
-    """A name with brackets in it also matches itself."""
-    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+    """In any letter case. A name with brackets in it also matches itself."""
+    name = name.casefold()
+    return any(name == glob or fnmatchcase(name, glob) for glob in map(str.casefold, globs))
 
 
 def keys_matching(
-    known: "Scenarios", key_of_title: Mapping[str, str], scenarios: Sequence[str], categories: Sequence[str]
+    labelled: Sequence["Scenarios"],
+    key_of_title: Mapping[str, str],
+    scenarios: Sequence[str],
+    categories: Sequence[str],
 ) -> frozenset[str]:
-    """A scenario goes by its key, the part of that after its task, or its title. Every glob must match."""
+    """A scenario goes by its key, the part of that after its task, or its title. Every glob must match.
+
+    It is in a category if it is there in any of `labelled`, so that relabelling cannot hide it from a rule.
+    """
+    known = labelled[0]
     chosen = set(known.keys)
     if categories:
-        _require_matches("category", categories, known.category_names)
-        codes = {code for code, name in enumerate(known.category_names) if matches(name, categories)}
-        chosen = {
-            key for key, code in zip(known.keys, known.categories.tolist(), strict=True) if code in codes
-        }
+        _require_matches("category", categories, [name for each in labelled for name in each.category_names])
+        chosen = set()
+        for each in labelled:
+            codes = {code for code, name in enumerate(each.category_names) if matches(name, categories)}
+            chosen |= {
+                key for key, code in zip(each.keys, each.categories.tolist(), strict=True) if code in codes
+            }
     if scenarios:
         names = [*((key, key) for key in known.keys), *key_of_title.items()]
         names += [(name.partition("/")[2], key) for name, key in names if "/" in name]

@@ -1,7 +1,7 @@
 """Which runs come before this one."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, dropwhile, islice
 
@@ -20,25 +20,32 @@ def runs_before(catalog: Catalog, run: Entry, *, every_branch: bool = False) -> 
 
     A line is the earlier runs of a suite on one branch, after the default branch's runs up to the merge base.
     """
-    checkout, branch, commit = catalog.checkout, run.info.branch, run.info.commit
     until = run.started_at + _LOOK_AHEAD if run.info.dated_by_file else run.started_at
     others = (
         each for each in catalog.newest_first(run.info.suite, until=until) if each.identity != run.identity
     )
     by_time = in_order(heapq.merge([run], others, key=lambda each: each.started_at, reverse=True))
-    ancestors = cache(lambda: CommitIndex(checkout.ancestry(commit or "")))
-
-    def is_on_line(each: Entry) -> bool:
-        if every_branch or each.problem or each.info.branch == branch:
-            return True
-        is_default = branch and commit and each.info.branch and each.info.branch == checkout.default_branch
-        return bool(is_default and ancestors().find(each.info.commit or ""))
+    is_on_line = (lambda _: True) if every_branch else line_test(catalog, run)
 
     def from_the_run(entries: Iterable[Entry]) -> Iterator[Entry]:
         return dropwhile(lambda each: each.identity != run.identity, entries)
 
-    line = in_commit_order(checkout, filter(is_on_line, from_the_run(by_time)))
+    line = in_commit_order(catalog.checkout, filter(is_on_line, from_the_run(by_time)))
     return islice(from_the_run(line), 1, None)
+
+
+def line_test(catalog: Catalog, run: Entry) -> Callable[[Entry], bool]:
+    """Whether another run is on this one's line. An unreadable one may be on any."""
+    checkout, branch, commit = catalog.checkout, run.info.branch, run.info.commit
+    ancestors = cache(lambda: CommitIndex(checkout.ancestry(commit or "")))
+
+    def is_on_line(each: Entry) -> bool:
+        if each.problem or each.info.branch == branch:
+            return True
+        is_default = branch and commit and each.info.branch and each.info.branch == checkout.default_branch
+        return bool(is_default and ancestors().find(each.info.commit or ""))
+
+    return is_on_line
 
 
 def in_commit_order(

@@ -98,13 +98,14 @@ class Project:
             options.base_model, options.new_model = map(
                 self.config.aliases.model, (options.base_model, options.new_model)
             )
-        if isinstance(options, ShowOptions | Period | RunsOptions | PruneOptions) and re.fullmatch(
-            r".{45}\.{3}\w{8}", options.suite or ""
-        ):
-            suites = self.answer(Options(), lambda each: each.catalog.suites())
-            options.suite = next(
-                (each for each in suites if short_suite(each) == options.suite), options.suite
-            )
+        if isinstance(options, ShowOptions | Period | RunsOptions | PruneOptions) and options.suite:
+            options.suite = self.whole_suite(options.suite)
+
+    def whole_suite(self, typed: str) -> str:
+        if not re.fullmatch(r".{45}\.{3}\w{8}", typed):
+            return typed
+        suites = self.answer(Options(), lambda each: each.catalog.suites())
+        return next((each for each in suites if short_suite(each) == typed), typed)
 
     def answer(self, options: Options, work: Callable[[Workspace], T]) -> T:
         """Do some work on the project's runs. If the history changes under it, it is done again."""

@@ -7,8 +7,9 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, InputError, counted, listed, short_suite
-from bench_history.model.records import COMPLETED, Caveat
+from bench_history.model.records import COMPLETED
 from bench_history.read import discovery, spooling
 from bench_history.select import git
 from bench_history.select.catalog import Catalog
@@ -25,9 +26,7 @@ _MOST_CANDIDATES = 20
 
 class Resolved(NamedTuple):
     entry: Entry
-    caveats: tuple[Caveat, ...] = ()
-    # The caveats that keep a gate from passing, because this may not be the run that the user meant.
-    blockers: tuple[Caveat, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     is_alias: bool = False
 
 
@@ -54,8 +53,9 @@ def resolve_readable(
         try:
             one = _resolve_one(catalog, reference, suite, is_judged=reference in references[1:] or judged)
             # A branch's last good run is a sound baseline; it is only as the new run that it is stale.
-            is_baseline = _SELECTOR.fullmatch(reference) and reference != references[-1]
-            found[reference] = one._replace(blockers=()) if is_baseline else one
+            if _SELECTOR.fullmatch(reference) and reference != references[-1]:
+                one = one._replace(doubts=tuple(map(_as_older_run, one.doubts)))
+            found[reference] = one
             suite = suite or one.entry.info.suite
             catalog.used[one.entry.identity] = one.entry
         except InputError as error:
@@ -75,6 +75,15 @@ def resolve_readable(
     ]
 
 
+def latest_of(catalog: Catalog, suite: str, commit: str | None) -> Resolved:
+    """The suite's `latest`, among the runs of a commit if one is given."""
+    return check_source(catalog, _by_recency(catalog, "latest", 0, suite, commit), set())
+
+
+def _as_older_run(doubt: Doubt) -> Doubt:
+    return Doubt("run_skipped", doubt.message) if doubt.code == "newer_run_skipped" else doubt
+
+
 def _is_path(reference: str) -> bool:
     return reference == spooling.STANDARD_INPUT or (not is_reserved(reference) and os.path.exists(reference))
 
@@ -90,14 +99,16 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judg
             f"left out {listed(entry.left_out, 5)}; `bench ingest FILE... "
             "--name NAME` makes one run of several files"
         )
-        return Resolved(entry, (Caveat("files_left_out", message),) if entry.left_out else ())
+        return Resolved(entry, (Doubt("files_left_out", message),) if entry.left_out else ())
     entry = _by_name(catalog, reference)
     if entry.problem:
         raise InputError(entry.problem)
     return Resolved(entry)
 
 
-def _by_recency(catalog: Catalog, reference: str, back: int, suite: str | None) -> Resolved:
+def _by_recency(
+    catalog: Catalog, reference: str, back: int, suite: str | None, commit: str | None = None
+) -> Resolved:
     # With no suite to go by, the newest run of any suite that could not be used might be the one meant.
     passed: list[Entry] = []
     if suite is None:
@@ -109,6 +120,8 @@ def _by_recency(catalog: Catalog, reference: str, back: int, suite: str | None) 
     usable: list[Entry] = []
     between: list[Entry] = []
     for entry in catalog.newest_first(suite) if suite else ():
+        if commit and not entry.problem and not git.same_commit(entry.info.commit or "?", commit):
+            continue
         if entry.is_usable:
             usable.append(entry)
             if len(usable) > back:
@@ -117,16 +130,14 @@ def _by_recency(catalog: Catalog, reference: str, back: int, suite: str | None) 
             (between if usable else passed).append(entry)
     if len(usable) <= back:
         raise BenchError(_too_few(catalog, reference, usable, suite, passed + between))
-    skipped = [
-        Caveat("newer_run_skipped", f"passed over the newer run {_unusable(e)}") for e in passed + between
-    ]
+    # A failed run further back does not make the newest one stale.
+    skipped = [Doubt("newer_run_skipped", f"passed over the newer run {_unusable(each)}") for each in passed]
+    skipped += [Doubt("run_skipped", f"passed over the run {_unusable(each)}") for each in between]
     absent = [
-        Caveat("setting_unused", f"run_folders in bench.toml names {name}, which does not exist")
+        Doubt("setting_unused", f"run_folders in bench.toml names {name}, which does not exist")
         for name in missing_folders(catalog.root, catalog.config)
     ]
-    # A failed run further back does not make the newest one stale.
-    blockers = tuple(Caveat(each.code, f"an alias {each.message}") for each in skipped[: len(passed)])
-    return Resolved(usable[back], (*skipped, *absent, *about_order(usable[back:])), blockers, is_alias=True)
+    return Resolved(usable[back], (*skipped, *absent, *about_order(usable[back:])), is_alias=True)
 
 
 def _too_few(
@@ -203,10 +214,10 @@ def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, label: str, 
         lambda each: each.identity != entry.identity, _labelled(catalog, kind, label, entry.info.suite)
     )
     skipped = tuple(
-        Caveat("newer_run_skipped", f"{kind}:{typed} passed over the newer run {_unusable(each)}")
+        Doubt("newer_run_skipped", f"{kind}:{typed} passed over the newer run {_unusable(each)}")
         for each in newer
     )
-    return Resolved(entry, skipped, skipped)
+    return Resolved(entry, skipped)
 
 
 def _labelled(catalog: Catalog, kind: str, value: str, suite: str | None) -> Iterator[Entry]:
@@ -297,14 +308,12 @@ def _candidates(entries: Iterable[Entry]) -> str:
 
 def check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Resolved:
     path = catalog.changed_source(resolved.entry)
-    if not path:
+    # Comparing a stored run with what its file holds now is deliberate.
+    if not path or path in on_disk:
         return resolved
     message = (
         f"{short_path(Path(path))} or a file that belongs to it is new or has changed since "
         f"{resolved.entry.info.name} was stored; the stored "
         "rows are used. `bench ingest --replace` drops them and stores the new ones"
     )
-    changed = Caveat("source_changed", message)
-    # Comparing a stored run with what its file holds now is deliberate.
-    blockers = resolved.blockers if path in on_disk else (*resolved.blockers, changed)
-    return resolved._replace(caveats=(*resolved.caveats, changed), blockers=blockers)
+    return resolved._replace(doubts=(*resolved.doubts, Doubt("source_changed", message)))

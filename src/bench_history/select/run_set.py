@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from bench_history.model.doubts import UNREAD_STATUS
 from bench_history.model.errors import NoMatchError, listed
 from bench_history.model.measures import USAGE, Kind, Measure, resolve_measure
 from bench_history.model.records import RunInfo
@@ -75,7 +76,7 @@ class RunSet:
         """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
         if scenarios or categories:
             self.only = keys_matching(
-                self.scenarios,
+                [self.scenarios, self.described_by([-1, 0])],
                 self.titles() | dict(self.former_keys) if scenarios else {},
                 scenarios,
                 categories,
@@ -86,6 +87,26 @@ class RunSet:
         return resolve_measure(
             metric, self._kind(metric), self.catalog.config, recorded_lower=self._is_lower(metric)
         )
+
+    def own_unit(self, index: int) -> tuple[str | None, float]:
+        """The unit in which a run has the measure, and what converts that into the measure's."""
+        placed, factor = self._placed[index], self._own_sides[index].factor
+        own = placed.run.info.unit if self.measure.kind == "score" else placed.column_unit
+        return own or self.measure.unit, factor
+
+    @property
+    def trials_are_independent(self) -> bool:
+        """Repeated timings within one run are not."""
+        measure = self.measure
+        return not measure.is_quantity and (not measure.lower_is_better or self.infos[-1].verdicts_inferred)
+
+    def unread(self, model: str) -> dict[str, float]:
+        """By key, the share of the last run's trials that pass only because their status was not read."""
+        if all(note.code != UNREAD_STATUS for note in self.infos[-1].notes):
+            return {}
+        group = self._group_of(-1)
+        ids, shares = series.passed_by_default(group.connection, self._own_sides[-1], model)
+        return dict(zip((group.keys_by_id[int(each)] for each in ids), shares.tolist(), strict=True))
 
     def tags(self, index: int) -> list[str]:
         stored, connection = self.entries[index].stored, self.catalog.connection
@@ -242,8 +263,12 @@ class RunSet:
     @cached_property
     def scenarios(self) -> Scenarios:
         """As the newest run describes them, else the one before."""
+        return self.described_by(range(len(self._placed))[-2:])
+
+    def described_by(self, indexes: Iterable[int]) -> Scenarios:
+        """Of these runs, a later one in the list has the last word."""
         categories, clusters = (np.full(len(self.keys), None) for _ in range(2))
-        for index in range(len(self._placed))[-2:]:
+        for index in indexes:
             connection, run, *_ = self._placed[index]
             for kind, labels in (("category", categories), ("cluster", clusters)):
                 ids, names = descriptions.labels_by_id(connection, run.id, kind)
@@ -275,7 +300,11 @@ class RunSet:
     def _as_asked(self, info: RunInfo, lower_flag: bool | None, threshold: float | None) -> RunInfo:
         """A run's description as if it had been read now. One run's threshold holds for them all."""
         own = self.catalog.config.metrics.get(info.score_name)
-        choices = (lower_flag, own.lower_is_better if own else None, info.lower_is_better)
+        choices = (
+            lower_flag,
+            own.lower_is_better if own else None,
+            info.lower_is_better or info.score_name in USAGE,
+        )
         info = replace(info, lower_is_better=next(each for each in choices if each is not None))
         if threshold is None or threshold == info.pass_threshold:
             return info

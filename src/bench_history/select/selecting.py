@@ -55,6 +55,7 @@ def summarise(entries: Sequence[Entry], infos: Sequence[RunInfo]) -> list[RunSum
                 format=info.format,
                 score=info.score_name,
                 lower_is_better=info.lower_is_better,
+                has_verdicts=info.has_verdicts,
                 commit=info.commit,
                 branch=info.branch,
                 source=entry.location,

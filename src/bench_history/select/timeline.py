@@ -2,28 +2,31 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, UsageError, counted, listed, short_suite
 from bench_history.model.options import Period
-from bench_history.model.records import Caveat
 from bench_history.read.times import earliest
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry, about_order
-from bench_history.select.lines import MOST_REORDERED, in_commit_order, runs_before
+from bench_history.select.lines import MOST_REORDERED, in_commit_order, line_test, runs_before
 from bench_history.select.references import resolve
 
 
 class Timeline(NamedTuple):
     suite: str
     entries: list[Entry]  # oldest first
-    warnings: list[Caveat]
+    warnings: list[Doubt]
     has_older: bool
     left_out: list[Entry]  # incomplete, unscored or unreadable
 
 
-def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Timeline:
+def timeline(
+    catalog: Catalog, period: Period, until: Entry | None = None, *, every_branch: bool = False
+) -> Timeline:
+    """Without --branch, the line that leads to `until`, else the present one."""
     since = parse_since(str(period.since)) if period.since else None
     suite = until.info.suite if until else period.suite
     if not suite:
@@ -38,11 +41,13 @@ def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Ti
     # Runs older than `since` are cut off by time, before any changes places.
     recent = takewhile(lambda each: not since or each.started_at >= since, catalog.newest_first(suite))
     most = MOST_REORDERED if period.last else None
-    for entry in (
-        runs_before(catalog, until, every_branch=True)
-        if until
-        else in_commit_order(catalog.checkout, recent, most)
-    ):
+    tip = until or (None if every_branch or period.branch else _present_tip(catalog, suite))
+    line = in_commit_order(catalog.checkout, recent, most)
+    is_on_line, others = line_test(catalog, tip) if tip else lambda _: True, set[str]()
+    for entry in runs_before(catalog, until, every_branch=True) if until else line:
+        if not period.branch and not is_on_line(entry):
+            others.add(entry.info.branch or "no branch")
+            continue
         if since and entry.started_at < since:
             continue
         if period.branch not in (None, entry.info.branch) and not entry.problem:
@@ -53,18 +58,31 @@ def timeline(catalog: Catalog, period: Period, until: Entry | None = None) -> Ti
         (entries if entry.is_usable else passed).append(entry)
     if not entries:
         raise BenchError(_nothing_in(catalog, suite, period))
-    return Timeline(suite, entries[::-1], _warnings(entries, passed), has_older, passed)
+    return Timeline(suite, entries[::-1], _warnings(entries, passed, others), has_older, passed)
 
 
-def _warnings(entries: list[Entry], passed: list[Entry]) -> list[Caveat]:
+def _present_tip(catalog: Catalog, suite: str) -> Entry | None:
+    """The newest run of the checkout's branch, else of the default branch, else of any."""
+    newest: dict[str | None, Entry] = {}
+    for entry in islice(catalog.newest_first(suite), MOST_REORDERED):
+        if entry.is_usable:
+            newest.setdefault(entry.info.branch, entry)
+    checkout = catalog.checkout
+    present = (checkout.branch, checkout.default_branch) if len(newest) > 1 else ()
+    return next(
+        (newest[each] for each in present if each and each in newest), next(iter(newest.values()), None)
+    )
+
+
+def _warnings(entries: list[Entry], passed: list[Entry], other_branches: set[str]) -> list[Doubt]:
     warnings = about_order(entries)
     if passed:
         names = listed((each.info.name for each in passed), 5)
         message = f"left out {counted(len(passed), 'run')} without complete scores: {names}"
-        warnings.append(Caveat("incomplete_run", message))
-    if len(branches := sorted({each.info.branch for each in entries if each.info.branch})) > 1:
-        message = f"these runs are from several branches ({listed(branches, 5)}); --branch follows one"
-        warnings.append(Caveat("branches_mixed", message))
+        warnings.append(Doubt("run_skipped", message))
+    if other_branches:
+        message = f"left out the runs of {listed(sorted(other_branches), 5)}; --branch follows another line"
+        warnings.append(Doubt("other_branches", message))
     return warnings
 
 

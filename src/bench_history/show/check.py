@@ -1,12 +1,15 @@
 """`bench check` as a document, as CSV and as JUnit."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
 from bench_history.model.errors import counted, short_suite
-from bench_history.model.reports.check import CheckReport
-from bench_history.show import diff as render_diff
+from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
+from bench_history.model.reports.diff import Check
+from bench_history.show import diff as show_diff
 from bench_history.show import findings, junit, words
 from bench_history.show.data import as_csv
 from bench_history.show.document import (
@@ -21,10 +24,11 @@ from bench_history.show.document import (
     Verbatim,
 )
 
+_MOST_PASSES_LISTED = 4
 _MARKS = {
-    "passed": Toned("pass", "good"),
     "failed": Toned("FAIL", "bad"),
     "undecided": Toned("UNDECIDED", "warning"),
+    "passed": Toned("pass", "good"),
 }
 
 
@@ -39,44 +43,69 @@ def headline(report: CheckReport) -> str:
     return Toned(f"Check passed: {total}.", "good")
 
 
-def document(report: CheckReport, why_command: str, *, with_diff: bool) -> list[Block]:
-    """`with_diff` folds the whole diff in, for a pull request's readers who cannot run it."""
-    base = f"against {words.run_name(report.base)}" if report.base else "with no base"
-    rows = [[_MARKS[each.outcome], each.rule, each.message] for each in report.checks]
-    blocks: list[Block] = [
-        Paragraph(headline(report)),
-        Paragraph(f"Suite {short_suite(report.new.suite)}: {words.run_name(report.new)}, {base}"),
-        Table(["Outcome", "Rule", "Figures"], rows, "wtt"),
-        *words.warnings(report.warnings),
-    ]
-    if not report.diff:
-        return blocks
-    failed = {each.model for each in report.checks if each.outcome == "failed"}
-    reasons = [
-        line
-        for model in report.diff.models
-        if model.model in failed and model.findings
-        for line in (f"{model.label}:", *(Detail(findings.sentence(each)) for each in model.findings[:3]))
-    ]
-    blocks += [Heading("What stands out", 3), Bullets(reasons)] if reasons else []
-    if with_diff:
-        return [
-            *blocks,
-            Fold(
-                "The whole diff", render_diff.document(replace(report.diff, warnings=[]), None, why_command)
-            ),
-        ]
-    return (
-        [*blocks, Heading("To see why", 3), Verbatim([why_command])] if report.outcome == "failed" else blocks
-    )
+def document(report: CheckReport, why_command: Callable[[Suspect], str], *, with_diff: bool) -> list[Block]:
+    """`with_diff` folds each whole diff in, for a pull request's readers who cannot run it."""
+    blocks: list[Block] = [Paragraph(headline(report))]
+    if len(report.suites) > 1:
+        rows = [[_MARKS[each.outcome], short_suite(each.suite), _runs(each)] for each in report.suites]
+        blocks.append(Table(["Outcome", "Suite", "Run"], rows, "wtt"))
+    blocks += words.warnings(each for each in report.warnings if each.code == "suite_not_run")
+    worst_first = sorted(report.suites, key=lambda each: list(_MARKS).index(each.outcome))
+    blocks += [block for each in worst_first for block in _suite(each, why_command)]
+    for each in worst_first if with_diff else ():
+        if each.diff:
+            command = why_command(each.suspect or Suspect.of(each.diff.base, each.diff.new))
+            title = "The whole diff" + f" of {short_suite(each.suite)}" * (len(report.suites) > 1)
+            blocks.append(Fold(title, show_diff.document(replace(each.diff, warnings=[]), None, command)))
+    return blocks
+
+
+def _runs(suite: SuiteCheck) -> str:
+    if not suite.new:
+        return "no run to judge"
+    base = f"against {words.run_name(suite.base)}" if suite.base else "with no base"
+    return f"{words.run_name(suite.new)}, {base}"
+
+
+def _suite(suite: SuiteCheck, why_command: Callable[[Suspect], str]) -> Iterator[Block]:
+    yield Paragraph(f"Suite {short_suite(suite.suite)}: {_runs(suite)}")
+    yield Table(["Outcome", "Rule", "Figures"], list(_rows(suite.checks)), "wtt")
+    said = {each.message for each in suite.checks}
+    yield from words.obstacles(each for each in suite.warnings if each.message not in said)
+    yield from words.warnings(each for each in suite.warnings if not each.blocks)
+    failed = {each.model for each in suite.checks if each.outcome == "failed"}
+    causes: list[str] = []
+    for model in suite.diff.models if suite.diff else ():
+        # The rules judge shared scenarios, so added and removed ones explain no failure.
+        own = [each for each in model.findings if each.kind != "scenario_set" and model.model in failed]
+        causes += [f"{model.label}:", *(Detail(findings.sentence(each)) for each in own[:3])] if own else []
+    yield from (Heading("What stands out", 3), Bullets(causes)) if causes else ()
+    yield from (Heading("To see why", 3), Verbatim([why_command(suite.suspect)])) if suite.suspect else ()
+
+
+def _rows(checks: Sequence[Check]) -> Iterator[list[str]]:
+    """Where many models pass a rule, they share a line."""
+    for rule, group in groupby(checks, lambda each: each.rule):
+        own = list(group)
+        passes = [each for each in own if each.outcome == "passed"]
+        is_folded = len(passes) > _MOST_PASSES_LISTED
+        shown = (each for each in own if not is_folded or each.outcome != "passed")
+        yield from ([_MARKS[each.outcome], rule, each.message] for each in shown)
+        if is_folded:
+            yield [_MARKS["passed"], rule, counted(len({each.model for each in passes}), "model")]
 
 
 def csv(report: CheckReport) -> str:
     """Warnings are rows too, since a wrong base changes what every other row means."""
-    rows = [[each.rule, each.model, each.outcome, each.code, each.message] for each in report.checks]
-    rows += [[None, None, "warning", each.code, each.message] for each in report.warnings]
-    return as_csv(["rule", "model", "outcome", "code", "message"], rows)
+    rows = [
+        [each.rule, each.model, each.outcome, each.code, each.message, each.suite] for each in report.checks
+    ]
+    rows += [[None, None, "warning", each.code, each.message, None] for each in report.warnings]
+    return as_csv(["rule", "model", "outcome", "code", "message", "suite"], rows)
 
 
 def as_junit(report: CheckReport) -> str:
-    return junit.of_checks(f"bench check {report.new.run}", report.checks, report.warnings)
+    name = f"bench check {' '.join(each.new.run if each.new else each.suite for each in report.suites)}"
+    return junit.junit(
+        name, report.checks, report.warnings, [each.diff for each in report.suites if each.diff]
+    )

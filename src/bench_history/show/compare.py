@@ -99,9 +99,9 @@ def _model(model: ModelComparison, scale: int, level: int) -> Iterator[Block]:
         "Current",
         "Change (points)" if scale == 100 else "Change",
         "Change (%)",
-        "Evidence",
+        "Verdict",
     ]
-    yield Table(headers, [[*figures, percent, words.verdict(model.evidence)]], "nnnnw")
+    yield Table(headers, [[*figures, percent, words.verdict(model.verdict)]], "nnnnw")
     shared = model.shared
     if not shared:
         yield Paragraph("Not judged: the model is in one run only, or the scores are different measures.")
@@ -110,7 +110,7 @@ def _model(model: ModelComparison, scale: int, level: int) -> Iterator[Block]:
         limit = ""
         if shared.held_back_by == "too_few_pairs":
             limit = " That is too few for any outcome to be significant."
-        elif model.evidence == "inconclusive" and shared.detectable:
+        elif model.verdict == "within_noise" and shared.detectable:
             limit = f" A change smaller than about {_score(shared.detectable, scale)} could go unseen."
         result = f"{_step(shared.delta, scale)} ({words.test_result(shared, scale, _DIGITS[scale])})"
         yield Paragraph(f"On the {counted(shared.scenarios, 'shared scenario')}: {result}.{limit}")

@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Any
 
 from bench_history.model.errors import counted, listed
-from bench_history.model.reports.baseline import NOT_JUDGED
 from bench_history.model.reports.diff import CHANGE_KINDS, LARGEST_FALLS, Change, ChangeKind, Diff, ModelDiff
 from bench_history.show import answers, sentences, words
 from bench_history.show.data import as_csv
@@ -40,7 +39,7 @@ def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
     scope = ", shared scenarios only" if diff.shared_only else ""
     lead = [sentences.headline(diff)]
     if diff.gate:
-        lead.insert(diff.gate.outcome == "passed", sentences.gate_line(diff.gate))
+        lead.insert(diff.gate.outcome == "passed", sentences.gate_line(diff))
     blocks: list[Block] = [
         *map(Paragraph, lead),
         Paragraph(
@@ -49,17 +48,19 @@ def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
             )
         ),
         _model_table(diff),
+        *words.obstacles(diff.warnings),
+        Heading("To see why", 3),
+        Verbatim([why_command]),
     ]
+    if explanations := sentences.explanations(diff):
+        blocks.append(
+            Bullets([line for _, (what, *rest) in explanations for line in (what, *map(Detail, rest))])
+        )
     if windows := sentences.history_lines(diff):
         blocks.append(Bullets([Toned(each, "quiet") for each in windows]))
-    blocks += words.warnings(diff.warnings)
-    explanations = [
-        sentences.explanation(model, diff) for model in diff.models if sentences.needs_attention(model)
-    ]
-    if explanations:
-        blocks.append(Bullets([line for what, *rest in explanations for line in (what, *map(Detail, rest))]))
+    blocks += words.warnings(each for each in diff.warnings if not each.blocks)
     blocks += _breakdowns(diff)
-    within_noise = [m for m in diff.models if m.evidence != "worse" and limit is None]
+    within_noise = [m for m in diff.models if m.verdict != "worse" and limit is None]
     folded = {model.model for model in within_noise}
     shown = [each for each in diff.changes if each.change != "fell" or each.model not in folded]
     for kind in CHANGE_KINDS:
@@ -67,8 +68,7 @@ def document(diff: Diff, limit: int | None, why_command: str) -> list[Block]:
             blocks.append(_changes(diff, kind, changes, most))
     if len(shown) < len(diff.changes):
         blocks.append(_folded_falls(diff, within_noise))
-    blocks += _outputs(shown, most, diff.lower_is_better)
-    return [*blocks, Heading("To see why", 3), Verbatim([why_command])]
+    return [*blocks, *_outputs(shown, most, diff.lower_is_better)]
 
 
 def _folded_falls(diff: Diff, models: Sequence[ModelDiff]) -> Block:
@@ -78,9 +78,7 @@ def _folded_falls(diff: Diff, models: Sequence[ModelDiff]) -> Block:
         if len(models) == len(diff.models)
         else f" of {listed((each.label for each in models), _MOST_NAMED)}"
     )
-    text = (
-        f"Within noise, {counted(fell, 'score')}{whose} fell and {rose:,} rose; --limit 10 lists the worst."
-    )
+    text = f"{counted(fell, 'score')}{whose} fell and {rose:,} rose; --limit 10 lists the worst."
     return Paragraph(Toned(text, "quiet"))
 
 
@@ -102,10 +100,10 @@ def _outputs(changes: Sequence[Change], most: int | None, lower_is_better: bool)
 
 def csv(diff: Diff) -> str:
     """One table: `kind` is `model` for a model's row, and otherwise says what the row lists."""
-    histories = [each.baseline or NOT_JUDGED for each in diff.models]
     models = [
-        _model_record(m) | {"baseline": b.verdict, "baseline_runs": b.runs}
-        for m, b in zip(diff.models, histories, strict=True)
+        _model_record(m)
+        | {"baseline": m.baseline.verdict, "baseline_runs": m.baseline.runs, "verdict": m.verdict}
+        for m in diff.models
     ]
     rows = [*models, *_detail_records(diff)]
     headers = list(
@@ -113,13 +111,13 @@ def csv(diff: Diff) -> str:
             [*_model_record(diff.models[0]), "scenario", "name", "contribution", "flaky", "reasons"]
         )
     )
-    # A wrong base changes what every other row means, so that warning is a row too.
+    # These change what every other row means, so they are rows too.
     rows += [
         {"kind": "warning", "name": w.code, "reasons": w.message}
         for w in diff.warnings
-        if w.code == "baseline_behind"
+        if w.blocks or w.code == "baseline_behind"
     ]
-    headers += ["baseline", "baseline_runs"]
+    headers += ["baseline", "baseline_runs", "verdict"]
     if any(change.texts for change in diff.changes):
         headers += ["input", "expected", "base_output", "new_output", "explanation"]
     return as_csv(headers, ([row.get(header) for header in headers] for row in rows))
@@ -132,18 +130,17 @@ def _model_table(diff: Diff) -> Table:
             words.number(model.base.avg_score if model.base else None),
             words.number(model.new.avg_score if model.new else None),
             words.change(model.delta),
-            words.counts(model.base),
-            words.counts(model.new),
+            words.counts(model.base, diff.base),
+            words.counts(model.new, diff.new),
             words.MISSING if model.regressed is None else Toned("YES", "bad") if model.regressed else "no",
-            words.verdict(model.evidence),
-            words.verdict((model.baseline and model.baseline.verdict) or words.MISSING),
+            words.verdict(model.verdict),
         ]
         for model in diff.models
     ]
     return Table(
-        ["Model", "Base", "New", "Delta", "Base P/F/E", "New P/F/E", "Regressed", "Evidence", "History"],
+        ["Model", "Base", "New", "Delta", "Base P/F/E", "New P/F/E", "Regressed", "Verdict"],
         rows,
-        "tnnnnnwww",
+        "tnnnnnww",
     )
 
 

@@ -79,7 +79,7 @@ def details(run: RunDetails) -> list[Block]:
             m.model,
             words.number(m.avg_score),
             f"{m.scenarios:,}",
-            words.counts(m),
+            words.counts(m, run),
             f"{m.hard_failures:,}",
             f"{m.unscored:,}",
             f"{m.skipped:,}",

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from bench_history.model.errors import counted, listed
+from bench_history.model.errors import listed
 from bench_history.model.reports.why import ModelFindings, Scenario, SetupChange, Why
-from bench_history.show import answers, findings, words
+from bench_history.show import answers, findings, sentences, words
 from bench_history.show.document import Block, Bullets, Detail, Heading, Paragraph, Table, Toned, Verbatim
 
 DEFAULT_SCENARIOS = 3
@@ -22,14 +22,18 @@ def document(why: Why, limit: int | None, *, named: bool) -> list[Block]:
         )
     ]
     if not named:
-        blocks += [Bullets(list(_findings(why.models))), *_what_changed(why)]
+        blocks += [
+            Bullets(list(_findings(why.models, why.unit))),
+            *words.obstacles(why.warnings),
+            *_what_changed(why),
+        ]
     shown = why.scenarios if named or limit is not None else _distinct(why.scenarios)[:DEFAULT_SCENARIOS]
     for each in shown:
         blocks += [
             Heading(f"{each.scenario}, {each.model}: {words.movement(each.change, why.lower_is_better)}", 3),
             *_scenario(each),
         ]
-    blocks += words.warnings(why.warnings)
+    blocks += words.warnings(each for each in why.warnings if named or not each.blocks)
     notes = []
     if any("[-" in line or "{+" in line for each in shown for line in answers.brief(each)):
         notes.append(answers.LEGEND)
@@ -38,35 +42,27 @@ def document(why: Why, limit: int | None, *, named: bool) -> list[Block]:
     return [*blocks, Paragraph(Toned(" ".join(notes), "quiet"))] if notes else blocks
 
 
-def _findings(models: Sequence[ModelFindings]) -> Iterator[str]:
+def _findings(models: Sequence[ModelFindings], unit: str | None) -> Iterator[str]:
     """Among many models, those about which there is nothing to say share one line."""
-    quiet = [each for each in models if not each.findings and each.evidence in ("inconclusive", "unchanged")]
+    quiet = [each for each in models if not each.findings and each.verdict in ("within_noise", "unchanged")]
     folded = quiet if len(quiet) > _MOST_QUIET else []
     for model in (each for each in models if each not in folded):
-        yield Toned(_verdict(model), "bad" if model.evidence == "worse" else "strong")
+        yield Toned(_verdict(model), "bad" if model.verdict == "worse" else "strong")
         yield from (Detail(findings.sentence(each)) for each in model.findings)
         if not model.findings and model.evidence != "not_comparable":
-            yield Detail("No cause stands out.")
+            yield from map(Detail, sentences.signals(model.baseline, unit) or ["No cause stands out."])
     if folded:
         names = listed((each.model for each in folded), 5)
-        yield f"No cause stands out for {names}, and no change is shown to be more than noise."
+        yield f"No cause stands out for {names}, and no change is more than noise."
 
 
 def _verdict(model: ModelFindings) -> str:
     label = model.model if model.base_model in (None, model.model) else f"{model.base_model} vs {model.model}"
-    verdicts = {
-        "worse": "worse beyond noise",
-        "better": "better beyond noise",
-        "inconclusive": "within noise",
-    }
     shared = model.shared
-    if not shared or not shared.scenarios:
-        return f"{label}: no scenario is scored in both runs."
-    if shared.held_back_by == "too_few_pairs":
-        verdicts["inconclusive"] = "which are too few to tell from noise"
-    change = f"{words.change(shared.delta)} on {counted(shared.scenarios, 'shared scenario')}"
-    averages = f"{words.number(model.base)} to {words.number(model.new)}"
-    return f"{label}: {averages}; {change}, {verdicts.get(model.evidence, model.evidence)}."
+    what = (
+        sentences.on_shared(shared) if shared and shared.scenarios else "no scenario is scored in both runs"
+    )
+    return f"{label}: {what}{f', {words.verdict(model.verdict)}' if model.verdict else ''}."
 
 
 def _what_changed(why: Why) -> Iterator[Block]:

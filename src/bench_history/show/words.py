@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import p_value
-from bench_history.model.records import Caveat
-from bench_history.model.reports.diff import Shared
+from bench_history.model.reports.diff import Shared, Verdict
 from bench_history.model.reports.figures import Totals
 from bench_history.model.reports.runs import RunSummary
-from bench_history.show.document import Block, Bullets, Toned
+from bench_history.show.document import Block, Bullets, Tone, Toned
 
 MISSING = "N/A"
+_VERDICT_TONES: dict[Verdict | None, Tone] = {"worse": "bad", "undecided": "warning", "better": "good"}
 
 
 def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str:
@@ -31,12 +32,12 @@ def change(value: float | None, digits: int = 3) -> str:
     return number(value, digits, signed=True)
 
 
+def interval(ends: tuple[float, float], scale: int = 1, digits: int = 3) -> str:
+    return f"95% interval {change(ends[0] * scale, digits)} to {change(ends[1] * scale, digits)}"
+
+
 def test_result(shared: Shared, scale: int = 1, digits: int = 3) -> str:
-    parts = (
-        [f"95% interval {change(shared.ci[0] * scale, digits)} to {change(shared.ci[1] * scale, digits)}"]
-        if shared.ci
-        else []
-    )
+    parts = [interval(shared.ci, scale, digits)] if shared.ci else []
     if shared.p is not None:
         parts.append(p_value(shared.p))
     if shared.p_adjusted is not None and shared.p_adjusted != shared.p:
@@ -44,8 +45,13 @@ def test_result(shared: Shared, scale: int = 1, digits: int = 3) -> str:
     return ", ".join(parts)
 
 
-def counts(totals: Totals | None) -> str:
-    return f"{totals.passed}/{totals.failed}/{totals.errored}" if totals else MISSING
+def counts(totals: Totals | None, run: RunSummary) -> str:
+    """Graded scores without verdicts neither pass nor fail."""
+    if not totals:
+        return MISSING
+    return (
+        f"{totals.passed}/{totals.failed}/{totals.errored}" if run.has_verdicts else f"-/-/{totals.errored}"
+    )
 
 
 def when(time: datetime | None) -> str:
@@ -78,16 +84,21 @@ def record(passed: int, trials: int) -> str:
     return f"passed {passed:,} of {trials:,}"
 
 
-def verdict(word: str) -> str:
-    if word in ("worse", "regressed", "unusual"):
-        return Toned(word, "bad")
-    return Toned(word, "good") if word in ("better", "improved") else word.replace("_", " ")
+def verdict(word: Verdict | None) -> str:
+    text = (word or MISSING).replace("_", " ")
+    return Toned(text, _VERDICT_TONES[word]) if word in _VERDICT_TONES else text
 
 
-def warning(caveat: Caveat) -> str:
-    return Toned(f"Warning ({caveat.code}): {caveat.message}", "warning")
+def warning(doubt: Doubt) -> str:
+    return Toned(f"Warning ({doubt.code}): {doubt.message}", "warning")
 
 
-def warnings(caveats: Iterable[Caveat]) -> list[Block]:
-    items = [warning(caveat) for caveat in caveats]
+def obstacles(doubts: Iterable[Doubt]) -> list[Block]:
+    """Those that keep a gate from passing."""
+    items = [Toned(f"Undecided ({each.code}): {each.message}", "bad") for each in doubts if each.blocks]
+    return [Bullets(items)] if items else []
+
+
+def warnings(doubts: Iterable[Doubt]) -> list[Block]:
+    items = [warning(doubt) for doubt in doubts]
     return [Bullets(items)] if items else []

@@ -51,14 +51,15 @@ class Assessment(NamedTuple):
     # With only the base to go by, half the paired test's p. A model that got better then eases the
     # correction for the others, just as it does for `worse`.
     paired_p: float
+    clusters: int | None  # how many the paired scenarios form, where any are declared
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     signals: list[Signal]
     could_fire: bool
 
 
-def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules) -> Assessment:
+def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules, window: Window | None = None) -> Assessment:
     """The last two rows are the base and the new run, and have a scored scenario in common."""
     paired = columns = np.flatnonzero(~np.isnan(matrix.scores[-2:]).any(axis=0))
     clusters = scenarios.clusters_among(paired)
@@ -67,7 +68,7 @@ def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules) -> Assessment:
     )
     if scores.shape[1] < len(paired):
         columns = paired[np.unique(clusters, return_index=True)[1]]  # a cluster goes by its first scenario
-    window = choose_window(scores[:-1])
+    window = window or choose_window(scores[:-1])
     rows = [*window.kept, len(scores) - 1]
     tests = [
         _averages(np.vstack([since_own_breaks(scores[window.kept]), scores[-1]]), columns, scenarios, rules)
@@ -81,7 +82,10 @@ def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules) -> Assessment:
     are_verdicts = np.allclose(last_two.scores, _as_scores(last_two, rules))
     paired_p = (paired_test(sample_of(*scores[rows])).p or 0.0) / 2 if len(rows) == 2 else 1.0
     smallest = min(least for _, least in (tests if are_verdicts else tests[:1]))
-    return Assessment(window, [each for found, _ in tests for each in found], smallest, paired_p)
+    candidates = [each for found, _ in tests for each in found]
+    return Assessment(
+        window, candidates, smallest, paired_p, len(columns) if len(columns) < len(paired) else None
+    )
 
 
 def _as_scores(matrix: Matrix, rules: Rules) -> Scores:
@@ -90,14 +94,14 @@ def _as_scores(matrix: Matrix, rules: Rules) -> Scores:
     return failing if rules.lower_is_better else 1 - failing
 
 
-def decide(assessments: Sequence[Assessment], alpha: float) -> list[Verdict]:
+def decide(assessments: Sequence[Assessment], alpha: float) -> list[Decision]:
     """Each model's level is half of alpha, with Holm's correction across the models."""
     p_values = [min([own.paired_p, *(each.p for each in own.candidates)]) for own in assessments]
-    verdicts = []
+    decisions = []
     for own, level in zip(assessments, holm_levels(p_values, alpha / 2), strict=True):
         fired = sorted((each for each in own.candidates if each.p < level), key=lambda each: each.p)
-        verdicts.append(Verdict(list(_merged([each.signal for each in fired])), own.smallest_p < level))
-    return verdicts
+        decisions.append(Decision(list(_merged([each.signal for each in fired])), own.smallest_p < level))
+    return decisions
 
 
 def _merged(signals: Sequence[Signal]) -> Iterator[Signal]:

@@ -1,6 +1,4 @@
-"""From paired scores to what the tests take: sums of differences, the worst case, and the largest falls."""
-
-from collections.abc import Collection
+"""From paired scores to what the tests take: sums of differences, what is lacking, and the largest falls."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,29 +34,29 @@ def score_range(rows: PairedRows) -> tuple[float, float]:
     return (float(scores.min()), float(scores.max())) if scores.size else (0.0, 0.0)
 
 
-def at_worst(rows: PairedRows, measure: Measure) -> tuple[int, Sample] | None:
-    """How many scenarios lost scores since the base, and the sample if those had been the worst possible."""
+def lost_scores(rows: PairedRows) -> Scores:
+    """For each scenario that both runs have, the share of the base's scores that the new run lacks."""
     base, new = rows.in_both
-    lost = np.flatnonzero((new.lost > base.lost) & ~np.isnan(base.score))
-    if not lost.size:
-        return None
-    worst, filled = measure.worst(*score_range(rows)), new.score.copy()
-    share = (new.lost[lost] - base.lost[lost]) / (1 - base.lost[lost])
-    filled[lost] = np.nan_to_num(filled[lost], nan=worst) * (1 - share) + worst * share
-    return lost.size, sample_of(base.score, filled)._replace(is_binary=False)
+    more = np.maximum(new.lost - base.lost, 0) / np.where(base.lost < 1, 1 - base.lost, 1)
+    return np.where(np.isnan(base.score), 0, np.where(np.isnan(new.score), 1, more))
 
 
-def largest_falls(
-    rows: PairedRows, measure: Measure, other_than: Collection[int]
-) -> dict[int, tuple[float, float]]:
-    """By scenario ID, the base's score and the new one. Those that tie for the last place are all there."""
+def missing_trials(rows: PairedRows) -> Scores:
+    """Likewise the share of trials. Fewer trials of every scenario are a choice, and none is then missing."""
     base, new = rows.in_both
-    sizes = _real_differences(base.score, new.score) * (1 if measure.lower_is_better else -1)
-    falls = np.flatnonzero((sizes > 0) & ~np.isin(new.scenario_ids, list(other_than)))
+    if not rows.present or base.trials.min() < base.trials.max():
+        return np.zeros(rows.present)
+    return np.maximum(1 - new.trials / float(min(base.trials[0], new.trials.max())), 0)
+
+
+def largest_falls(rows: PairedRows, measure: Measure, among: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Their places. Those that tie for the last are all there."""
+    base, new = rows.in_both
+    sizes = _real_differences(base.score, new.score) * -measure.sign
+    falls = np.flatnonzero((sizes > 0) & among)
     if len(falls) > LARGEST_FALLS:
         falls = falls[sizes[falls] >= np.partition(sizes[falls], -LARGEST_FALLS)[-LARGEST_FALLS]]
-    ids, before, after = (each[falls].tolist() for each in (new.scenario_ids, base.score, new.score))
-    return dict(zip(ids, zip(before, after, strict=True), strict=True))
+    return falls
 
 
 def _real_differences(base: Scores, new: Scores) -> Scores:

@@ -1,26 +1,27 @@
 """Two runs paired by scenario in SQL: averages, what broke, and the paired scores for the statistics.
 
-There is no FULL OUTER JOIN: SQLite lacks it before 3.39 and takes quadratic time over it after.
+A left join from each side stands for a FULL OUTER JOIN, which SQLite lacks before 3.39 and takes quadratic
+time over after.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Double,
-    FromClause,
     Integer,
     and_,
     bindparam,
+    case,
     func,
     literal_column,
-    null,
     select,
-    true,
 )
 
 from bench_history.model.measures import Measure
@@ -30,7 +31,7 @@ from bench_history.model.reports.figures import (
     ScenarioPair,
     Totals,
 )
-from bench_history.model.reports.paired_rows import Column, PairedRows, SideRows
+from bench_history.model.reports.paired_rows import BROKE, FIXED, REMOVED, Column, PairedRows, SideRows
 from bench_history.store import descriptions
 from bench_history.store.arrays import fetch_columns
 from bench_history.store.bulk import fetch_plain
@@ -40,7 +41,6 @@ from bench_history.store.totals import as_totals, totals_of, totals_query
 
 # A base model's name and a new model's.
 Models = tuple[str, str]
-Kind = Literal["broke", "fixed", "added", "removed", "paired"]
 
 _HALF = literal_column("0.5", Double)
 
@@ -75,31 +75,37 @@ class Pairing:
         """Every scenario of either run. What the totals already tell is not fetched."""
         totals = self._totals_of(models)
         names = tuple(map(_telling_columns, totals))
-        ids, *columns = fetch_columns(self._connection, *self._bound(models, self._paired_rows, names))
-        sides = []
-        for index, own in enumerate((columns[: len(names[0])], columns[len(names[0]) :])):
-            table = np.array([ids, *own])
-            if totals[index].scenarios > len(ids):
-                query = self._bound(models, self._lone_rows, index, names[index])
-                table = np.hstack([table, fetch_columns(self._connection, *query)])
-            sides.append(_side_rows(table, names[index]))
-        return PairedRows(sides[0], sides[1], len(ids))
+        table = fetch_columns(self._connection, *self._bound(models, self._base_rows, names))
+        is_removed = table[0] == REMOVED
+        present = len(is_removed) - int(is_removed.sum())
+        if is_removed.any():
+            table = table[:, np.argsort(is_removed, kind="stable")]
+        fates, base, new = table[0], table[1 : 2 + len(names[0])], table[2 + len(names[0]) :, :present]
+        new = np.vstack([base[0, :present], new])
+        if totals[1].scenarios > present:
+            added = fetch_columns(self._connection, *self._bound(models, self._added_rows, names[1]))
+            new = np.hstack([new, added])
+        return PairedRows(
+            _side_rows(base, names[0]), _side_rows(new, names[1]), present, fates[:present].astype(np.int8)
+        )
 
-    def changes(self, models: Models, present: int, *, with_verdicts: bool) -> dict[str, list[ScenarioPair]]:
-        """By kind, given how many scenarios both runs have. The totals tell where there is none."""
-        base, new = self._totals_of(models)
-        possible: dict[Kind, int] = {
-            "broke": with_verdicts and new.hard_failures,
-            "fixed": with_verdicts and base.hard_failures,
-            "added": new.scenarios - present,
-            "removed": base.scenarios - present,
-        }
-        return {kind: self.scenarios(models, kind) if any_ else [] for kind, any_ in possible.items()}
+    def named(self, rows: PairedRows, places: NDArray[np.int64], kind: str) -> list[ScenarioPair]:
+        """By key. `places` are in the new run's rows for what was added, and otherwise in the base's."""
+        ids = (rows.new if kind == "added" else rows.base).scenario_ids[places].tolist()
+        base, new = (
+            [None] * len(ids)
+            if kind == lacks
+            else [None if math.isnan(each) else each for each in side.score[places].tolist()]
+            for side, lacks in ((rows.base, "added"), (rows.new, "removed"))
+        )
+        keys = map(self.keys(ids).__getitem__, ids)
+        return sorted(map(ScenarioPair, keys, [None] * len(ids) if kind == "removed" else ids, base, new))
 
-    def scenarios(self, models: Models, kind: Kind) -> list[ScenarioPair]:
+    def in_both(self, models: Models) -> list[ScenarioPair]:
         """By key."""
-        rows = fetch_plain(self._connection, *self._bound(models, self._scenarios, kind))
-        return sorted(map(ScenarioPair._make, rows))
+        return sorted(
+            map(ScenarioPair._make, fetch_plain(self._connection, *self._bound(models, self._in_both)))
+        )
 
     def keys(self, scenario_ids: Iterable[int]) -> dict[int, str]:
         return descriptions.keys_of(self._connection, scenario_ids)
@@ -112,7 +118,7 @@ class Pairing:
 
     def overlap(self, models: Models, present: int | None = None) -> Overlap:
         base, new = self._totals_of(models)
-        if base.scored == new.scored == base.scenarios == new.scenarios == present:
+        if self._are_all_paired(models, present):
             return Overlap(base.scored, base.scored, base.avg_score, new.avg_score)
         return Overlap(*self._ask(models, self._overlap)[0])
 
@@ -124,12 +130,18 @@ class Pairing:
         """Over the scenarios that both have scored."""
         return [Group(*row) for row in self._ask(models, self._by_category)]
 
-    def shared_averages(self, models: Models) -> Group:
+    def shared_averages(self, models: Models, present: int | None = None) -> Group:
         """Over the scenarios that both have scored or, if there is none, those that both have."""
+        if self._are_all_paired(models, present):
+            return Group(self._measure.name, *self.overlap(models, present)[1:])
         are_plain = all(isinstance(side.value, int) and not side.run.has_trials for side in self._sides)
         query = self._shared_sub_scores if are_plain else self._shared_averages
         shared = Group(self._measure.name, *self._ask(models, query)[0])
         return shared if shared.pairs else Group(shared.name, 0, *self.overlap(models)[2:])
+
+    def _are_all_paired(self, models: Models, present: int | None) -> bool:
+        base, new = self._totals_of(models)
+        return base.scored == new.scored == base.scenarios == new.scenarios == present
 
     def _totals_of(self, models: Models) -> tuple[Totals, Totals]:
         return self.totals[0][models[0]], self.totals[1][models[1]]
@@ -143,20 +155,32 @@ class Pairing:
         parameters = {"base_model": self._ids[0][models[0]], "new_model": self._ids[1][models[1]]}
         return self._built(build, *arguments), parameters
 
-    def _paired_rows(self, names: tuple[Sequence[str], Sequence[str]]) -> Query:
-        columns = [
-            side.c[name] for side, own in zip((self._base, self._new), names, strict=True) for name in own
-        ]
-        return select(self._base.c.scenario_id, *columns).select_from(self._joined)
+    def _base_rows(self, names: tuple[Sequence[str], Sequence[str]]) -> Query:
+        """Each base scenario, what became of it, and both runs' columns."""
+        base, new = self._base.c, self._new.c
+        fate = case(
+            (new.scenario_id.is_(None), literal_column(str(REMOVED))),
+            (and_(base.failing == ZERO, new.failing > _HALF), literal_column(str(BROKE))),
+            (and_(base.failing > _HALF, new.failing == ZERO, new.ungraded < ONE), literal_column(str(FIXED))),
+            else_=ZERO,
+        )
+        columns = [side[name] for side, own in zip((base, new), names, strict=True) for name in own]
+        return select(fate, base.scenario_id, *columns).select_from(
+            self._base.outerjoin(self._new, base.scenario_id == new.scenario_id)
+        )
 
-    def _lone_rows(self, index: int, names: Sequence[str]) -> Query:
-        own = (self._base, self._new)[index].c
-        return select(own.scenario_id, *(own[name] for name in names)).where(self._is_lone(index))
+    def _added_rows(self, names: Sequence[str]) -> Query:
+        base, new = self._base.c, self._new.c
+        return (
+            select(new.scenario_id, *(new[name] for name in names))
+            .select_from(self._new.outerjoin(self._base, base.scenario_id == new.scenario_id))
+            .where(base.scenario_id.is_(None))
+        )
 
-    def _is_lone(self, index: int) -> ColumnElement[bool]:
-        own, other = (self._new, self._base) if index else (self._base, self._new)
-        # As an outer join, SQLite would rescan a grouped side for every row of the other.
-        return own.c.scenario_id.in_(select(own.alias().c.scenario_id).except_(select(other.c.scenario_id)))
+    def _in_both(self) -> Query:
+        base, new = self._base.c, self._new.c
+        key = select(scenarios.c.key).where(scenarios.c.id == base.scenario_id).scalar_subquery()
+        return select(key.label("key"), base.scenario_id, base.score, new.score).select_from(self._joined)
 
     def _overlap(self) -> Query:
         averages = (func.avg(self._base.c.score), func.avg(self._new.c.score))
@@ -190,29 +214,6 @@ class Pairing:
         shared = select(own).join(other, own.c.scenario_id == other.c.scenario_id)
         return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
 
-    def _scenarios(self, kind: Kind) -> Query:
-        base, new = self._base, self._new
-        if kind == "added":
-            return select(_key_of(new), new.c.scenario_id, null(), new.c.score).where(self._is_lone(1))
-        if kind == "removed":
-            return select(_key_of(base), null(), base.c.score, null()).where(self._is_lone(0))
-        conditions = {
-            "broke": base.c.failing == ZERO,
-            "fixed": and_(new.c.failing == ZERO, new.c.ungraded < ONE),
-            "paired": true(),
-        }
-        lead: FromClause
-        lead, other = (new, base) if kind == "broke" else (base, new)
-        if kind != "paired":
-            # The OFFSET has the few failures found first, so that the other side is looked up for them alone.
-            lead = select(lead.c.scenario_id, lead.c.score).where(lead.c.failing > _HALF).offset(0).subquery()
-        scores = (other.c.score, lead.c.score) if kind == "broke" else (lead.c.score, other.c.score)
-        return (
-            select(_key_of(lead), lead.c.scenario_id, *scores)
-            .select_from(lead.outerjoin(other, lead.c.scenario_id == other.c.scenario_id))
-            .where(other.c.scenario_id.is_not(None), conditions[kind])
-        )
-
     def _by_category(self) -> Query:
         scores = (self._base.c.score.label("base"), self._new.c.score.label("new"))
         pairs = self._scored_pairs(self._category().label("category"), *scores).subquery().c
@@ -227,10 +228,6 @@ class Pairing:
         return func.coalesce(
             *(own.where(described.run_id == side.run.id).scalar_subquery() for side in self._sides[::-1])
         )
-
-
-def _key_of(rows: FromClause) -> ColumnElement[Any]:
-    return select(scenarios.c.key).where(scenarios.c.id == rows.c.scenario_id).scalar_subquery().label("key")
 
 
 def _telling_columns(totals: Totals) -> tuple[str, ...]:

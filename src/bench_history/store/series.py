@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Double, cast, func, select
+from sqlalchemy import ColumnElement, Connection, Double, case, cast, func, select
 
+from bench_history.model.records import VerdictFrom
 from bench_history.model.reports.paired_rows import SideRows
 from bench_history.store.arrays import fetch_columns
 from bench_history.store.bulk import batches
@@ -58,6 +59,17 @@ def failing_scenarios(connection: Connection, sides: Iterable[Side], model: str)
         )
         keys.update(connection.scalars(select(scenarios.c.key).where(scenarios.c.id.in_(failing))))
     return keys
+
+
+def passed_by_default(connection: Connection, side: Side, model: str) -> NDArray[np.float64]:
+    """Two arrays: scenario IDs, and the share of their trials that pass without their file saying so."""
+    ((_, chosen),) = _alike([side], model)
+    is_unsaid = (results.c.verdict_from != VerdictFrom.FILE.value) & (
+        is_hard_failure(results, side.pass_rule) == 0
+    )
+    share = func.avg(cast(case((is_unsaid, 1), else_=0), Double))
+    query = select(results.c.scenario_id, share).where(*chosen).group_by(*_BY_SCENARIO).having(share > 0)
+    return fetch_columns(connection, query)
 
 
 def outcomes(

@@ -1,3 +1,3 @@
-"""Typed answers, as `judge` and `keep` return them and `show` receives them. Their fields are the JSON keys."""
+"""Typed answers, from `judge` and `keep` to `show`. Their fields are the JSON keys."""
 
 FORMAT_VERSION = 1

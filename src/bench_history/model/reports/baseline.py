@@ -36,10 +36,9 @@ class Baseline(Struct, frozen=True, kw_only=True):
     dropped: list[Dropped]
     shortened: bool = False  # the runs are so large that fewer than the default were read
     clusters: int | None = None  # how many the paired scenarios form, where any are declared
-    missing_in_base: int = 0  # scenarios that the new run and most earlier ones scored, and the base did not
 
 
-def describe(signal: Signal, runs: int, unit: str | None) -> str:
+def describe(signal: Signal, runs: int, unit: str | None, *, with_p: bool = True) -> str:
     """`runs` is the number in the window."""
     several, before = len(signal.scenarios) > 1, f"all {runs} earlier runs" if runs > 1 else "the base run"
     if signal.kind == "first_failures":
@@ -51,7 +50,7 @@ def describe(signal: Signal, runs: int, unit: str | None) -> str:
         what = f"the category {signal.category}" if signal.category else "the average"
         size = f"{abs(signal.delta or 0):.3g}" + (f" {unit}" if unit else "")
         text = f"{what} is {size} worse than in {before.replace('all', 'the')}"
-    return f"{text} ({p_value(signal.p)})"
+    return f"{text} ({p_value(signal.p)})" if with_p else text
 
 
 class Record(Struct, frozen=True, gc=False):

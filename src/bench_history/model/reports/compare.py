@@ -4,13 +4,22 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
-from bench_history.model.reports.diff import ModelDiff
+from bench_history.model.reports.diff import ChangeKind, ModelDiff
 from bench_history.model.reports.runs import RunSummary
 
 Movement = Literal["regressed", "improved", "new", "unchanged", "missing", "unscored"]
 MOVEMENTS: tuple[Movement, ...] = ("regressed", "improved", "new", "unchanged", "missing", "unscored")
+# This report's word for each change beyond the tolerance.
+MOVEMENT_OF: dict[ChangeKind, Movement] = {
+    "fell": "regressed",
+    "rose": "improved",
+    "added": "new",
+    "unchanged": "unchanged",
+    "removed": "missing",
+    "unscored": "unscored",
+}
 
 
 class ComparedRun(RunSummary, kw_only=True):
@@ -75,7 +84,7 @@ class ConfigChanges(Struct, kw_only=True):
     hashes_differ: bool | None = None  # null unless both runs have a hash
 
 
-class Comparison(Struct):
+class AgainstBaseline(Struct):
     """The baseline against one later run."""
 
     base: RunSummary
@@ -99,7 +108,7 @@ class CompareReport(Struct, kw_only=True):
     scale: int
     tolerance: float  # in the units shown, or in percent of each base score if `tolerance_is_relative`
     tolerance_is_relative: bool
-    warnings: list[Caveat]
+    warnings: list[Doubt]
     runs: list[ComparedRun]
-    comparisons: list[Comparison]
+    comparisons: list[AgainstBaseline]
     trend: list[RunByRun]

@@ -1,17 +1,20 @@
 """What `bench diff` answers."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from bench_history.model.records import Caveat, Status
+from bench_history.model.doubts import Doubt
+from bench_history.model.records import Status
 from bench_history.model.reports import FORMAT_VERSION
 from bench_history.model.reports.baseline import Baseline, Record
 from bench_history.model.reports.figures import Totals
 from bench_history.model.reports.runs import RunSummary
 
 Evidence = Literal["worse", "better", "unchanged", "inconclusive", "not_comparable"]
-ChangeKind = Literal["broke", "fixed", "fell", "added", "removed"]
+Verdict = Literal["worse", "undecided", "better", "within_noise", "unchanged"]
+# What became of a scenario. `fell` and `rose` mean worse and better, whichever way the number went.
+ChangeKind = Literal["broke", "fixed", "fell", "added", "removed", "unscored", "rose", "unchanged"]
 FindingKind = Literal[
     "scoring",
     "inputs",
@@ -27,8 +30,9 @@ FindingKind = Literal[
 GateOutcome = Literal["passed", "failed", "undecided"]
 Cause = Literal["scores", "errors", "scenario_set"]
 
-CHANGE_KINDS: tuple[ChangeKind, ...] = ("broke", "fixed", "fell", "added", "removed")
-
+# Both in the order in which they are shown.
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 
 LARGEST_FALLS = 10  # for each model; `bench compare` lists every scenario
 
@@ -38,6 +42,8 @@ class Shared(Struct, frozen=True, kw_only=True):
 
     scenarios: int
     of_base: int = 0  # how many the base run scored in all
+    base: float | None = None  # the averages of these scenarios
+    new: float | None = None
     delta: float | None = None
     ci: tuple[float, float] | None = None
     p: float | None = None
@@ -48,9 +54,6 @@ class Shared(Struct, frozen=True, kw_only=True):
     fell: int = 0
     # Why the evidence is inconclusive, where it is not simply noise.
     held_back_by: Literal["too_few_pairs", "correction", "min_delta"] | None = None
-    lost: int = 0  # scenarios that lost scores since the base run
-    delta_at_worst: float | None = None  # with the worst score in their place
-    lost_could_be_worse: bool = False  # the evidence would then be `worse`
 
 
 class Causes(Struct, frozen=True):
@@ -117,7 +120,9 @@ class Exchange(Struct, frozen=True, kw_only=True):
     new: list[Answer]
 
 
-class ModelDiff(Struct, frozen=True, kw_only=True):
+class Estimate(Struct, frozen=True, kw_only=True):
+    """One model in two runs, before the runs that came earlier are looked at."""
+
     model: str
     base_model: str | None  # differs from `model` when two names are compared
     base: Totals | None
@@ -134,8 +139,6 @@ class ModelDiff(Struct, frozen=True, kw_only=True):
     by_category: list[Slice] | None = None
     by_metric: list[Slice] | None = None
     unrestricted: tuple[Totals, Totals] | None = None  # with --shared: base and new over all their scenarios
-    findings: list[Finding] = field(default_factory=list)  # the most telling first
-    baseline: Baseline | None = None  # null only in `compare`
 
     @property
     def whole(self) -> tuple[Totals | None, Totals | None]:
@@ -143,15 +146,25 @@ class ModelDiff(Struct, frozen=True, kw_only=True):
         return self.unrestricted or (self.base, self.new)
 
     @property
-    def verdict(self) -> str:
-        """In one word. The history's outranks the evidence of the two runs alone."""
-        history = self.baseline.verdict if self.baseline else None
-        is_telling = history == "unusual" or (history and self.evidence in ("worse", "inconclusive"))
-        return str(history) if is_telling else self.evidence
+    def whole_base(self) -> Totals:
+        """For a model that the base has."""
+        assert self.whole[0]
+        return self.whole[0]
+
+    @property
+    def whole_new(self) -> Totals:
+        assert self.whole[1]
+        return self.whole[1]
 
     @property
     def label(self) -> str:
         return self.model if self.base_model in (None, self.model) else f"{self.base_model} vs {self.model}"
+
+
+class ModelDiff(Estimate, frozen=True, kw_only=True):
+    verdict: Verdict | None  # null for a model that only one run has, unless that blocks
+    baseline: Baseline
+    findings: list[Finding]  # the most telling first
 
 
 class Change(Struct, frozen=True, gc=False):
@@ -174,20 +187,13 @@ class Check(Struct, frozen=True):
     outcome: GateOutcome
     code: str
     message: str
-
-
-class Failure(Struct, frozen=True):
-    model: str
-    condition: str
-    message: str
+    suite: str | None = None  # in `bench check`
 
 
 class Gate(Struct, frozen=True):
     fail_on: list[str]
     ignore_flaky: bool
     outcome: GateOutcome
-    failures: list[Failure]
-    obstacles: list[str]  # why it cannot pass, short of a failure
     checks: list[Check]
 
 
@@ -204,5 +210,6 @@ class Diff(Struct, frozen=True, kw_only=True):
     models: list[ModelDiff]
     changes: list[Change]
     changes_left_out: int = 0
-    warnings: list[Caveat]
+    warnings: list[Doubt]
+    checks: list[Check]  # the gate's, or those that gave the verdicts
     gate: Gate | None = None

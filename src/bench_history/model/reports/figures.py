@@ -108,13 +108,16 @@ class PairedValues(Struct, frozen=True, kw_only=True):
     """One model in two runs."""
 
     overlap: Overlap
+    averages: Group  # over the scenarios that both scored
     sample: Sample
     score_range: tuple[float, float]
-    # How many scenarios lost scores since the base, and the sample if those had been the worst possible.
-    at_worst: tuple[int, Sample] | None
     changes: Mapping[str, Sequence[ScenarioPair]]  # by kind
     reasons: Mapping[int, tuple[str, ...]]  # by `new_id`
     shared_totals: tuple[Totals, Totals] | None  # where only shared scenarios are to count
+    # By key, the share of a scenario's trials that the base had, and that the new run lacks or left unscored.
+    missing: Mapping[str, float]
+    lost: Mapping[str, float]
+    base_errors: Sequence[str]  # the scenarios that have more errors in the base
 
 
 class ModelFigures(Struct, frozen=True, kw_only=True):

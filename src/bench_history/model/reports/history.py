@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
 from bench_history.model.reports.compare import SettingChange
-from bench_history.model.reports.diff import Finding, GateOutcome
+from bench_history.model.reports.diff import Finding, GateOutcome, Verdict
 
 # One scenario in one run. `mixed` has trials that passed and trials that failed.
 Outcome = Literal["pass", "fail", "mixed", "error"]
@@ -68,7 +68,7 @@ class Trend(Struct, kw_only=True):
     lower_is_better: bool
     runs: list[str]
     models: list[ModelTrend]
-    warnings: list[Caveat]
+    warnings: list[Doubt]
 
 
 class Flaky(Struct):
@@ -85,7 +85,7 @@ class FlakyReport(Struct):
     suite: str
     runs: list[str]
     scenarios: list[Flaky]
-    warnings: list[Caveat]
+    warnings: list[Doubt]
     times: list[datetime | None]  # of the runs
 
     @property
@@ -103,6 +103,7 @@ class Replayed(Struct):
     commit: str | None
     branch: str | None
     outcome: GateOutcome
+    verdicts: dict[str, Verdict | None]  # by model
     reasons: list[str]  # why it did not pass
     finding: Finding | None  # the first of a model that failed
     conditions: dict[str, GateOutcome]  # each condition as the only one
@@ -122,4 +123,4 @@ class Replay(Struct, kw_only=True):
     runs: list[Replayed]  # oldest first
     without_base: list[str]  # the first of each line, which nothing came before
     conditions: list[Alarms]
-    warnings: list[Caveat]
+    warnings: list[Doubt]

@@ -4,8 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from bench_history.model.reports.baseline import Record
-from bench_history.model.reports.diff import Diff, Exchange
+from bench_history.model.reports.diff import Change, Diff, Exchange, Verdict
 from bench_history.model.reports.figures import Totals
 from bench_history.model.reports.history import FlakyReport, Point, Trend
 from bench_history.model.reports.rank import Rank
@@ -13,9 +12,6 @@ from bench_history.model.reports.runs import RunSummary
 from bench_history.model.reports.why import Commit, Scenario, SetupChange
 
 T = TypeVar("T")
-
-# Most serious first. `fell` and `rose` mean worse and better, whichever way the number went.
-ROW_KINDS = ("broke", "fell", "fixed", "removed", "added", "unscored", "rose", "unchanged")
 
 
 class Paged(NamedTuple, Generic[T]):
@@ -35,26 +31,18 @@ class Paged(NamedTuple, Generic[T]):
 class Filters(NamedTuple):
     model: str = ""
     category: str = ""
-    change: str = ""  # one of ROW_KINDS, or `all`. Without it, a search covers all and a list what changed
+    change: str = ""  # one of CHANGE_KINDS, or `all`. Without it, a search covers all and a list what changed
     search: str = ""
 
 
-class Row(Struct, frozen=True, gc=False):
-    """One scenario of one model in two runs."""
+class Row(Change, frozen=True, gc=False):
+    """A scenario's change, with what a page filters it by."""
 
-    model: str
-    scenario: str
-    change: str
-    base: float | None
-    new: float | None
     title: str | None = None
     category: str | None = None
-    record: Record | None = None
-    flaky: bool = False
-    reasons: tuple[str, ...] = ()
 
 
-class Comparison(Struct, frozen=True):
+class ComparisonPage(Struct, frozen=True):
     diff: Diff
     setup_changes: list[SetupChange]
     commits: list[Commit]
@@ -85,7 +73,7 @@ class RunRow(Struct, frozen=True):
     run: RunSummary
     problem: str | None  # why it cannot be read
     totals: dict[str, Totals]
-    verdicts: dict[str, int]  # how many models have each; empty where there is nothing to compare it with
+    verdicts: dict[Verdict, int]  # how many models have each; empty where there is nothing to compare it with
 
 
 class Runs(Struct, frozen=True):
@@ -104,7 +92,7 @@ class ScenarioPage(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
-    comparison: Comparison | None
+    comparison: ComparisonPage | None
     shown: list[Row]  # those of the changed rows that fit
     texts: dict[tuple[str, str], Exchange]  # with --outputs, by model and scenario
     trends: Trends

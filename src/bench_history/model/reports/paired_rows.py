@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 Column = NDArray[np.float64]
 
+# What the pairing query says became of a base scenario; 0 for none of these.
+BROKE, FIXED, REMOVED = 1, 2, 3
+
 
 class SideRows(NamedTuple):
     """A value for each scenario of one run, over its trials."""
@@ -26,6 +29,7 @@ class PairedRows(NamedTuple):
     base: SideRows
     new: SideRows
     present: int
+    flips: NDArray[np.int8]  # for each of those, BROKE, FIXED or 0
 
     @property
     def in_both(self) -> tuple[SideRows, SideRows]:

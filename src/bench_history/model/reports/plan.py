@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
 from bench_history.model.reports.runs import RunSummary
 
@@ -34,4 +34,4 @@ class Plan(Struct, frozen=True, kw_only=True):
     alpha: float
     power: float
     models: list[ModelPlan]
-    warnings: list[Caveat]
+    warnings: list[Doubt]

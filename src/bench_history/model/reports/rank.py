@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
 from bench_history.model.reports.runs import RunSummary
 
@@ -41,4 +41,4 @@ class Rank(Ranking, frozen=True, kw_only=True):
     lower_is_better: bool
     alpha: float
     by_category: list[Ranking] | None
-    warnings: list[Caveat]
+    warnings: list[Doubt]

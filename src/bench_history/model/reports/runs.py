@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Caveat, Headline
+from bench_history.model.doubts import Doubt
+from bench_history.model.records import Headline
 from bench_history.model.reports import FORMAT_VERSION
 from bench_history.model.reports.figures import Totals
 
@@ -19,6 +20,7 @@ class RunSummary(Struct, kw_only=True):
     format: str
     score: str
     lower_is_better: bool
+    has_verdicts: bool  # false where no row could have failed
     commit: str | None
     branch: str | None
     source: str
@@ -46,7 +48,7 @@ class RunDetails(RunSummary, kw_only=True):
     headlines: list[Headline]
     config: dict[str, Any]
     metadata: dict[str, Any]
-    warnings: list[Caveat]
+    warnings: list[Doubt]
 
 
 class Ingested(Struct):
@@ -64,7 +66,7 @@ class IngestReport(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     runs: list[Ingested] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    warnings: list[Caveat] = field(default_factory=list)
+    warnings: list[Doubt] = field(default_factory=list)
 
 
 class CopyReport(Struct, kw_only=True):

@@ -4,9 +4,18 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from bench_history.model.records import Caveat
+from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
-from bench_history.model.reports.diff import Evidence, Exchange, Finding, FindingKind, Shared
+from bench_history.model.reports.baseline import Baseline
+from bench_history.model.reports.diff import (
+    ChangeKind,
+    Evidence,
+    Exchange,
+    Finding,
+    FindingKind,
+    Shared,
+    Verdict,
+)
 from bench_history.model.reports.history import Outcome
 from bench_history.model.reports.runs import RunSummary
 
@@ -14,7 +23,9 @@ from bench_history.model.reports.runs import RunSummary
 class ModelFindings(Struct, frozen=True, kw_only=True):
     model: str
     base_model: str | None
+    verdict: Verdict | None
     evidence: Evidence
+    baseline: Baseline
     base: float | None
     new: float | None
     shared: Shared | None
@@ -46,7 +57,7 @@ class PastOutcome(Struct, frozen=True):
 class Scenario(Exchange, frozen=True, kw_only=True):
     model: str
     scenario: str
-    change: str  # broke, fixed, fell, rose, added, removed or unchanged
+    change: ChangeKind
     finding: FindingKind | None  # the one that it is an example of
     history: list[PastOutcome] | None  # oldest first, for scenarios that were asked for by name
 
@@ -62,4 +73,4 @@ class Why(Struct, frozen=True, kw_only=True):
     setup_changes: list[SetupChange]
     commits: list[Commit]
     scenarios: list[Scenario]  # the most telling first
-    warnings: list[Caveat]
+    warnings: list[Doubt]

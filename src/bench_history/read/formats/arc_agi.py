@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.records import (
     COMPLETED,
-    Caveat,
     Conventions,
     Headline,
     Result,
@@ -157,7 +157,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     if any(game.was_won and not game.best_play.is_win for game in games):
         info.mended_in["verdicts"] = 2
     if key == "games" and max(game_scale, card_scale) > 1:
-        info.notes.append(Caveat("rescaled", "the card's scores are above 1, so they were read as 0-100"))
+        info.notes.append(Doubt("rescaled", "the card's scores are above 1, so they were read as 0-100"))
     return Run(info, results)
 
 

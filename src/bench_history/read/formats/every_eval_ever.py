@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Caveat, Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, to_json
 from bench_history.read.base import Format, ReadOptions, existing, give_verdicts, unknown_score
 from bench_history.read.choosing import first_choice
 from bench_history.read.files import InputFile
@@ -161,7 +162,7 @@ def _choose_scores(
     )
     if left_out := sorted(tasks.keys() - scores.keys()):
         info.notes.append(
-            Caveat(
+            Doubt(
                 "not_in_score", f"not measured as {name} is, so kept as sub-scores only: {listed(left_out)}"
             )
         )
@@ -170,7 +171,7 @@ def _choose_scores(
             f"the file names no main score, so {name} is taken; "
             f"--score chooses among {listed(sorted({each.name for each in every}))}"
         )
-        info.notes.append(Caveat("score_chosen", message))
+        info.notes.append(Doubt("score_chosen", message))
     return scores, info
 
 

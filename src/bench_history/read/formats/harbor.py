@@ -6,16 +6,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import (
-    UNEXPLAINED,
-    Caveat,
-    Conventions,
-    Headline,
-    Result,
-    Run,
-    RunInfo,
-    to_json,
-)
+from bench_history.model.doubts import UNEXPLAINED, Doubt
+from bench_history.model.records import Conventions, Headline, Result, Run, RunInfo, to_json
 from bench_history.read.base import (
     UNKNOWN_MODEL,
     Folders,
@@ -93,7 +85,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             message = (
                 "only the job file was found: task names are cut to 32 characters, and costs are missing"
             )
-            info.notes.append(Caveat("no_items", message))
+            info.notes.append(Doubt("no_items", message))
         if len(attempts) < (job.n_total_trials or 0) or job.finished_at is None:
             info.status = "incomplete"
     settings = file.beside(CONFIG) if file.path.name == RESULT else {}
@@ -220,7 +212,7 @@ def _keep_apart(attempts: list[_Attempt], config: JobConfig, info: RunInfo) -> l
                 f"the job ran {model} with several settings ({'; '.join(names)}), but its trial files do not "
                 "say which has which, so their average mixes them; run each setting as a job of its own"
             )
-            info.notes.append(Caveat(UNEXPLAINED, message))
+            info.notes.append(Doubt(UNEXPLAINED, message))
     return [each.result for each in attempts]
 
 

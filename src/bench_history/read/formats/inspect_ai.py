@@ -7,17 +7,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from bench_history.model.records import (
-    COMPLETED,
-    UNEXPLAINED,
-    Caveat,
-    Result,
-    Run,
-    RunInfo,
-    Texts,
-    VerdictFrom,
-    to_json,
-)
+from bench_history.model.doubts import UNEXPLAINED, Doubt
+from bench_history.model.records import COMPLETED, Result, Run, RunInfo, Texts, VerdictFrom, to_json
 from bench_history.read.base import Folders, Format, ReadOptions, give_verdicts, mark_missing_scores
 from bench_history.read.files import InputFile
 from bench_history.read.formats import inspect_scores as scoring
@@ -83,15 +74,13 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     if not results and figure:
         metrics = {each.about: v for each in reversed(figures) if (v := each.headline.value) is not None}
         results = [Result(model, task, figure.headline.value, category=task, metrics=metrics)]
-        info.notes.append(
-            Caveat("no_items", f"the log of {task} has no samples, so the task is one scenario")
-        )
+        info.notes.append(Doubt("no_items", f"the log of {task} has no samples, so the task is one scenario"))
     elif score:
         _score(file, log, results, values, info, figure, options)
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
     if log.folded:
         message = f"the log of {task} has no samples: each item's epochs are one row"
-        info.notes.append(Caveat("no_trials", message))
+        info.notes.append(Doubt("no_trials", message))
     shelf = TextShelf()
     details = details_of(file, log.samples) if options.keep_text else repeat(None)
     for row, sample, whole in zip(results, log.samples, details, strict=False):
@@ -176,12 +165,12 @@ def _note_strange(values: Sequence[Any], mapped: dict[Any, float], info: RunInfo
             f"no value of {info.score_name}, such as {min(strange)!r}, is a number or a known word, so all "
             "count as 0; --score names another measure"
         )
-        info.notes.append(Caveat(UNEXPLAINED, message))
+        info.notes.append(Doubt(UNEXPLAINED, message))
     if strange:
         message = (
             f"score values such as {min(strange)!r} are not numbers, and count as 0 as they do in Inspect"
         )
-        info.notes.append(Caveat("unknown_score_value", message))
+        info.notes.append(Doubt("unknown_score_value", message))
 
 
 def _texts(sample: Sample, whole: Details, score: str) -> tuple[Texts[Any], bool]:

@@ -11,7 +11,7 @@ from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
 from bench_history.read.secrets import reason
 from bench_history.read.times import parse_time
-from bench_history.read.values import as_name, as_number, numbers_in
+from bench_history.read.values import as_count, as_name, as_number, numbers_in
 
 _SCORE = "pass rate"
 _OUTCOMES: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skipped"}
@@ -86,7 +86,9 @@ def _result(file: InputFile, case: Element, model: str) -> Result:
         None if status == "skipped" else float(status == "pass"),
         status,
         category=group,
+        cost=as_number(properties.get("cost")),
         duration=as_number(case.get("time")),
+        tokens=as_count(properties.get("tokens")),
         metrics=numbers_in(properties),
         reasons=reason(message and message.strip().partition("\n")[0]),
         fields=to_json({"classname": group, "name": name}),

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec import UNSET
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Caveat, Headline, Result, Run, RunInfo, to_json
+from bench_history.model.records import Headline, Result, Run, RunInfo, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts, unknown_score
 from bench_history.read.files import InputFile
 from bench_history.read.formats.lm_eval_documents import documents, other_figures
@@ -149,7 +150,7 @@ def _model(document: Results, options: ReadOptions, info: RunInfo) -> str:
     backend = as_name((document.config or RunConfig()).model) or UNKNOWN_MODEL
     made_up = f" ({recorded} is a random ID)" if recorded else ""
     message = f"the file names no model{made_up}, so it is called {backend!r}; --model-name sets another"
-    info.notes.append(Caveat("model_unnamed", message))
+    info.notes.append(Doubt("model_unnamed", message))
     return backend
 
 
@@ -172,13 +173,13 @@ def _add_notes(
 ) -> None:
     if left_out := [f"{task} ({metrics[0].name})" for task, metrics in tasks.items() if task not in scores]:
         message = f"not on the scale of {info.score_name}, so kept as sub-scores only: {listed(left_out)}"
-        info.notes.append(Caveat("not_in_score", message))
+        info.notes.append(Doubt("not_in_score", message))
     if whole and len(tasks) > 1:
         message = (
             f"{len(whole):,} of {len(tasks):,} tasks have no scores per document, so each is one scenario, "
             "whatever its size; the harness's own group figures may be weighted by size"
         )
-        info.notes.append(Caveat("no_items", message))
+        info.notes.append(Doubt("no_items", message))
 
 
 def _is_samples(file: InputFile) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec import UNSET
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.hashing import hashed
-from bench_history.model.records import Caveat, Headline, Result, Run, RunInfo, Texts, storable_name, to_json
+from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, storable_name, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, score_from_metric
 from bench_history.read.files import InputFile
 from bench_history.read.formats.promptfoo_output import (
@@ -293,14 +294,14 @@ def _tell_apart(
         message = (
             "two providers or prompts have the same name, so their rows count as trials; give each a label"
         )
-        info.notes.append(Caveat("rows_merged", message))
+        info.notes.append(Doubt("rows_merged", message))
     bare = Counter((row.model, row.scenario) for row in results if row.scenario == row.category)
     if max(bare.values(), default=0) > (as_count(info.config["repeat"]) or 1):
         message = (
             "tests without variables or a description cannot be told apart, so they count as trials of one "
             "scenario; describe them, or unset PROMPTFOO_STRIP_TEST_VARS"
         )
-        info.notes.append(Caveat("rows_merged", message))
+        info.notes.append(Doubt("rows_merged", message))
 
 
 def _add_headlines(info: RunInfo, results: list[Result], body: Body, *, checked: bool) -> None:

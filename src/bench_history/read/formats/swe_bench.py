@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Caveat, Headline, Result, Run, RunInfo, Status, to_json
+from bench_history.model.doubts import Doubt
+from bench_history.model.records import Headline, Result, Run, RunInfo, Status, to_json
 from bench_history.read.base import Format, ReadOptions, unknown_score
 from bench_history.read.files import InputFile
 from bench_history.read.headlines import check_headline
@@ -39,7 +40,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     model = options.model_name or file.path.stem.rpartition(".")[0] or file.path.stem
     if not options.model_name and file.path.stem.count(".") != 1:
         message = f"the model is taken to be {model!r}, from the file's name; --model-name sets another"
-        info.notes.append(Caveat("model_unnamed", message))
+        info.notes.append(Doubt("model_unnamed", message))
     outcomes: list[tuple[list[str], Status, str]] = [
         (report.incomplete_ids, "skipped", "not submitted"),
         (report.unresolved_ids, "fail", "unresolved"),

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, NotResultsError, listed
-from bench_history.model.records import Caveat, Run
+from bench_history.model.records import Run
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import companions, describe
@@ -99,14 +100,14 @@ def _add_notes(
     notes = run.info.notes
     if guessed:
         taken = listed(f"{column} as the {role}" for role, column in guessed.items())
-        notes.append(Caveat("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
+        notes.append(Doubt("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
     column = guessed.get("score", "")
     if normal(column).endswith("score") and len(measures := sample.measures()) > 1:
         message = (
             f"{column} is taken as the score, of {listed(measures)}; --map score=COLUMN settles it, "
             "or --wide if those are models"
         )
-        notes.append(Caveat("score_guessed", message))
+        notes.append(Doubt("score_chosen", message))
     kinds = next(
         (set(map(str, values)) for name, values in sample.columns.items() if normal(name) in _METRIC_NAMES),
         set(),
@@ -116,16 +117,16 @@ def _add_notes(
             f"rows of different metrics ({listed(sorted(kinds), 5)}) are averaged as trials; "
             "give each metric a column"
         )
-        notes.append(Caveat("rows_merged", message))
+        notes.append(Doubt("rows_merged", message))
     if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
         message = (
             f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "
             "they are different models, --map model=COLUMN tells them apart"
         )
-        notes.append(Caveat("rows_merged", message))
+        notes.append(Doubt("rows_merged", message))
     if is_sheet and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
         message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
-        notes.append(Caveat("totals_row", message))
+        notes.append(Doubt("totals_row", message))
 
 
 def _is_spoilt_json(file: InputFile) -> bool:

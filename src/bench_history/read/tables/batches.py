@@ -51,6 +51,7 @@ class BatchReader:
         self.times: set[Any] = set()
         self.units: dict[int, str | None] = {}  # by the row's place
         self.has_ids = False
+        self.says_pass = self.has_blank_status = False
 
     def read(self, rows: Sequence[Row], places: Sequence[int], layout: Layout) -> list[Result]:
         columns, found = layout.columns(rows), layout.found
@@ -72,6 +73,11 @@ class BatchReader:
         if None in statuses:
             signs = zip(rows, scores, hard_fails, columns["success"], columns["reasons"], strict=True)
             statuses = [given or _implied_status(*own) for given, own in zip(statuses, signs, strict=True)]
+            self.has_blank_status |= any(
+                status is None and score is not None and cells.is_missing(given)
+                for status, score, given in zip(statuses, scores, columns["status"], strict=True)
+            )
+        self.says_pass |= "pass" in statuses
         costs, durations, tokens = (
             self._numbers(columns[role], found.get(role, "")) for role in ("cost", "duration", "tokens")
         )

@@ -44,6 +44,10 @@ def status_word(value: Any) -> str:
     return re.sub(r"[\W_]", "", word) or ("" if word.strip() in _MISSING else word)
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or str(value).strip().lower() in _MISSING
+
+
 def parse_flag(value: Any) -> bool | None:
     if value is None or isinstance(value, bool):
         return value

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Caveat, RunInfo
+from bench_history.model.records import RunInfo
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.tables.columns import mapping, normal
@@ -75,7 +76,7 @@ def from_summary(
     if "score" in sample.missing(options) and "score" not in guessed and not options.score:
         rows = [row | {"score": None} for row in rows]
         info.notes.append(
-            Caveat("score_unknown", f"--score takes one of its figures: {listed(usual or figures, 20)}")
+            Doubt("no_scores", f"--score takes one of its figures: {listed(usual or figures, 20)}")
         )
     return (
         enumerate(rows, 1),

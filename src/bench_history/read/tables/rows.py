@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, NotResultsError, counted, listed
-from bench_history.model.records import Caveat, Result, Run, RunInfo
+from bench_history.model.records import Result, Run, RunInfo
 from bench_history.model.units import conversion, parse_unit
 from bench_history.read.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.read.files import InputFile
@@ -74,10 +75,7 @@ class RowReader:
         info.has_ids = self._reader.has_ids
         info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
-        if self._reader.unknown_statuses:
-            words = listed(map(repr, sorted(self._reader.unknown_statuses)))
-            message = f"unknown status {words}: such rows pass unless hard_fail or success says otherwise"
-            info.notes.append(Caveat("unknown_status", message))
+        self._note_unread_statuses(info)
         self._split_by_category(info)
         self._set_start(info)
         return Run(info, self._results)
@@ -99,6 +97,14 @@ class RowReader:
             )
         self._results += map(results.__getitem__, range(first, first + len(rows)))
 
+    def _note_unread_statuses(self, info: RunInfo) -> None:
+        """Where other rows say that they passed, one that says nothing has not said so."""
+        reader = self._reader
+        is_blank = reader.has_blank_status and reader.says_pass
+        if words := [*map(repr, sorted(reader.unknown_statuses)), *["(blank)"] * is_blank]:
+            message = f"unknown status {listed(words)}: such rows pass unless another column says not"
+            info.notes.append(Doubt("unknown_status", message))
+
     def _split_by_category(self, info: RunInfo) -> None:
         """Question 1 of algebra and question 1 of poetry are not trials of each other."""
         results = self._results
@@ -108,7 +114,7 @@ class RowReader:
         ):
             info.mended_in["scores"] = 4
             message = f"{counted(split, 'key')} stand in several categories, so each is taken as CATEGORY/KEY"
-            info.notes.append(Caveat("keys_split", message))
+            info.notes.append(Doubt("keys_split", message))
 
     def _convert_units(self, info: RunInfo) -> None:
         info.unit, factors, is_mixed = unit_column.one_unit(
@@ -143,7 +149,7 @@ class RowReader:
                 info.started_at = earliest(self._reader.times)
             except ValueError as error:
                 message = f"the run is dated by its file's modification time, because {error}"
-                info.notes.append(Caveat("unclear_date", message))
+                info.notes.append(Doubt("unclear_date", message))
 
     def _require_columns(self, file: InputFile) -> None:
         """Blame the columns, not a row, when no row so far has what is needed."""

@@ -12,8 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bench_history.model.errors import counted, listed, short_suite
+from bench_history.model.reports.diff import CHANGE_KINDS, VERDICTS
 from bench_history.model.reports.history import ChangePoint, ModelTrend, Trend
-from bench_history.model.reports.pages import ROW_KINDS, Report, Row
+from bench_history.model.reports.pages import Report, Row
 from bench_history.show import answers, findings, history, rank, sentences, words
 from bench_history.show.document import printable
 from bench_history.show.web import charts
@@ -123,5 +124,7 @@ def _environment() -> Environment:
     }
     functions = (counted, listed, short_suite, worst_first, shared_steps, tally, prose, marked)
     environment.globals.update(modules | {each.__name__: each for each in functions})
-    environment.globals.update(style=Markup(style), script=Markup(script), policy=policy, row_kinds=ROW_KINDS)
+    environment.globals.update(
+        style=Markup(style), script=Markup(script), policy=policy, row_kinds=CHANGE_KINDS, verdicts=VERDICTS
+    )
     return environment

@@ -1,0 +1,278 @@
+"""A run against its base and the runs before that, on one measure. Every verdict comes from here."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace as with_options
+from functools import cache, cached_property, partial
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from bench_history.judge import changes, comparability, doubting, explaining, gate, pairing
+from bench_history.judge.estimates import estimate_models
+from bench_history.judge.facts import Facts
+from bench_history.judge.readings import AS_READ, MIRROR, Gaps, Reading, Readings
+from bench_history.judge.rules import DEFAULT_RULE
+from bench_history.judge.window import Window
+from bench_history.model.config import CheckSettings
+from bench_history.model.doubts import (
+    BASE_GAPS,
+    CHOSEN_SCORE,
+    LOST_SCORES,
+    MISSING_MODELS,
+    MISSING_SCENARIOS,
+    UNREAD_STATUS,
+    Doubt,
+)
+from bench_history.model.options import DiffOptions
+from bench_history.model.reports.baseline import NOT_JUDGED, Baseline
+from bench_history.model.reports.diff import Change, Estimate, ModelDiff, Verdict
+from bench_history.model.reports.figures import ModelFigures
+from bench_history.select.references import Resolved
+from bench_history.select.run_set import RunSet
+from bench_history.select.selecting import require_score, summarise
+from bench_history.select.workspace import Workspace
+from bench_history.stats.rounding import rose
+
+
+class Comparison:
+    """Each part is worked out when it is first asked for, and never changes."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        base: Resolved | None,
+        new: Resolved,
+        options: DiffOptions,
+        *,
+        pairs_lone_models: bool = False,
+        like: RunSet | None = None,
+    ) -> None:
+        """Without a base, only the rules on the run itself can be judged."""
+        config = workspace.catalog.config
+        self.workspace, self.base, self.new, self.options = workspace, base, new, options
+        given = {name: getattr(options, name, None) for name in config.diff.__struct_fields__}
+        self.settings = replace(
+            config.diff, **{name: each for name, each in given.items() if each is not None}
+        )
+        self.allowed = {*(config.check or CheckSettings()).allow, *options.allow}
+        self.allowed |= {MISSING_MODELS, MISSING_SCENARIOS} if self.settings.allow_missing else set()
+        entries = [each.entry for each in (base, new) if each]
+        self.runs = RunSet(workspace, entries, like, metric=options.metric, min_delta=options.min_delta)
+        self.runs.narrow(options.scenarios, options.categories)
+        require_score(self.runs, options.score)
+        self.measure = self.runs.measure
+        self.summaries = summarise(entries, self.runs.infos)
+        self._pairs = pairing.model_pairs(self.runs, options, lone_models=pairs_lone_models)
+        self._changes = cache(self._changes_of)
+        self._facts_under = cache(self._tried)
+
+    @cached_property
+    def same_measure(self) -> bool:
+        runs = self.runs
+        is_score = bool(self.base) and self.measure.kind == "score" and all(runs.has_scores)
+        return not is_score or comparability.same_measure(*runs.infos)
+
+    @cached_property
+    def figures(self) -> dict[str, ModelFigures]:
+        """By model, what the database says of it."""
+        figures = pairing.figures_of(
+            self.runs,
+            self._pairs,
+            self.options.by,
+            shared_only=self.settings.shared,
+            paired=self.same_measure,
+        )
+        return {each.model: each for each in figures}
+
+    @cached_property
+    def estimates(self) -> list[Estimate]:
+        same_verdicts = comparability.same_verdicts(self.runs.infos[0], self.runs.infos[-1])
+        return estimate_models(
+            list(self.figures.values()), self.measure, self.settings.alpha, same_verdicts=same_verdicts
+        )
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        readings, decisions = self._readings, self._readings.decisions(AS_READ)
+        return {each.model: NOT_JUDGED for each in self.estimates} | {
+            each.model: self._window.baseline(
+                each, readings.assessment(each.model, AS_READ), decisions[each.model]
+            )
+            for each in self._window.models
+        }
+
+    @cached_property
+    def gaps(self) -> dict[str, Gaps]:
+        """By model. What --shared leaves out is no gap."""
+        found: dict[str, Gaps] = {}
+        windowed = {each.model for each in self._window.models}
+        for name, figures in self.figures.items():
+            own: dict[str, Mapping[str, float]] = {
+                UNREAD_STATUS: self.runs.unread(name) if figures.new else {}
+            }
+            if figures.paired and not self.settings.shared:
+                own |= {MISSING_SCENARIOS: figures.paired.missing, LOST_SCORES: figures.paired.lost}
+                if name in windowed:
+                    own[BASE_GAPS] = dict.fromkeys(
+                        self._window.gaps_in_base(name, figures.paired.base_errors), 1.0
+                    )
+            found[name] = own
+        return found
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        return list(dict.fromkeys(doubting.about_both(self))) if self.base else self.doubts_without_base
+
+    @cached_property
+    def doubts_without_base(self) -> list[Doubt]:
+        """Those that bear on a rule about the new run alone."""
+        return list(dict.fromkeys(doubting.about_the_new_run(self)))
+
+    @cached_property
+    def facts(self) -> dict[str, Facts]:
+        """By model, as the runs were read."""
+        return {each.model: self._as_read(each) for each in self.estimates if each.new}
+
+    def readings(self, codes: frozenset[str]) -> Iterator[Mapping[str, Facts]]:
+        """The facts under each other reading that these doubts allow."""
+        yield from map(self._facts_under, self._readings.of(codes))
+        for candidate in self._candidates if CHOSEN_SCORE in codes else ():
+            # A limit is written for the score that bench names, and means nothing for another.
+            yield {
+                name: each._replace(levels=(), changes=())
+                for name, each in candidate.facts.items()
+                if name in self.facts
+            }
+
+    @cached_property
+    def by_default_rule(self) -> gate.Judged:
+        return gate.judge(DEFAULT_RULE, self)
+
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict | None]:
+        """Null for a model that is new, or missing with leave."""
+        outcomes = {each.model: each.outcome for each in self.by_default_rule.checks}
+
+        def verdict(model: Estimate) -> Verdict | None:
+            if outcomes.get(model.model, "passed") != "passed":
+                return "worse" if outcomes[model.model] == "failed" else "undecided"
+            if model.evidence in ("not_comparable", "unchanged"):
+                return "unchanged" if model.evidence == "unchanged" else None
+            return "better" if self._readings.signals(model.model, MIRROR) else "within_noise"
+
+        return {each.model: verdict(each) for each in self.estimates}
+
+    def models(self, *, phrases: bool = False) -> list[ModelDiff]:
+        """Only `phrases` reads the answers themselves."""
+        return [
+            ModelDiff(
+                **asdict(each),
+                verdict=self.verdicts[each.model],
+                baseline=self.baselines[each.model],
+                findings=explaining.findings_of(self.runs, each, self.figures, phrases=phrases),
+            )
+            for each in self.estimates
+        ]
+
+    def changes(self, model: str) -> list[Change]:
+        """The scenarios that broke, were fixed, added or removed, and the largest falls."""
+        return self._changes(model)
+
+    def every_scenario(self, model: Estimate) -> list[Change]:
+        return changes.of_every_scenario(self.runs, model, self.changes(model.model))
+
+    def failing(self, model: str) -> list[str]:
+        """The keys of the scenarios with a hard failure in the new run."""
+        return [
+            self.runs.keys[each] for each in np.flatnonzero(self.runs.matrix(model).failures[-1]).tolist()
+        ]
+
+    def never_run(self, model: str) -> list[str]:
+        """The scenarios that were asked for by name, and that neither run has a trial of."""
+        was_run = self.runs.matrix(model).trials.sum(axis=0)
+        return sorted(key for key in self.runs.only or () if not was_run[self.runs.column_of[key]])
+
+    def top_of_scale(self, model: str) -> float | None:
+        """Only the score is trusted to have a scale: a sub-score that stayed under 1 may be a count."""
+        is_mark = self.measure.kind == "score" and not self.measure.lower_is_better
+        return self.measure.top_of_scale(*self._score_range(model)) if is_mark else None
+
+    @cached_property
+    def _window(self) -> Window:
+        paired = [each for each in self.estimates if each.shared and each.shared.scenarios]
+        return Window(self.workspace, self.runs, paired, self.settings.baseline_runs)
+
+    @cached_property
+    def _readings(self) -> Readings:
+        return Readings(self._window, self.gaps, self.settings.alpha)
+
+    @cached_property
+    def _candidates(self) -> list["Comparison"]:
+        """On each other measure that could have been the score, with Bonferroni's correction."""
+        names = doubting.other_scores(self)
+        options = with_options(
+            self.options, alpha=self.settings.alpha / (len(names) + 1), by=(), min_delta=None
+        )
+        return [
+            Comparison(
+                self.workspace, self.base, self.new, with_options(options, metric=name, lower_is_better=None)
+            )
+            for name in names
+        ]
+
+    def _score_range(self, model: str) -> tuple[float, float]:
+        if paired := self.figures[model].paired:
+            return paired.score_range
+        seen = (scores := self.runs.matrix(model).scores[-1])[~np.isnan(scores)]
+        return (float(seen.min()), float(seen.max())) if seen.size else (0.0, 0.0)
+
+    def _as_read(self, model: Estimate) -> Facts:
+        (base, new), shared, name = model.whole, model.shared, model.model
+        assert new
+        passes_over = self.settings.ignore_flaky
+        return Facts(
+            signals=partial(self._readings.signals, name),
+            broke=lambda: sum(
+                c.change == "broke" and not (passes_over and c.flaky) for c in self.changes(name)
+            ),
+            is_worse_than_base=model.evidence == "worse",
+            regressed=bool(model.regressed),
+            errors_rose=bool(shared and base and rose(base.erroring, new.erroring)),
+            has_failures=new.hard_failures > 0,
+            levels=[] if new.avg_score is None else [new.avg_score / self.runs.own_unit(-1)[1]],
+            changes=[(shared.base, shared.new)]
+            if shared and shared.base is not None and shared.new is not None
+            else [],
+        )
+
+    def _tried(self, reading: Reading) -> dict[str, Facts]:
+        found = {}
+        for model in (each for each in self.estimates if each.new):
+            ends = self.measure.ends(*self._score_range(model.model))
+            facts = self._readings.facts(model, self.facts[model.model], reading, ends)
+            totals = model.whole_new
+            # Unlike a change, a level also rests on the rows that the base had no score for.
+            unscored = totals.unscored / max(totals.rows - totals.skipped, 1) * (LOST_SCORES in reading.codes)
+            missing = sum(self.gaps[model.model].get(MISSING_SCENARIOS, {}).values())
+            missing *= MISSING_SCENARIOS in reading.codes
+            known = (1 - unscored) * totals.scenarios / max(totals.scenarios + missing, 1)
+            factor = self.runs.own_unit(-1)[1]
+            found[model.model] = facts._replace(
+                levels=[level * known + end / factor * (1 - known) for level in facts.levels for end in ends],
+                has_failures=facts.has_failures or (unscored > 0 and totals.scored > 0),
+            )
+        return found
+
+    def _changes_of(self, model: str) -> list[Change]:
+        listed = changes.listed(self.figures[model])
+        broken = [each.scenario for each in listed if each.change == "broke"]
+        if not broken or all(each.model != model for each in self._window.models):
+            return listed
+        records = self._window.records(model, broken)
+        flaky = self._window.flaky(model, records, self.baselines[model])
+        return [
+            replace(each, record=records[each.scenario], flaky=each.scenario in flaky)
+            if each.change == "broke"
+            else each
+            for each in listed
+        ]

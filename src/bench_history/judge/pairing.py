@@ -1,0 +1,99 @@
+"""Which model is set against which, and what the database says of each such pair."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from bench_history.judge import comparability
+from bench_history.model.measures import USAGE
+from bench_history.model.options import PairOptions
+from bench_history.model.reports.diff import LARGEST_FALLS
+from bench_history.model.reports.figures import ModelFigures, PairedValues, ScenarioPair
+from bench_history.model.reports.paired_rows import BROKE, FIXED
+from bench_history.select.run_set import RunSet
+from bench_history.select.selecting import choose_models
+from bench_history.stats import differences
+from bench_history.stats.matrix import Scores
+
+# A base model's name and a new model's; None where that run lacks it.
+ModelPair = tuple[str | None, str | None]
+
+
+def model_pairs(runs: RunSet, options: PairOptions, *, lone_models: bool) -> list[ModelPair]:
+    """With `lone_models`, runs that hold one model each are paired whatever the models' names."""
+    base, new = runs.models if len(runs.models) == 2 else (set(), runs.models[0])
+    if options.base_model is not None and options.new_model is not None:
+        (was,) = choose_models([options.base_model], base, "--base-model")
+        return [(was, choose_models([options.new_model], new, "--new-model")[0])]
+    names = choose_models(options.models, base | new)
+    if lone_models and len(base) == len(new) == 1:
+        return [(min(base), min(new))]
+    return [(name if name in base else None, name if name in new else None) for name in names]
+
+
+def figures_of(
+    runs: RunSet, pairs: Sequence[ModelPair], by: Collection[str], *, shared_only: bool, paired: bool
+) -> list[ModelFigures]:
+    """`paired` is false where the scores are different measures."""
+    if len(runs.entries) == 1:
+        totals = runs.totals(0)
+        return [
+            ModelFigures(model=name, base_model=None, base=None, new=totals[name])
+            for _, name in pairs
+            if name
+        ]
+    pairing = runs.pairing()
+    names = [*sorted({*runs.sub_scores[0], *runs.sub_scores[1]}), *USAGE] if "metric" in by else []
+    others = [(runs.pairing(each), each.lower_is_better) for each in map(runs.resolve, dict.fromkeys(names))]
+
+    def figures(base: str | None, new: str | None) -> ModelFigures:
+        both = (base, new) if base and new else None
+        comparable = both if paired else None
+        averages = [(other.shared_averages(both), lower) for other, lower in others if both]
+        return ModelFigures(
+            model=new or base or "",
+            base_model=base,
+            base=pairing.totals[0][base] if base else None,
+            new=pairing.totals[1][new] if new else None,
+            paired=comparable and _paired_values(runs, comparable, shared_only=shared_only),
+            categories=pairing.by_category(comparable) if comparable and "category" in by else None,
+            measures=[each for each in averages if (each[0].base, each[0].new) != (None, None)],
+        )
+
+    return [figures(*pair) for pair in pairs]
+
+
+def _paired_values(runs: RunSet, models: tuple[str, str], *, shared_only: bool) -> PairedValues:
+    pairing, rows = runs.pairing(), runs.paired_rows(models)
+    base, new, present = rows.base, rows.new, rows.present
+    flips = rows.flips * comparability.same_verdicts(*runs.infos)
+    places = {
+        "broke": np.flatnonzero(flips == BROKE),
+        "fixed": np.flatnonzero(flips == FIXED),
+        "fell": differences.largest_falls(rows, runs.measure, flips == 0),
+        "added": np.arange(present, len(new.score)),
+        "removed": np.arange(present, len(base.score)),
+    }
+    changes = {kind: pairing.named(rows, own, kind) for kind, own in places.items()}
+    by_size = sorted(changes["fell"], key=lambda each: -abs((each.new or 0) - (each.base or 0)))
+    changes["fell"] = by_size[:LARGEST_FALLS]
+
+    def by_key(shares: Scores) -> dict[str, float]:
+        own = np.flatnonzero(shares > 0)
+        keys = pairing.keys(ids := base.scenario_ids[own].tolist())
+        return dict(zip(map(keys.__getitem__, ids), shares[own].tolist(), strict=True))
+
+    removed: Sequence[ScenarioPair] = changes["removed"]
+    thinned = by_key(differences.missing_trials(rows)) if runs.trials_are_independent else {}
+    return PairedValues(
+        overlap=pairing.overlap(models, present),
+        averages=pairing.shared_averages(models, present),
+        sample=differences.observed(rows),
+        score_range=differences.score_range(rows),
+        changes=changes,
+        reasons=pairing.new_reasons(models),
+        shared_totals=pairing.shared_totals(models) if shared_only else None,
+        missing=dict.fromkeys((each.key for each in removed), 1.0) | thinned,
+        lost=by_key(differences.lost_scores(rows)),
+        base_errors=list(by_key(base.erroring[:present] - new.erroring[:present])),
+    )

@@ -1,0 +1,76 @@
+"""Which run of each suite `bench check` judges when none is named."""
+
+import shlex
+from collections.abc import Sequence, Set
+
+from bench_history.model.doubts import Doubt
+from bench_history.model.errors import BenchError, short_suite
+from bench_history.select.catalog import Catalog
+from bench_history.select.git import GitError, same_commit
+from bench_history.select.references import Resolved, latest_of, resolve
+
+
+def runs_to_check(
+    catalog: Catalog, declared: Sequence[str], allowed: Set[str]
+) -> dict[str, Resolved | Doubt]:
+    """By suite, the run or why there is none. A declared suite must have one; without any, all are meant."""
+    suites = list(dict.fromkeys(declared)) or [
+        each for each in sorted(catalog.suites()) if _has_runs(catalog, each)
+    ]
+    if not suites or (len(suites) == 1 and not declared):
+        resolve(catalog, ["latest"], judged=True)  # its error says why there is nothing to judge
+    head = None if "not_the_checkout" in allowed else _head(catalog)
+    found = {suite: _run_of(catalog, suite, head) for suite in suites}
+    stale = {
+        suite: each
+        for suite, each in found.items()
+        if isinstance(each, Doubt) and each.code == "not_the_checkout"
+    }
+    if not declared and len(stale) < len(found):
+        # A job often runs only the suites that its change touches.
+        return found | {
+            suite: Doubt("suite_not_run", each.message.partition(";")[0]) for suite, each in stale.items()
+        }
+    return found | {suite: _foreign_run(catalog, suite, doubt) or doubt for suite, doubt in stale.items()}
+
+
+def _has_runs(catalog: Catalog, suite: str) -> bool:
+    return any(not each.problem for each in catalog.newest_first(suite))
+
+
+def _head(catalog: Catalog) -> str | None:
+    if catalog.checkout.refusal and any(each.info.commit for each in catalog.stored()):
+        raise catalog.checkout.refusal
+    try:
+        return catalog.checkout.resolve("HEAD") if catalog.checkout.exists else None
+    except GitError:
+        return None  # there is no commit yet
+
+
+def _run_of(catalog: Catalog, suite: str, head: str | None) -> Resolved | Doubt:
+    """Files that name no commit are taken to come from the checkout."""
+    newest = next((each for each in catalog.newest_first(suite) if not each.problem), None)
+    commit = head if newest and newest.info.commit else None
+    if commit and newest and not same_commit(commit, newest.info.commit or ""):
+        at_head = (e for e in catalog.newest_first(suite) if same_commit(commit, e.info.commit or "?"))
+        if not next(at_head, None):
+            naming = ["bench", "check", newest.info.name]
+            message = (
+                f"the suite {short_suite(suite)} has no run of the checkout's commit {commit[:7]}; "
+                f"store one with `bench ingest --git`, or name the run: `{shlex.join(naming)}`"
+            )
+            return Doubt("not_the_checkout", message)
+    try:
+        return latest_of(catalog, suite, commit)
+    except BenchError as error:
+        return Doubt("suite_missing", str(error).removeprefix("latest: ").rstrip("."))
+
+
+def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> Resolved | None:
+    """A latest run whose commit git does not know may be the one meant. It can fail, but not pass."""
+    try:
+        run = latest_of(catalog, suite, None)
+    except BenchError:
+        return None
+    is_foreign = catalog.checkout.age(run.entry.info.commit) is None
+    return run._replace(doubts=(*run.doubts, doubt)) if is_foreign else None
