@@ -114,7 +114,7 @@ def test_a_damaged_cache_is_not_used_and_jobs_that_overlap_lose_no_run(github, g
     commit("Third")
     merged = github.run(MAIN, results="out")
     assert merged.code == 0 and newer[:7] in merged.summary and older[:7] not in merged.summary
-    assert "with 2 runs of history" in merged.summary
+    assert "History: 2 runs" in merged.summary
 
     damaged = Path(github.caches[-1][-1])
     os.truncate(damaged, damaged.stat().st_size // 2)

@@ -103,7 +103,7 @@ def test_a_changed_source(bench):
 
 def test_a_gate_that_could_not_have_fired(bench):
     write_runs(rows([0.8] * 5), rows([0.1] * 5))
-    assert "regressed or broke" in bench.error(*GATE, "worse")
+    assert blocking(bench.json(*GATE, "worse", code=1)) == {"too_few_pairs"}
     write_run(2, rows([0.8] * 5))
     bench(*GATE, "worse")
     # Six pairs would do for one model, and do not after the correction for two.

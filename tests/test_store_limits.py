@@ -136,7 +136,7 @@ def test_every_kind_of_command_works_through_pgbouncer(bench, example, pooler):
         bench("prune", "--keep-last", "9", "--yes", "--db", db)
         answers.append(
             (
-                bench("diff", "previous", "latest", "--db", db).out.splitlines()[:-1],
+                bench.json("diff", "previous", "latest", "--db", db)["changes"],
                 bench("sql", "SELECT count(*) AS n FROM results", "--db", db).out,
             )
         )

@@ -79,7 +79,7 @@ def test_runs_and_their_comparison(bench, home):
         figures = [shown["Base"], shown["New"], shown["Shared change"], *shown["95% interval"].split(" to ")]
         expected = [model["base"]["avg_score"], model["new"]["avg_score"], shared["delta"], *shared["ci"]]
         assert list(map(float, figures)) == near(expected)
-        assert (shown["Evidence"], shown["History"]) == (model["evidence"], model["baseline"]["verdict"])
+        assert shown["Verdict"] == model["verdict"].replace("_", " ")
         for part in model["by_category"]:
             assert float(categories[model["model"]][part["name"]]) == near(part["delta"])
     assert page.inner_text("#setup del") == "Never promise a refund outside the policy."

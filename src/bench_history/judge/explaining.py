@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -84,7 +85,11 @@ def without_quoted_texts(
 ) -> tuple[ModelDiff, list[Change]]:
     """One model's findings and changes as they are shown without --outputs."""
     errors = [each for each in model.findings if each.message]
-    keys = {each.scenario for each in changes if each.reasons} | {each.examples[0] for each in errors}
+    has_texts = any(info.texts for info in runs.infos)
+    # Without texts only a quotation can be cut, and most reasons have none.
+    may_quote = cache(lambda reason: has_texts or without_quotes(reason, (), is_error=False) != reason)
+    keys = {each.scenario for each in changes if each.reasons and any(map(may_quote, each.reasons))}
+    keys |= {each.examples[0] for each in errors}
     found = exchanges(runs, model, keys) if keys else {}
 
     def shown(reason: str, key: str, *, is_error: bool = False) -> str:
@@ -104,7 +109,9 @@ def without_quoted_texts(
         replace(each, message=shown(each.message, each.examples[0], is_error=True)) if each.message else each
         for each in model.findings
     ]
-    return replace(model, findings=findings), [replace(each, reasons=reasons(each)) for each in changes]
+    return replace(model, findings=findings), [
+        replace(each, reasons=reasons(each)) if each.scenario in keys else each for each in changes
+    ]
 
 
 def missing_texts(runs: RunSet, labels: Sequence[str]) -> Iterator[Doubt]:
