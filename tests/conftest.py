@@ -66,8 +66,9 @@ class Bench:
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
+def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("BENCH_DB", raising=False)
     monkeypatch.delenv("BENCH_LOCK_TIMEOUT", raising=False)
     return tmp_path

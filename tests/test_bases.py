@@ -96,10 +96,10 @@ def test_a_rerun_of_an_old_commit_takes_that_commits_place(bench, db, commit, me
     assert bench.json("show", "branch:main")["run"] == names[-1]
     assert bench.json("flaky") == []
     assert "better" not in bench("trend").out and "worse" in bench("trend").out
-    assert bench.json("check", rerun)["base"]["run"] == names[1]
+    assert bench.json("check", rerun)["base"]["run"] == names[0]
     commit("next")
     measure(BAD)
-    assert bench.json("check")["base"]["run"] == names[-1]
+    assert bench.json("check", code=3)["base"]["run"] == names[3]
 
 
 def test_previous_passes_over_runs_of_other_models(bench, db):

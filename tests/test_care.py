@@ -103,8 +103,10 @@ def test_prune_by_age_and_of_texts_alone(bench):
     assert bench.query("SELECT DISTINCT run FROM text_rows ORDER BY 1") == [(day(2),), (day(3),)]
     assert "no_texts" in codes(bench.json("why", day(1), day(2)))
     bench("db", "check")
-    bench("prune", "--older-than", "0d", stdin="y\n")
-    assert bench.names() == [day(3), day(2)]
+    for number in (4, 5, 6):
+        bench("ingest", write_run(number, GOOD, "other"), "--suite", "other")
+    bench("prune", "--older-than", "0d", "--suite", "other", stdin="y\n")
+    assert bench.names() == [day(number) for number in (6, 5, 3, 2, 1)]
     for wrong in (
         [],
         ["--keep-last", "1", "--older-than", "1d"],

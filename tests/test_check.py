@@ -71,7 +71,7 @@ def test_a_change_is_measured_on_shared_scenarios_and_from_zero(bench, db):
     dear = row("added", 1, cost=100)
     write_runs(rows([1] * 5, cost=0), rows([1] * 5, cost=1), [*rows([1] * 5, cost=1.2), dear])
     rules('metric = "cost"\nmax_rise = "20%"')
-    assert "$1 to $1.2 (+20.0%) on 5 shared scenarios" in bench("check").out
+    assert "$1 to $1.2 (+20.0%) on 5 shared scenarios" in bench("check", "--base", day(2)).out
     assert "from 0 is nothing" in bench("check", "previous", code=3).out
     assert bench.json("check", day(1), "--base", day(2))["outcome"] == "passed"
 
@@ -204,7 +204,7 @@ def test_no_line_is_a_workflow_command(bench):
 def test_replay_follows_the_rules(bench):
     write_runs(GOOD, GOOD, BAD, BAD)
     rules("max_fall = 0.1")
-    assert [run["outcome"] for run in bench.json("replay")["runs"]] == ["passed", "failed", "passed"]
+    assert [run["outcome"] for run in bench.json("replay")["runs"]] == ["passed", "failed", "failed"]
 
 
 def test_on_the_story_a_cost_rule_fails_one_commit(bench, story):

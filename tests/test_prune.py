@@ -53,6 +53,10 @@ def test_the_earlier_runs_stay_where_the_verdict_rests_on_them(bench):
     store(bench, 11, [0] * 3 + [1] * 37)
     bench("check", code=3)
     assert pruned(bench, 2) == []
-    store(bench, 12, [0] * 3 + [1] * 37)
-    bench("check")
-    assert pruned(bench, 2) == list(range(10, 0, -1))
+    for number in (12, 13, 14):
+        store(bench, number, [0] * 3 + [1] * 37)
+    pruned(bench, 2)
+    assert bench.json("check", code=3)["base"]["run"] == day(10)
+    store(bench, 15)
+    store(bench, 16)
+    assert pruned(bench, 2) and bench.names() == [day(16), day(15)]

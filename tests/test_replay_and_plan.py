@@ -17,11 +17,13 @@ def test_replay_gives_the_gates_own_outcomes(bench, db):
     bench("ingest", f"results/{day(2)}")
     report = bench.json("replay")
     assert (report["fail_on"], report["without_base"]) == (["unusual"], [day(1)])
-    assert [run["outcome"] for run in report["runs"]] == ["passed"] * 4 + ["failed", "undecided"]
-    for run in report["runs"]:
+    assert [run["outcome"] for run in report["runs"]] == ["passed"] * 4 + ["failed", "failed"]
+    assert [run["stays_open"] for run in report["runs"][-2:]] == [False, True]
+    for number, run in enumerate(report["runs"], 1):
         for condition, outcome in run["conditions"].items():
             code = {"passed": 0, "undecided": 1, "failed": 3}[outcome]
-            bench("diff", run["base"], run["run"], "--fail-on", condition, code=code)
+            base = run["base"] if condition == "unusual" else day(number)
+            bench("diff", base, run["run"], "--fail-on", condition, code=code)
     assert {each["condition"]: each["alarms_per_run"] for each in report["conditions"]}["broke"] == 0.5
     assert "8 scenarios that had passed in all 5 earlier runs" in bench("replay").out
     assert bench.json("replay", "--last", "2")["runs"] == report["runs"][-2:]

@@ -61,7 +61,7 @@ def home(request, bench, example, serve, page):
 
 def test_runs_and_their_comparison(bench, home):
     page, runs = home, table(home, "Runs")
-    assert len(runs) == 10 and runs[0]["Verdict"] == "1 worse 2 within noise"
+    assert len(runs) == 10 and runs[0]["Verdict"].startswith("1 worse 2 within noise\naster-large")
     for model in bench.json("show", "latest")["models"]:
         assert f"{model['avg_score']:.3f} {model['model']}" in runs[0]["Scores"]
     check_access(page)

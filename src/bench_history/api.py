@@ -16,11 +16,14 @@ from bench_history.judge.rank import rank
 from bench_history.judge.replay import replay
 from bench_history.judge.trend import trend
 from bench_history.judge.why import why
+from bench_history.keep.accepting import accept
 from bench_history.keep.ingest import ingest
 from bench_history.keep.runs import find_stored, list_runs, show, tag
 from bench_history.keep.sql import DEFAULT_TIMEOUT, sql
+from bench_history.model.config import load_config
 from bench_history.model.errors import BenchError
 from bench_history.model.options import (
+    AcceptOptions,
     CheckOptions,
     DiffOptions,
     FlakyOptions,
@@ -106,6 +109,13 @@ class History:
         return dict(
             _plain(check(self._project, None if new is None else _reference(new), CheckOptions(**options)))
         )
+
+    @_takes(AcceptOptions)
+    def accept(self, run: StrPath | None = None, **options: Any) -> dict[str, Any]:
+        """As `bench accept`. Later calls on this `History` know of it."""
+        report = accept(self._project, None if run is None else _reference(run), AcceptOptions(**options))
+        self._project.config = load_config(self._project.root)
+        return dict(_plain(report))
 
     @_takes(RankOptions)
     def rank(self, run: StrPath = "latest", **options: Any) -> dict[str, Any]:

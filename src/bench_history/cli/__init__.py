@@ -15,6 +15,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from bench_history.cli import (
+    accept,
     check,
     compare,
     db,
@@ -48,7 +49,7 @@ from bench_history.model.errors import BenchError, UsageError, without_secrets
 app = command_group()
 _BY_TASK: dict[str, list[Callable[..., None]]] = {
     "See what changed": [diff.diff, why.why, view.view, compare.compare, report.report],
-    "Gate a change": [check.check, replay.replay, plan.plan, regress.regress],
+    "Gate a change": [check.check, accept.accept, replay.replay, plan.plan, regress.regress],
     "Ask the history": [trend.trend, flaky.flaky, rank.rank, runs.runs, show.show, sql.sql, schema.schema],
     "Keep the history": [
         ingest.ingest,

@@ -30,9 +30,9 @@ def check(
 ) -> None:
     """Pass or fail the newest runs, for CI.
 
-    It fails a run in which a model is worse, or that breaks a rule in bench.toml. The base is the run at the
-    merge base if NEW is off the default branch, and otherwise the one before it. Exits 3 if a rule failed,
-    and 1 if one could not be judged.
+    It fails a run in which a model is worse than its last good level, or that breaks a rule in bench.toml.
+    A regression stays open until it is mended or accepted. A run on a branch answers only for what it adds
+    since the merge base. Exits 3 if a rule failed, and 1 if one could not be judged.
 
     \b
     Example:

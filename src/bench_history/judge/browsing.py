@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from msgspec.structs import asdict, replace
 
 from bench_history.judge import pages, why
-from bench_history.judge.comparison import Comparison
+from bench_history.judge.checking import RunCheck
 from bench_history.judge.explaining import exchanges
 from bench_history.judge.rank import rank_in
+from bench_history.judge.rules import DEFAULT_RULE
 from bench_history.model.errors import NoMatchError
 from bench_history.model.options import DiffOptions, Period, RankOptions, TrendOptions
 from bench_history.model.reports.diff import Estimate
@@ -28,7 +29,7 @@ from bench_history.model.reports.pages import (
 from bench_history.model.reports.rank import Rank
 from bench_history.model.reports.why import Scenario
 from bench_history.select.addresses import Addresses
-from bench_history.select.bases import NoBase, base_for
+from bench_history.select.bases import NoBase
 from bench_history.select.entries import Entry
 from bench_history.select.references import Resolved
 from bench_history.select.run_set import RunSet
@@ -83,18 +84,21 @@ class Browser:
                 for each in entries
                 if not each.problem
             }
-            return Runs(suite, choices, Paged([self._run_row(each) for each in shown.items], *shown[1:]))
+            # Oldest first, so that each run takes the walk of its line one step further.
+            return Runs(
+                suite, choices, Paged([self._run_row(each) for each in shown.items[::-1]][::-1], *shown[1:])
+            )
 
         return self._recall(("runs", suite, page), work)
 
     def pair(self, base: str, new: str) -> tuple[Resolved | NoBase, Resolved]:
         """Without a base, the one that `bench check` would take."""
         judged = self.addresses.find(new)
-        return self.addresses.find(base) if base else base_for(self._catalog, judged.entry), judged
+        return self.addresses.find(base) if base else pages.base_in_check(self._workspace, judged), judged
 
     def comparison(self, base: Resolved, new: Resolved) -> ComparisonPage:
         def work() -> ComparisonPage:
-            compared = Comparison(self._workspace, base, new, DiffOptions(by=["category"]))
+            compared = pages.as_in_check(self._workspace, base, new, DiffOptions(by=["category"]))
             return pages.comparison_page(compared, reads_answers=True)
 
         return self._recall(("comparison", base.entry.identity, new.entry.identity, base[1:], new[1:]), work)
@@ -173,13 +177,15 @@ class Browser:
     def _run_row(self, entry: Entry) -> RunRow:
         id, summary = self.addresses.id_of(entry), summarise([entry], [entry.info])[0]
         if entry.problem:
-            return RunRow(id, summary, entry.problem, {}, {})
+            return RunRow(id, summary, entry.problem, {}, {}, [])
         totals = RunSet(self._workspace, [entry]).totals(0)
-        base = base_for(self._catalog, entry) if entry.has_scores else None
-        if not isinstance(base, Resolved):
-            return RunRow(id, summary, None, totals, {})
-        verdicts = Comparison(self._workspace, base, Resolved(entry), DiffOptions()).verdicts
-        return RunRow(id, summary, None, totals, Counter(filter(None, verdicts.values())))
+        checker = RunCheck(self._workspace, Resolved(entry), DiffOptions()) if entry.has_scores else None
+        if not checker or not checker.has_base:
+            return RunRow(id, summary, None, totals, {}, [])
+        regressions = [each for each in checker.regressions(DEFAULT_RULE) if each.marks(entry.info.name)]
+        return RunRow(
+            id, summary, None, totals, Counter(filter(None, checker.verdicts.values())), regressions
+        )
 
     def _matching(self, runs: RunSet, rows: list[Row], search: str) -> list[Row]:
         wanted = search.casefold()

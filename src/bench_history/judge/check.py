@@ -1,20 +1,20 @@
 """`bench check`: every suite's run under the team's rules, with one outcome."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace as with_options
 
 from msgspec.structs import replace
 
 from bench_history.judge import gate
 from bench_history.judge.checking import RunCheck
-from bench_history.judge.diff import diff_of
+from bench_history.judge.diff import diff_of_all
 from bench_history.judge.rules import Rule, rules_in
 from bench_history.model.config import CheckSettings
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import NoMatchError, UsageError, listed, short_suite
 from bench_history.model.options import CheckOptions, DiffOptions, ReadFlags, ShowOptions, values_for
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
-from bench_history.model.reports.diff import Check
 from bench_history.select.bases import resolve_pair
 from bench_history.select.keys import matches
 from bench_history.select.project import Project
@@ -25,51 +25,58 @@ from bench_history.select.workspace import Workspace
 # What the checks about a whole suite give as their rule.
 _HAS_A_RUN = Rule("has a run", "")
 
+Applied = list[tuple[RunCheck, Rule, gate.Judged]]
+
 
 def check(project: Project, new: str | None, options: CheckOptions) -> CheckReport:
     if len(options.suite) > 1 and (new or options.base):
         raise UsageError("NEW and --base name runs of one suite, so they cannot go with several of --suite")
     options = with_options(options, suite=list(map(project.whole_suite, options.suite)))
-    reading = ShowOptions(
-        **values_for(ReadFlags, options), suite=options.suite[0] if len(options.suite) == 1 else None
-    )
+    only = options.suite[0] if len(options.suite) == 1 else None
+    reading = ShowOptions(**values_for(ReadFlags, options), suite=only)
     return project.answer(reading, lambda workspace: _check(workspace, new, options))
 
 
 def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> CheckReport:
     catalog = workspace.catalog
     settings = catalog.config.check or CheckSettings()
-    allowed, base = {*settings.allow, *options.allow}, None
-    found: Mapping[str, Resolved | Doubt]
-    if options.base is not None:
-        base, named = resolve_pair(catalog, options.base, new or "latest", by_name=True)
-        found = {named.entry.info.suite: named}
-    elif new is not None:
-        named = resolve(catalog, [new], judged=True)[0]
-        found = {named.entry.info.suite: named}
+    allowed = {*settings.allow, *options.allow}
+    base, named = (
+        resolve_pair(catalog, options.base, new or "latest", by_name=True) if options.base else (None, None)
+    )
+    found: Mapping[str, Sequence[Resolved] | Doubt]
+    if new is not None:
+        named = named or resolve(catalog, [new], judged=True)[0]
+        found = {named.entry.info.suite: [named]}
     else:
-        found = runs_to_check(catalog, options.suite or settings.suites, allowed)
-    runs = {suite: each for suite, each in found.items() if isinstance(each, Resolved)}
-    # Bonferroni's correction, so that ten suites raise no more false alarms than one.
-    alpha = catalog.config.diff.alpha / max(len(runs), 1)
-    diff_options = DiffOptions(**values_for(DiffOptions, options, suite=None, alpha=alpha))
-    checkers = {
-        suite: RunCheck(workspace, run, diff_options, base, options.if_no_baseline)
-        for suite, run in runs.items()
-    }
-    judged = _apply(rules_in(settings), checkers, catalog.suites)
+        found = runs_to_check(
+            catalog, [named.entry.info.suite] if named else options.suite or settings.suites, allowed
+        )
+    runs = {suite: own[: 1 if base else None] for suite, own in found.items() if not isinstance(own, Doubt)}
+    diff_options = DiffOptions(**values_for(DiffOptions, options, suite=None))
+
+    def checker(run: Resolved) -> RunCheck:
+        # Bonferroni's correction, so that ten suites raise no more false alarms than one.
+        count, if_none = sum(map(len, runs.values())), options.if_no_baseline
+        return RunCheck(
+            workspace, run, diff_options, base, target=options.target, if_no_baseline=if_none, suites=count
+        )
+
+    applied = _apply(
+        rules_in(settings), {suite: list(map(checker, own)) for suite, own in runs.items()}, catalog.suites
+    )
     absent = {
         suite: replace(each, blocks=False) if each.code in allowed else each
         for suite, each in found.items()
         if isinstance(each, Doubt)
     }
-    suites = [_of_suite(suite, checkers[suite], judged[suite]) for suite in runs]
+    suites = [_of_suite(suite, own) for suite, own in applied.items() if own]
     suites += [_without_run(suite, doubt) for suite, doubt in absent.items() if doubt.blocks]
     outcome = gate.worst_outcome(each.outcome for each in suites)
     worst = next((each for each in suites if each.outcome == outcome), None)
     warnings = [
         replace(doubt, message=f"{short_suite(each.suite)}: {doubt.message}")
-        if len(suites) > 1 and each.new
+        if suites[1:] and each.new
         else doubt
         for each in suites
         for doubt in each.warnings
@@ -86,62 +93,93 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
 
 
 def _apply(
-    rules: Sequence[Rule], checkers: Mapping[str, RunCheck], known_suites: Callable[[], Set[str]]
-) -> dict[str, list[tuple[Rule, gate.Judged]]]:
+    rules: Sequence[Rule], checkers: Mapping[str, Sequence[RunCheck]], known_suites: Callable[[], Set[str]]
+) -> dict[str, Applied]:
     """By suite. A rule that names no suite is for those that have what it is about."""
-    judged: dict[str, list[tuple[Rule, gate.Judged]]] = {suite: [] for suite in checkers}
+    applied: dict[str, Applied] = {suite: [] for suite in checkers}
+
+    def no_match(suite: str, rule: Rule, message: str) -> None:
+        doubt, checker = Doubt("no_match", message), checkers[suite][0]
+        if doubt.code not in checker.allowed:
+            applied[suite].append((checker, rule, gate.Judged([gate.unjudged(rule, doubt)], [doubt])))
+
     for rule in rules:
         unmatched: dict[str, str] = {}
-        suites = [each for each in checkers if matches(each, rule.scope.suites or ["*"])]
-        for suite in suites:
-            try:
-                judged[suite].append((rule, checkers[suite].apply(rule)))
-            except NoMatchError as error:
-                unmatched[suite] = str(error).replace("--metric", "metric", 1)
-        if not rule.scope.suites and len(unmatched) < len(suites):
-            unmatched.clear()
+        matched: set[str] = set()
+        for suite in (each for each in checkers if matches(each, rule.scope.suites or ["*"])):
+            for checker in checkers[suite]:
+                try:
+                    applied[suite].append((checker, rule, checker.apply(rule)))
+                    matched.add(suite)
+                except NoMatchError as error:
+                    unmatched[suite] = str(error).replace("--metric", "metric", 1)
+        for suite in sorted(unmatched.keys() - matched) if rule.scope.suites or not matched else ():
+            no_match(suite, rule, unmatched[suite])
         for glob in rule.scope.suites if checkers else ():
             if not any(matches(each, [glob]) for each in (*checkers, *known_suites())):
-                unmatched[min(checkers)] = (
-                    f"no suite matches {glob!r}. The suites are {listed(sorted(known_suites()))}"
+                no_match(
+                    min(checkers),
+                    rule,
+                    f"no suite matches {glob!r}. They are {listed(sorted(known_suites()))}",
                 )
-        for suite, message in unmatched.items():
-            judged[suite] += _no_match(rule, message, checkers[suite])
-    for suite in (each for each in checkers if not judged[each]):
-        judged[suite] += _no_match(
-            _HAS_A_RUN, "no rule is about this suite, and default_rule is false", checkers[suite]
-        )
-    return judged
+    for suite in (each for each in checkers if not applied[each]):
+        no_match(suite, _HAS_A_RUN, "no rule is about this suite, and default_rule is false")
+    return applied
 
 
-def _no_match(rule: Rule, message: str, checker: RunCheck) -> list[tuple[Rule, gate.Judged]]:
-    doubt = Doubt("no_match", message)
-    return (
-        []
-        if doubt.code in checker.comparison.allowed
-        else [(rule, gate.Judged([gate.unjudged(rule, doubt)], [doubt]))]
-    )
-
-
-def _of_suite(suite: str, checker: RunCheck, judged: Sequence[tuple[Rule, gate.Judged]]) -> SuiteCheck:
-    comparison = checker.comparison
-    checks = [replace(check, suite=suite) for _, each in judged for check in each.checks]
-    failed = [(rule, check) for rule, each in judged for check in each.checks if check.outcome == "failed"]
+def _of_suite(suite: str, applied: Applied) -> SuiteCheck:
+    checks = [(checker, rule, check) for checker, rule, judged in applied for check in judged.checks]
+    outcome = gate.worst_outcome(check.outcome for *_, check in checks)
+    checker, rule, worst = next(each for each in checks if each[2].outcome == outcome)
+    # The base of the model that did worst leads.
+    comparisons = sorted(checker.comparisons(), key=lambda each: worst.model not in each.figures)
+    regressions = [
+        regression
+        for own, rule_, check in checks
+        for regression in own.regressions(rule_)
+        if regression.model == check.model and check.outcome == "failed" and not own.is_on_branch
+        if not regression.closed_by
+    ]
+    doubts = [doubt for own in dict.fromkeys(each[0] for each in applied) for doubt in _notes(own, applied)]
+    to_accept = [each for own, rule_, judged in applied for each in own.to_accept(rule_, judged)]
     return SuiteCheck(
         suite=suite,
-        outcome=gate.worst_outcome(each.outcome for each in checks),
-        base=comparison.summaries[0] if checker.base else None,
-        new=comparison.summaries[-1],
-        checks=list(dict.fromkeys(checks)),
-        warnings=gate.as_warnings(checker.doubts, (doubt for _, each in judged for doubt in each.blocking)),
-        diff=diff_of(comparison) if checker.base else None,
-        suspect=_suspect(checker, *failed[0]) if failed and checker.base else None,
+        outcome=outcome,
+        base=comparisons[0].summaries[0] if checker.has_base else None,
+        new=comparisons[0].summaries[-1],
+        checks=list(dict.fromkeys(replace(check, suite=suite) for *_, check in checks)),
+        warnings=gate.as_warnings(doubts, (doubt for *_, judged in applied for doubt in judged.blocking)),
+        diff=diff_of_all(comparisons) if checker.has_base else None,
+        regressions=regressions,
+        suspect=_suspect(checker, rule, worst.model, regressions) if outcome == "failed" else None,
+        accept=list(
+            {
+                (each.model, each.figure, *each.category, "", *each.scenario): each for each in to_accept
+            }.values()
+        ),
     )
 
 
-def _suspect(checker: RunCheck, rule: Rule, check: Check) -> Suspect:
-    base, new = checker.comparison_for(rule, check.model).summaries
-    return Suspect.of(base, new, rule.scope.metric)
+def _notes(checker: RunCheck, applied: Applied) -> Iterator[Doubt]:
+    comparisons = checker.comparisons()
+    if len(comparisons) > 1:
+        bases = (f"{model} against {each.summaries[0].run}" for each in comparisons for model in each.figures)
+        yield Doubt("other_models_skipped", f"each model has its own last good run: {listed(bases)}")
+    yield from (doubt for each in comparisons for doubt in each.doubts)
+    for rule, judged in (each[1:] for each in applied if each[0] is checker):
+        if all(check.code != "no_match" for check in judged.checks):
+            yield from checker.notes(rule)
+
+
+def _suspect(
+    checker: RunCheck, rule: Rule, model: str | None, regressions: Sequence[Regression]
+) -> Suspect | None:
+    """The run that opened the regression, against the last good one."""
+    for each in regressions:
+        if (each.rule, each.model) == (rule.name, model):
+            return Suspect(each.base.reference, each.drops[0].reference, rule.scope.metric)
+    runs = next(each for each in checker.comparisons(rule) if model in each.figures).summaries
+    return Suspect.of(runs[0], runs[1], rule.scope.metric) if checker.has_base else None
 
 
 def _without_run(suite: str, doubt: Doubt) -> SuiteCheck:

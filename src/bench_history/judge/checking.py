@@ -1,22 +1,37 @@
-"""Apply a team's rules to one run. `check`, `replay` and `prune` all judge through this."""
+"""Apply a team's rules to one run. `check`, `replay`, `accept`, `view` and `prune` all judge through this."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as with_options
 from functools import cache, cached_property
-from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bench_history.judge import gate
 from bench_history.judge.comparison import Comparison
-from bench_history.judge.rules import Rule, Scope
-from bench_history.model.config import CheckSettings
-from bench_history.model.doubts import MISSING_MODELS, Doubt
+from bench_history.judge.pair_tests import pair_test
+from bench_history.judge.reference import Judgement, Line, Subject
+from bench_history.judge.rules import DEFAULT_RULE, Rule, Scope
+from bench_history.judge.window import Reference
+from bench_history.model.config import Accepted, CheckSettings
+from bench_history.model.doubts import LOST_SCORES, MISSING_MODELS, MISSING_SCENARIOS, Doubt
 from bench_history.model.errors import NoMatchError, listed
 from bench_history.model.options import DiffOptions
-from bench_history.model.reports.diff import Check, Estimate
-from bench_history.select.bases import NoBase, base_for, further_bases
+from bench_history.model.reports.baseline import Regression
+from bench_history.model.reports.diff import Check, Estimate, Verdict
+from bench_history.select.bases import NoBase, base_for, tip_at
+from bench_history.select.entries import Entry
+from bench_history.select.git import same_commit
 from bench_history.select.keys import matches
-from bench_history.select.references import Resolved
+from bench_history.select.references import Resolved, check_source
 from bench_history.select.workspace import Workspace
+
+
+class Against(NamedTuple):
+    """A run against its reference, on one measure and scope."""
+
+    comparisons: list[Comparison]  # one for each base, the newest first
+    judgement: Judgement | None
 
 
 class RunCheck:
@@ -26,97 +41,200 @@ class RunCheck:
         new: Resolved,
         options: DiffOptions,
         base: Resolved | None = None,
+        *,
+        target: str | None = None,
         if_no_baseline: str | None = None,
+        suites: int = 1,
     ) -> None:
-        """Without `base`, each model's is found."""
-        catalog = workspace.catalog
-        self._workspace, self._new, self._options = workspace, new, options
-        self._accepts_first_run = (
-            if_no_baseline or (catalog.config.check or CheckSettings()).if_no_baseline
-        ) == "pass"
-        found = base or base_for(catalog, new.entry)
-        self.base = found if isinstance(found, Resolved) else None
-        self._no_base = found if isinstance(found, NoBase) else None
-        # A team that runs one model at a time has a base for each.
-        self.further = further_bases(catalog, new.entry, self.base.entry) if self.base and not base else {}
-        self._comparison = cache(self._compare)
+        """A `base` that is given is taken on trust. Alpha is divided among the `suites` that are checked."""
+        self._workspace, self._catalog, self.new, self._options = workspace, workspace.catalog, new, options
+        self._if_no_baseline = (
+            if_no_baseline or (self._catalog.config.check or CheckSettings()).if_no_baseline
+        )
+        self._is_base_given, self._suites = bool(base), suites
+        self._found = base or base_for(self._catalog, new.entry, target=target)
+        self.has_base = isinstance(self._found, Resolved)
+        self._nearest = cache(self._against_nearest)
+        self._against = cache(self._against_reference)
+
+    def comparisons(self, rule: Rule = DEFAULT_RULE) -> list[Comparison]:
+        return self._of(rule).comparisons
 
     @property
-    def comparison(self) -> Comparison:
-        """Of the whole runs, on their score."""
-        return self._comparison(Scope(), None)
+    def verdicts(self) -> dict[str, Verdict | None]:
+        return {model: verdict for each in self.comparisons() for model, verdict in each.verdicts.items()}
 
-    @cached_property
-    def doubts(self) -> list[Doubt]:
-        doubts = self.comparison.doubts
-        if not self.further:
-            return doubts
-        bases = listed(
-            f"{model} against {each.entry.info.name}" for model, each in sorted(self.further.items())
-        )
-        return [
-            Doubt("other_models_skipped", f"the base lacks some models, so the rules judge {bases}"),
-            *(each for each in doubts if each.code != MISSING_MODELS or each.blocks),
-        ]
+    @property
+    def allowed(self) -> frozenset[str]:
+        return self._nearest(Scope()).allowed
 
     def apply(self, rule: Rule) -> gate.Judged:
         """Raises NoMatchError where neither run has what the rule is about."""
-        comparison = self.comparison_for(rule, None)
-        models = self._chosen(rule.scope, comparison.estimates)
+        comparisons = self.comparisons(rule)
+        models = self._chosen(rule.scope, [each for own in comparisons for each in own.estimates])
         if rule.scope.metric and not any(side and side.scored for each in models for side in each.whole):
             raise NoMatchError(f"no run has a value of {rule.scope.metric}")
-        if rule.needs_base and self._no_base:
-            return self._without_base(rule, self._no_base)
-        groups: dict[Comparison, list[Estimate]] = {}
-        for model in models:
-            own = self.comparison_for(rule, model.model)
-            groups.setdefault(own, []).extend(each for each in own.estimates if each.model == model.model)
-        judged = [gate.judge(rule, each, own) for each, own in groups.items()]
-        checks = [check for each in judged for check in each.checks]
-        blocking = [doubt for each in judged for doubt in each.blocking]
-        if checks:
-            return gate.Judged(checks, blocking)
-        raise NoMatchError(
-            f"no model that the rule is about is in both runs: {listed(each.model for each in models)}"
+        if rule.needs_base and isinstance(self._found, NoBase):
+            return self._without_base(rule, self._found)
+        judged = [
+            gate.judge(rule, each, own)
+            for each in comparisons
+            if (own := [m for m in models if m in each.estimates])
+        ]
+        checks = sorted(
+            (check for each in judged for check in each.checks), key=lambda c: (c.model or "").lower()
         )
+        if not checks:
+            names = listed(each.model for each in models)
+            raise NoMatchError(f"no model that the rule is about is in both runs: {names}")
+        return gate.Judged(checks, [doubt for each in judged for doubt in each.blocking])
 
-    def comparison_for(self, rule: Rule, model: str | None) -> Comparison:
-        base = self.further.get(model or "")
-        return self._comparison(rule.scope._replace(suites=(), models=()), base and base.entry.info.name)
+    def regressions(self, rule: Rule) -> list[Regression]:
+        """Those on the run's line, closed ones too."""
+        judgement = self._of(rule).judgement if rule.needs_base else None
+        found = judgement.regressions if judgement else []
+        return [
+            replace(each, rule=rule.name) for each in found if matches(each.model, rule.scope.models or ["*"])
+        ]
 
-    def _compare(self, scope: Scope, further_base: str | None) -> Comparison:
-        options = replace(
-            self._options,
-            metric=scope.metric or self._options.metric,
-            scenarios=scope.scenarios,
-            categories=scope.categories,
+    def to_accept(self, rule: Rule, judged: gate.Judged) -> list[Accepted]:
+        """What would settle the rule's failures, and what is missing. Each still needs its reason."""
+        judgement = self._of(rule).judgement if rule.needs_base else None
+        lacking = (MISSING_MODELS, MISSING_SCENARIOS, LOST_SCORES, "no_shared_scenarios")
+        models = [each.model for each in judged.checks if each.outcome == "failed" or each.code in lacking]
+        return [judgement.to_accept[each] for each in models if judgement and each in judgement.to_accept]
+
+    def rests_on(self, rule: Rule) -> list[Entry]:
+        judgement = self._of(rule).judgement
+        return list(judgement.entries.values()) if judgement else []
+
+    def notes(self, rule: Rule) -> Iterator[Doubt]:
+        """What a reader should know of the rule's reference."""
+        against = self._of(rule)
+        yield from (d for each in against.comparisons for d in each.doubts_without_base if rule.scope.metric)
+        if not (judgement := against.judgement) or not rule.needs_base:
+            return
+        for model, reason in judgement.reasons.items():
+            yield Doubt("accepted", f"the drop of {model} is accepted: {reason}")
+        for each in self.regressions(rule) if self.is_on_branch else ():
+            if not each.closed_by:
+                since = each.drops[0].label
+                yield Doubt(
+                    "already_open", f"{each.model} has been worse since {since}, before this branch began"
+                )
+        if judgement.worse_alone:
+            message = f"{listed(judgement.worse_alone)} would be worse if this suite were checked alone"
+            yield Doubt("several_suites", f"{message}; alpha is divided among {self._suites} runs")
+
+    @cached_property
+    def is_on_branch(self) -> bool:
+        return isinstance(self._found, Resolved) and self._found.is_merge_base
+
+    def _of(self, rule: Rule) -> Against:
+        scope, is_flaky_passed = (
+            rule.scope._replace(suites=(), models=()),
+            self._nearest(Scope()).settings.ignore_flaky,
         )
-        own = {model: each for model, each in self.further.items() if each.entry.info.name == further_base}
-        base = next(iter(own.values()), self.base)
-        return Comparison(
-            self._workspace, base, self._new, replace(options, models=list(own)) if own else options
+        has_own_reference = pair_test(rule) and not (rule.test == "broke" and is_flaky_passed)
+        return self._against(scope, Rule("", rule.test, rule.limit) if has_own_reference else None)
+
+    def _against_nearest(self, scope: Scope) -> Comparison:
+        """Against the run before, or at the merge base, whatever became of that."""
+        base = self._found if isinstance(self._found, Resolved) else None
+        return Comparison(self._workspace, base, self.new, self._options_for(scope), suites=self._suites)
+
+    def _against_reference(self, scope: Scope, rule: Rule | None) -> Against:
+        nearest, found = self._nearest(scope), self._found
+        if self._is_base_given or not isinstance(found, Resolved):
+            return Against([nearest], None)
+        settings = replace(nearest.settings, alpha=self._options.alpha or self._catalog.config.diff.alpha)
+        subject = Subject(scope, settings, nearest.allowed, repr(rule), rule and pair_test(rule))
+        line = Line(self._workspace, tip_at(self._catalog, found, self.new.entry), nearest.runs, subject)
+        judgement = line.judge(self.new.entry, self._suites)
+        groups: dict[object, tuple[Resolved, dict[str, Reference | None]]] = {}
+
+        def add(model: str, base: Resolved, reference: Reference | None) -> None:
+            if model in (self._options.models or [model]):
+                groups.setdefault(base.entry.identity, (base, {}))[1][model] = reference
+
+        for model, standing in judgement.standings.items():
+            window = [judgement.entries[name] for name in standing.window]
+            signals = None if rule else standing.signals
+            add(
+                model,
+                self._as_base(window[-1], found),
+                Reference(window, signals, judgement.reasons.get(model)),
+            )
+        by_time = sorted(groups.values(), key=lambda each: each[0].entry.order, reverse=True)
+        # A model without a reference is new, or is judged against the nearest run with all its doubts.
+        for model in sorted(nearest.runs.models[-1] - judgement.standings.keys()):
+            add(model, by_time[0][0] if by_time and model not in nearest.runs.models[0] else found, None)
+        if not judgement.standings or not groups:
+            return Against([nearest], judgement)
+        comparisons = [
+            Comparison(
+                self._workspace,
+                base,
+                self.new,
+                with_options(self._options_for(scope), models=list(own)),
+                references={model: each for model, each in own.items() if each},
+                suites=self._suites,
+            )
+            for base, own in sorted(groups.values(), key=lambda each: each[0].entry.order, reverse=True)
+        ]
+        return Against(comparisons, judgement)
+
+    def _as_base(self, entry: Entry, nearest: Resolved) -> Resolved:
+        kept = tuple(each for each in nearest.doubts if each.code != "source_changed")
+        commit = self.new.entry.info.commit
+        if commit and not self.new.entry.info.dirty and same_commit(entry.info.commit or "?", commit):
+            kept += (
+                Doubt("same_commit", f"no other commit has a good run, so the base is {entry.info.name}"),
+            )
+        return check_source(self._catalog, Resolved(entry, kept, is_alias=True), set())
+
+    def _options_for(self, scope: Scope) -> DiffOptions:
+        metric = scope.metric or self._options.metric
+        return with_options(
+            self._options, metric=metric, scenarios=scope.scenarios, categories=scope.categories
         )
 
     def _chosen(self, scope: Scope, models: Sequence[Estimate]) -> list[Estimate]:
-        globs = list(map(self._workspace.catalog.config.aliases.model, scope.models)) or ["*"]
+        globs = list(map(self._catalog.config.aliases.model, scope.models)) or ["*"]
         for glob in globs:
             if not any(matches(each.model, [glob]) for each in models):
                 raise NoMatchError(
-                    f"no model matches {glob!r}. The models are {listed(each.model for each in models)}"
+                    f"no model matches {glob!r}. The models are {listed(m.model for m in models)}"
                 )
         return [each for each in models if matches(each.model, globs)]
 
     def _without_base(self, rule: Rule, lack: NoBase) -> gate.Judged:
-        why, new = f"not judged, because {lack.reason}", self._new.entry
-        others = (each for each in self._workspace.catalog.newest_first(new.info.suite) if not each.problem)
-        is_first = all(each.identity == new.identity for each in islice(others, 2))
-        blocking = [each for each in self.comparison.doubts if each.blocks]
+        why, new = f"not judged, because {lack.reason}", self.new.entry
+        starts_default = bool(new.info.branch) and new.info.branch == self._catalog.checkout.default_branch
+
+        def could_be_base(run: Entry) -> bool:
+            """Pull requests may precede the default branch's first run, and a commit may have several."""
+            is_same_branch = run.info.branch == new.info.branch
+            if run.problem or run.identity == new.identity:
+                return False
+            if starts_default and run.info.branch and not is_same_branch:
+                return not self._is_off_default(run)
+            return not (is_same_branch and new.info.commit and run.info.commit == new.info.commit)
+
+        blocking = [each for each in self._nearest(Scope()).doubts if each.blocks]
         if not lack.is_certain:
             blocking.append(Doubt("base_unreachable", why))
-        elif not is_first:
+        elif any(map(could_be_base, self._catalog.newest_first(new.info.suite))):
             blocking.append(Doubt("no_baseline", f"{why}, though the suite has other runs; --base names one"))
-        elif not self._accepts_first_run:
+        elif self._if_no_baseline == "fail" or not (self._if_no_baseline or starts_default):
             blocking.append(Doubt("no_baseline", f"{why}; --if-no-baseline pass accepts a suite's first run"))
-        blocking = [each for each in blocking if each.code not in self.comparison.allowed]
+        blocking = [each for each in blocking if each.code not in self.allowed]
         checks = [gate.unjudged(rule, each) for each in blocking]
-        return gate.Judged(checks or [Check(rule.name, None, "passed", "no_baseline", why)], blocking)
+        starts = f"{new.info.name} starts the history of {new.info.suite}, so there is nothing to judge it by"
+        return gate.Judged(checks or [Check(rule.name, None, "passed", "no_baseline", starts)], blocking)
+
+    def _is_off_default(self, run: Entry) -> bool:
+        """Its commit is not one of the default branch's, so it is no base under another label."""
+        checkout = self._catalog.checkout
+        own = checkout.ancestry(self.new.entry.info.commit or "")
+        return bool(run.info.commit) and not any(same_commit(run.info.commit or "?", each) for each in own)

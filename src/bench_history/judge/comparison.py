@@ -12,7 +12,7 @@ from bench_history.judge.estimates import estimate_models
 from bench_history.judge.facts import Facts
 from bench_history.judge.readings import AS_READ, MIRROR, Gaps, Reading, Readings
 from bench_history.judge.rules import DEFAULT_RULE
-from bench_history.judge.window import Window
+from bench_history.judge.window import Reference, Window
 from bench_history.model.config import CheckSettings
 from bench_history.model.doubts import (
     BASE_GAPS,
@@ -46,16 +46,23 @@ class Comparison:
         *,
         pairs_lone_models: bool = False,
         like: RunSet | None = None,
+        references: Mapping[str, Reference] | None = None,
+        suites: int = 1,
     ) -> None:
-        """Without a base, only the rules on the run itself can be judged."""
+        """Without a base, only the rules on the run itself can be judged.
+
+        `references` give a model its earlier runs, in place of those before the base.
+        """
         config = workspace.catalog.config
         self.workspace, self.base, self.new, self.options = workspace, base, new, options
         given = {name: getattr(options, name, None) for name in config.diff.__struct_fields__}
         self.settings = replace(
             config.diff, **{name: each for name, each in given.items() if each is not None}
         )
-        self.allowed = {*(config.check or CheckSettings()).allow, *options.allow}
-        self.allowed |= {MISSING_MODELS, MISSING_SCENARIOS} if self.settings.allow_missing else set()
+        self.settings = replace(self.settings, alpha=self.settings.alpha / suites)
+        missing = (MISSING_MODELS, MISSING_SCENARIOS) if self.settings.allow_missing else ()
+        self.allowed = frozenset((*(config.check or CheckSettings()).allow, *options.allow, *missing))
+        self.references = references or {}
         entries = [each.entry for each in (base, new) if each]
         self.runs = RunSet(workspace, entries, like, metric=options.metric, min_delta=options.min_delta)
         self.runs.narrow(options.scenarios, options.categories)
@@ -154,6 +161,8 @@ class Comparison:
         outcomes = {each.model: each.outcome for each in self.by_default_rule.checks}
 
         def verdict(model: Estimate) -> Verdict | None:
+            if self.reason_accepted(model.model) and model.new and self.facts[model.model].signals():
+                return "worse"
             if outcomes.get(model.model, "passed") != "passed":
                 return "worse" if outcomes[model.model] == "failed" else "undecided"
             if model.evidence in ("not_comparable", "unchanged"):
@@ -161,6 +170,9 @@ class Comparison:
             return "better" if self._readings.signals(model.model, MIRROR) else "within_noise"
 
         return {each.model: verdict(each) for each in self.estimates}
+
+    def reason_accepted(self, model: str) -> str | None:
+        return self.references[model].accepted if model in self.references else None
 
     def models(self, *, phrases: bool = False) -> list[ModelDiff]:
         """Only `phrases` reads the answers themselves."""
@@ -200,7 +212,7 @@ class Comparison:
     @cached_property
     def _window(self) -> Window:
         paired = [each for each in self.estimates if each.shared and each.shared.scenarios]
-        return Window(self.workspace, self.runs, paired, self.settings.baseline_runs)
+        return Window(self.workspace, self.runs, paired, self.settings, self.references)
 
     @cached_property
     def _readings(self) -> Readings:

@@ -62,6 +62,21 @@ def diff_of(comparison: Comparison, rules: Sequence[Rule] = (), *, reads_answers
     )
 
 
+def diff_of_all(comparisons: Sequence[Comparison], *, reads_answers: bool = False) -> Diff:
+    """One run against several bases, each for some of its models. The first base stands for them all."""
+    diffs = [diff_of(each, reads_answers=reads_answers) for each in comparisons]
+    return replace(
+        diffs[0],
+        regressed=any(each.regressed for each in diffs),
+        models=sorted(
+            (model for each in diffs for model in each.models), key=lambda each: each.model.lower()
+        ),
+        changes=by_kind(change for each in diffs for change in each.changes),
+        warnings=list(dict.fromkeys(doubt for each in diffs for doubt in each.warnings)),
+        checks=[check for each in diffs for check in each.checks],
+    )
+
+
 def limited(result: Diff, limit: int | None) -> Diff:
     """At most `limit` changes of each kind; None or 0 keeps them all."""
     if not limit:

@@ -21,6 +21,7 @@ from bench_history.model.doubts import (
 from bench_history.model.errors import counted, listed
 from bench_history.model.measures import USAGE
 from bench_history.model.reports.diff import Estimate
+from bench_history.model.reports.figures import Totals
 from bench_history.select.entries import Entry, are_in_unknown_order, has_same_path, is_copy, order_assumed
 from bench_history.select.keys import rename_advice
 from bench_history.stats.rounding import rose
@@ -179,8 +180,8 @@ def _about_the_base(comparison: "Comparison") -> Iterator[Doubt]:
             yield Doubt(code, message.replace("WHOM", whom), models=tuple(each.model for each in models))
 
     paired = [each for each in comparison.estimates if each.shared]
-    outages = [each for each in paired if each.whole_base.erroring > each.whole_base.scenarios / 2]
-    for doubt in about(outages, BASE_GAPS, "the base run has mostly errors for WHOM"):
+    outages = [each for each in paired if _says_little(each.whole_base, each.whole_new)]
+    for doubt in about(outages, BASE_GAPS, "the base run has mostly errors or no values for WHOM"):
         yield replace(doubt, blocks=True)
     partial = [each for each in paired if comparison.gaps[each.model].get(BASE_GAPS) and each not in outages]
     yield from about(
@@ -194,6 +195,11 @@ def _about_the_base(comparison: "Comparison") -> Iterator[Doubt]:
     ]
     message = "the base run is far off the runs before it for WHOM; if it was an outage, choose another"
     yield from about(stepped, "base_stands_out", message)
+
+
+def _says_little(base: Totals, new: Totals) -> bool:
+    is_mostly_unscored = 2 * base.scored < min(base.scenarios, new.scored)
+    return is_mostly_unscored or 2 * base.erroring > base.scenarios
 
 
 def _span(counts: list[int]) -> str:

@@ -13,6 +13,8 @@ from bench_history.model.reports.diff import Check, Estimate, GateOutcome
 if TYPE_CHECKING:
     from bench_history.judge.comparison import Comparison
 
+_SETTLED_BY_ACCEPTING = (MISSING_MODELS, "no_shared_scenarios")
+
 
 class Judged(NamedTuple):
     checks: list[Check]
@@ -25,11 +27,19 @@ def judge(rule: Rule, comparison: "Comparison", models: Sequence[Estimate] | Non
     chosen = [each for each in chosen if each.base or (each.new and not rule.needs_base)]
     found = comparison.doubts if rule.needs_base else comparison.doubts_without_base
     doubts = [each for each in found if each.effect.kind != "note" and each.code not in comparison.allowed]
+    if all(comparison.reason_accepted(each.model) for each in chosen):
+        doubts = [each for each in doubts if each.code not in _SETTLED_BY_ACCEPTING or not chosen]
     checks, blocking = [], [each for each in doubts if each.blocks and not each.models]
     # Where the two runs were read differently, a difference between them is no evidence.
     can_fail = all(each.code != READER_CHANGED for each in doubts)
     for model in chosen:
         own = [each for each in doubts if each.is_about(model.model)]
+        if reason := comparison.reason_accepted(model.model) if rule.needs_base or not model.new else None:
+            own = [each for each in own if each.blocks and each.code not in _SETTLED_BY_ACCEPTING]
+            if not own:
+                message = f"{model.label}: {rule_tests.change(rule, comparison, model)}; accepted: {reason}"
+                checks.append(Check(rule.name, model.model, "passed", "accepted", message))
+                continue
         fired = bool(model.new) and rule_tests.fires(rule, comparison.facts[model.model])
         blockers = [each for each in own if each.blocks]
         if model.new and not fired:

@@ -10,7 +10,7 @@ from bench_history.judge.rules import rules_in
 from bench_history.model.config import CheckSettings
 from bench_history.model.errors import NoMatchError
 from bench_history.model.options import DiffOptions
-from bench_history.select.bases import base_for, further_bases
+from bench_history.select.bases import base_for
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry
 from bench_history.select.references import Resolved
@@ -31,37 +31,42 @@ def needed_for_verdicts(
         return set()
     if texts_only:
         return _ids([each for tip in tips for each in _paired_by_input(workspace, tip)]) & doomed
-    needed = _ids(
-        [*_at_merge_bases(catalog, newest), *(each for tip in tips for each in _bases(catalog, tip))]
-    )
     judged = [(tip, *_verdict(workspace, tip)) for tip in tips]
-    # Keeping one branch's window can change another's, so the removal is tried until nothing moves.
+    needed = _ids(list(_at_merge_bases(catalog, newest))).union(*(each[2] for each in judged))
+    # Keeping one branch's runs can change another's verdict, so the removal is tried until nothing moves.
     while True:
         catalog.ignored = gone = doomed - needed
-        changed = (used for tip, was, used in judged if used & gone and _verdict(workspace, tip)[0] != was)
-        more = next(changed, None)
+        changed = next((each for each in judged if gone and _verdict(workspace, each[0])[0] != each[1]), None)
         catalog.ignored = ()
-        if not more:
+        if not changed:
             return needed & doomed
-        needed |= more
+        tip, _, _, rests_on = changed
+        needed |= (rests_on & gone) or _ids(list(catalog.stored(suite=tip.info.suite)))
+        if not needed & gone:
+            return needed & doomed
 
 
-def _verdict(workspace: Workspace, run: Entry) -> tuple[object, set[int]]:
-    """What `bench check` says of the run, and the IDs of the runs that it rests on."""
+def _verdict(workspace: Workspace, run: Entry) -> tuple[object, set[int], set[int]]:
+    """What `bench check` says of the run, the IDs of its bases, and those of all runs that it rests on."""
     catalog = workspace.catalog
-    catalog.used.clear()
-    checker, said = RunCheck(workspace, Resolved(run), DiffOptions()), set()
+    checker = RunCheck(workspace, Resolved(run), DiffOptions())
+    said: set[object] = set(checker.verdicts.items())
+    bases: list[Entry] = []
+    rests_on: list[Entry] = []
     for rule in rules_in(catalog.config.check or CheckSettings()):
         with suppress(NoMatchError):
             said |= {(rule, each.model, each.outcome) for each in checker.apply(rule).checks}
-    return (said, checker.comparison.verdicts), _ids(list(catalog.used.values()))
-
-
-def _bases(catalog: Catalog, run: Entry) -> list[Entry]:
-    base = base_for(catalog, run)
-    if not isinstance(base, Resolved):
-        return []
-    return [base.entry, *(each.entry for each in further_bases(catalog, run, base.entry).values())]
+            still_open = [each for each in checker.regressions(rule) if not each.closed_by]
+            said |= {(rule, each.model, each.drops[0]) for each in still_open}
+            bases += [each.base.entry for each in checker.comparisons(rule) if each.base]
+            rests_on += checker.rests_on(rule)
+            names = {mark.run for each in still_open for mark in (each.base, each.drops[0])}
+            rests_on += (
+                [each for each in catalog.stored(suite=run.info.suite) if each.info.name in names]
+                if names
+                else []
+            )
+    return said, _ids(bases), _ids(rests_on)
 
 
 def _at_merge_bases(catalog: Catalog, newest: Sequence[Entry]) -> Iterator[Entry]:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from bench_history.judge import changes, why
+from bench_history.judge.checking import RunCheck
 from bench_history.judge.comparison import Comparison
 from bench_history.judge.diff import diff_of
 from bench_history.judge.flaky import flaky_in
 from bench_history.judge.trend import trend_in
-from bench_history.model.options import RECENT_RUNS, TrendOptions
+from bench_history.model.options import RECENT_RUNS, DiffOptions, TrendOptions
 from bench_history.model.reports.pages import ComparisonPage, Row, Trends
+from bench_history.select.bases import NoBase, base_for
+from bench_history.select.references import Resolved
 from bench_history.select.run_set import RunSet
 from bench_history.select.timeline import Timeline
 from bench_history.select.workspace import Workspace
@@ -18,6 +21,29 @@ from bench_history.stats import series
 
 HEAT_MAP_ROWS = 25
 _MOST_SERIOUS_FIRST = ("broke", "fell", "fixed", "removed", "added", "unscored", "rose", "unchanged")
+
+
+def base_in_check(workspace: Workspace, new: Resolved) -> Resolved | NoBase:
+    """Of the model that did worst."""
+    checker = RunCheck(workspace, new, DiffOptions())
+    by_verdict = sorted(checker.comparisons(), key=lambda each: "worse" not in each.verdicts.values())
+    return by_verdict[0].base or base_for(workspace.catalog, new.entry)
+
+
+def as_in_check(workspace: Workspace, base: Resolved, new: Resolved, options: DiffOptions) -> Comparison:
+    """With the run's reference if the base is the last good run, and otherwise as a diff of the two."""
+    checker = RunCheck(workspace, new, options)
+    own = [
+        each
+        for each in checker.comparisons()
+        if each.base and each.base.entry.identity == base.entry.identity
+    ]
+    references = own[0].references if own else {}
+    has_all = references.keys() >= checker.verdicts.keys() & set(
+        workspace.catalog.rows_by_model([base.entry])[0]
+    )
+    # A model whose last good run is another has no reference here, so then none is used.
+    return Comparison(workspace, base, new, options, references=references if has_all else None)
 
 
 def comparison_page(comparison: Comparison, *, reads_answers: bool) -> ComparisonPage:

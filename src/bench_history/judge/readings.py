@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench_history.judge.facts import Facts
+from bench_history.judge.pair_tests import has_broken, regressed, shared_averages
 from bench_history.judge.window import Window
 from bench_history.model.doubts import (
     ASSUMED_DIRECTION,
@@ -84,7 +85,7 @@ class Readings:
         paired = {name: self._paired(name, self._as_it_applies(name, reading)) for name in self._models}
         p = dict(zip(paired, holm([each.p for each in paired.values()]), strict=True))[model.model]
         own = paired[model.model]
-        changes = [_shared_averages(self._matrix(model.model, reading, end)) for end in ends]
+        changes = [shared_averages(self._matrix(model.model, reading, end)) for end in ends]
         return facts._replace(
             signals=partial(self.signals, model.model, reading),
             broke=lambda: own.broke,
@@ -95,7 +96,12 @@ class Readings:
 
     def _decisions(self, reading: Reading) -> dict[str, baseline.Decision]:
         assessments = [self.assessment(name, self._as_it_applies(name, reading)) for name in self._models]
-        return dict(zip(self._models, baseline.decide(assessments, self._alpha), strict=True))
+        decisions = dict(zip(self._models, baseline.decide(assessments, self._alpha), strict=True))
+        # A walk has made these tests already, and those that keep a regression open.
+        for name, reference in self._window.references.items() if reading == AS_READ else ():
+            if name in decisions and reference.signals is not None:
+                decisions[name] = decisions[name]._replace(signals=reference.signals)
+        return decisions
 
     def _as_it_applies(self, model: str, reading: Reading) -> Reading:
         """Without the doubts that are not about this model, so that its tests are not made again."""
@@ -116,14 +122,12 @@ class Readings:
         sign = self._sign(reading)
         smallest = self._models[model].min_delta
         shared = paired_test(sample_of(*matrix.scores))
-        averages = np.nanmean(matrix.scores, axis=1) * sign
-        failing = matrix.failures / np.maximum(matrix.trials, 1)
         as_read = self._window.matrix(model).of_runs(slice(-2, None))
-        broke = _has_broken(matrix) & ~_has_broken(as_read)
+        broke = has_broken(matrix) & ~has_broken(as_read)
         return _Paired(
             shared.p or 0.0,
             rose(smallest, -sign * (shared.delta or 0)),
-            rose(averages[1] + smallest, averages[0]) or rose(*failing.sum(axis=1)),
+            regressed(matrix, baseline.Rules(sign < 0, smallest)),
             int(broke.sum()),
         )
 
@@ -155,14 +159,3 @@ class Readings:
         fall = reading.fall * (filling.typical_difference(matrix) or math.inf)
         base: Scores = np.nan_to_num(matrix.scores[-2, columns])
         return (base - self._sign(reading) * fall).clip(low, high)
-
-
-def _has_broken(last_two: Matrix) -> np.ndarray:
-    (was, now), trials = last_two.failures, last_two.trials
-    return np.asarray((trials[0] > 0) & (was == 0) & (now > trials[1] / 2))
-
-
-def _shared_averages(matrix: Matrix) -> tuple[float, float]:
-    last_two = matrix.scores[-2:]
-    base, new = last_two[:, ~np.isnan(last_two).any(axis=0)].mean(axis=1).tolist()
-    return base, new

@@ -2,17 +2,20 @@
 
 import heapq
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from bench_history.judge import gate
 from bench_history.judge.checking import RunCheck
-from bench_history.judge.diff import diff_of
+from bench_history.judge.diff import diff_of_all
 from bench_history.judge.rules import DEFAULT_RULE, Rule, rules_for, rules_in
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, NoMatchError, UsageError
 from bench_history.model.options import CONDITIONS, DiffOptions, ReplayOptions, conditions, values_for
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.diff import Check, GateOutcome
 from bench_history.model.reports.history import Alarms, Replay, Replayed
+from bench_history.select.bases import base_for
 from bench_history.select.entries import about_order
 from bench_history.select.keys import matches
 from bench_history.select.project import Project
@@ -44,14 +47,25 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     chosen = choose_models(options.models, set().union(*in_runs)) if options.models else []
     diff_options = DiffOptions(**values_for(DiffOptions, options))
     runs, without_base = [], []
+    regressions: dict[object, Regression] = {}
     for entry, own in zip(entries, in_runs, strict=True):
         # A model's history need not start with the suite's.
         models = [name for name in chosen if name in own]
         if chosen and not models:
             continue
-        checker = RunCheck(workspace, Resolved(entry), replace(diff_options, models=models))
-        if checker.base:
-            runs.append(_replayed(checker, rules))
+        own_options = replace(diff_options, models=models)
+        base = base_for(catalog, entry)
+        if isinstance(base, Resolved):
+            by_reference = RunCheck(workspace, Resolved(entry), own_options)
+            # `diff --fail-on` knows no reference, and judges against the run before.
+            by_diff = RunCheck(workspace, Resolved(entry), own_options, base)
+            runs.append(_replayed(by_reference, by_reference if by_rules else by_diff, by_diff, rules))
+            for rule in rules if not by_reference.is_on_branch else ():
+                with suppress(NoMatchError):
+                    found = (
+                        by_reference.regressions(rule) if by_rules or rule.test == DEFAULT_RULE.test else []
+                    )
+                    regressions |= {(each.rule, each.model, each.drops[0].run): each for each in found}
         else:
             without_base.append(entry.info.name)
     if not runs:
@@ -59,13 +73,16 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     alarms_by_condition = []
     for condition in CONDITIONS:
         outcomes = [run.conditions[condition] for run in runs]
-        alarms = outcomes.count("failed")
+        alarms = outcomes.count("failed") - sum(
+            condition == DEFAULT_RULE.test and run.was_worse for run in runs
+        )
         alarms_by_condition.append(Alarms(condition, alarms, outcomes.count("undecided"), alarms / len(runs)))
     return Replay(
         suite=period.suite,
         fail_on=fail_on,
         runs=runs,
         without_base=without_base,
+        regressions=[each for each in regressions.values() if each.drops[0].run in {run.run for run in runs}],
         conditions=alarms_by_condition,
         warnings=[
             *about_order(entries),
@@ -74,25 +91,40 @@ def _replay(workspace: Workspace, options: ReplayOptions) -> Replay:
     )
 
 
-def _replayed(checker: RunCheck, rules: Sequence[Rule]) -> Replayed:
-    def checks_of(rule: Rule) -> list[Check]:
+def _replayed(
+    by_reference: RunCheck, by_gate: RunCheck, by_diff: RunCheck, rules: Sequence[Rule]
+) -> Replayed:
+    """`by_gate` judges those of the gate's rules that are not the verdict."""
+
+    def judged(rule: Rule, otherwise: RunCheck) -> list[tuple[Check, bool]]:
+        """Each check, and whether it fails by a drop that an earlier run brought."""
+        checker = by_reference if rule.test == DEFAULT_RULE.test else otherwise
         try:
-            return checker.apply(rule).checks
+            checks = checker.apply(rule).checks
         except NoMatchError as error:
-            return [gate.unjudged(rule, Doubt("no_match", str(error)))]
+            return [(gate.unjudged(rule, Doubt("no_match", str(error))), False)]
+        name, still_open = (
+            checker.new.entry.info.name,
+            [e for e in checker.regressions(rule) if not e.closed_by],
+        )
+        older = {each.model for each in still_open if each.drops[-1].run != name and not checker.is_on_branch}
+        return [(each, each.model in older) for each in checks]
 
-    def outcome_of(checks: Sequence[Check]) -> GateOutcome:
-        return gate.worst_outcome(each.outcome for each in checks)
+    def outcome_of(checks: Sequence[tuple[Check, bool]]) -> GateOutcome:
+        return gate.worst_outcome(each.outcome for each, _ in checks)
 
-    comparison, checks = checker.comparison, [check for rule in rules for check in checks_of(rule)]
-    (base, new), outcome = comparison.summaries, outcome_of(checks)
-    telling = [each for each in checks if each.outcome == outcome != "passed"]
-    failed = {each.model for each in telling if outcome == "failed"}
-    findings = (
-        (each for model in diff_of(comparison).models if model.model in failed for each in model.findings)
-        if failed
-        else ()
-    )
+    def stays_open(checks: Sequence[tuple[Check, bool]]) -> bool:
+        return outcome_of(checks) == "failed" and all(
+            is_old for each, is_old in checks if each.outcome == "failed"
+        )
+
+    checks = [each for rule in rules for each in judged(rule, by_gate)]
+    comparisons, outcome = by_reference.comparisons(), outcome_of(checks)
+    is_by_reference = by_gate is by_reference or any(each.test == DEFAULT_RULE.test for each in rules)
+    base, new = (comparisons if is_by_reference else by_diff.comparisons())[0].summaries
+    telling = [each for each, _ in checks if each.outcome == outcome != "passed"]
+    failed = {each.model for each in telling if outcome == "failed" and not stays_open(checks)}
+    models = diff_of_all(by_diff.comparisons()).models if failed else []
     return Replayed(
         run=new.run,
         base=base.run,
@@ -100,8 +132,10 @@ def _replayed(checker: RunCheck, rules: Sequence[Rule]) -> Replayed:
         commit=new.commit,
         branch=new.branch,
         outcome=outcome,
-        verdicts=comparison.verdicts,
+        stays_open=stays_open(checks),
+        was_worse=stays_open(judged(DEFAULT_RULE, by_diff)),
+        verdicts=by_reference.verdicts,
         reasons=list(dict.fromkeys(each.message for each in telling)),
-        finding=next((each for each in findings if each.delta), None),
-        conditions={each.test: outcome_of(checks_of(each)) for each in rules_for(CONDITIONS)},
+        finding=next((each for m in models if m.model in failed for each in m.findings if each.delta), None),
+        conditions={each.test: outcome_of(judged(each, by_diff)) for each in rules_for(CONDITIONS)},
     )

@@ -19,8 +19,6 @@ from bench_history.model.options import (
 )
 from bench_history.model.reports.diff import Exchange
 from bench_history.model.reports.pages import Report
-from bench_history.select.bases import base_for
-from bench_history.select.catalog import Catalog
 from bench_history.select.project import Project
 from bench_history.select.references import Resolved, resolve
 from bench_history.select.timeline import Timeline, timeline
@@ -36,7 +34,7 @@ def report(project: Project, references: Sequence[str], options: ReportOptions) 
 
 
 def _report(workspace: Workspace, references: Sequence[str], options: ReportOptions) -> Report:
-    chosen, period = _runs(workspace.catalog, references, options)
+    chosen, period = _runs(workspace, references, options)
     trends = pages.trends(workspace, period, TrendOptions(**values_for(TrendOptions, options)))
     try:
         rank_options = dataclasses.replace(RankOptions(**values_for(RankOptions, options)), last=None)
@@ -48,7 +46,9 @@ def _report(workspace: Workspace, references: Sequence[str], options: ReportOpti
     diff_options = dataclasses.replace(
         DiffOptions(**values_for(DiffOptions, options)), outputs=False, by=["category"]
     )
-    compared = Comparison(workspace, chosen[0], chosen[1], diff_options)
+    compared = (Comparison if references else pages.as_in_check)(
+        workspace, chosen[0], chosen[1], diff_options
+    )
     comparison, runs = pages.comparison_page(compared, reads_answers=options.outputs), compared.runs
     shown = pages.fair_share([row for row in comparison.rows if row.change != "unchanged"], MOST_ROWS)
     texts: dict[tuple[str, str], Exchange] = {}
@@ -65,15 +65,16 @@ def _has_texts(exchange: Exchange) -> bool:
 
 
 def _runs(
-    catalog: Catalog, references: Sequence[str], options: ReportOptions
+    workspace: Workspace, references: Sequence[str], options: ReportOptions
 ) -> tuple[list[Resolved], Timeline]:
     """The runs to compare, and the history that leads up to them."""
+    catalog = workspace.catalog
     chosen = resolve(catalog, references)
     period = timeline(catalog, options, until=chosen[-1].entry if chosen else None)
     entries = period.entries
     if not references:
         new = Resolved(entries[-1], is_alias=True)
-        base_run = base_for(catalog, new.entry)
+        base_run = pages.base_in_check(workspace, new)
         chosen = [base_run, new] if isinstance(base_run, Resolved) else [new]
     elif (base := chosen[0].entry).identity not in [entry.identity for entry in entries]:
         joins = not base.stored and base.is_usable and base.info.suite == period.suite

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from bench_history.judge.facts import Facts
+from bench_history.judge.pair_tests import exceeds
 from bench_history.judge.rules import Rule
 from bench_history.model.doubts import MISSING_SCENARIOS, Doubt
 from bench_history.model.errors import counted, listed
 from bench_history.model.measures import Measure
 from bench_history.model.reports.baseline import describe
 from bench_history.model.reports.diff import Estimate
-from bench_history.stats.rounding import residue, rose
+from bench_history.stats.rounding import rose
 
 if TYPE_CHECKING:
     from bench_history.judge.comparison import Comparison
@@ -37,8 +38,7 @@ def fires(rule: Rule, facts: Facts) -> bool:
             return any(rose(level, rule.limit.size) for level in facts.levels)
         case "max":
             return any(rose(rule.limit.size, level) for level in facts.levels)
-    sign = 1 if rule.test == "max_rise" else -1
-    return any(sign * (new - base) > rule.limit.of(base) + residue(base, new) for base, new in facts.changes)
+    return any(exceeds(rule, base, new) for base, new in facts.changes)
 
 
 def figures(rule: Rule, comparison: "Comparison", model: Estimate) -> str:
@@ -59,15 +59,19 @@ def figures(rule: Rule, comparison: "Comparison", model: Estimate) -> str:
         unit, limit = comparison.runs.own_unit(-1)[0], rule.limit.size
         wanted = f"at {'least' if rule.test == 'min' else 'most'} {_shown(limit, unit)}"
         return f"the average {measure.name} is {_shown(facts.levels[0], unit, limit)}, and must be {wanted}"
-    if not facts.changes or not model.shared:
+    finding = _finding(rule, comparison, model, facts) if facts.changes else ""
+    return "; ".join(filter(None, [change(rule, comparison, model), finding]))
+
+
+def change(rule: Rule, comparison: "Comparison", model: Estimate) -> str:
+    if not model.new:
+        return "is missing from the new run"
+    if not (changes := comparison.facts[model.model].changes) or not model.shared:
         return "no scenario is scored in both runs"
-    base, new = facts.changes[0]
+    (base, new), unit = changes[0], comparison.measure.unit
     moved = f" ({(new - base) / abs(base):+.1%})" if rule.limit.is_share and base else ""
-    change = (
-        f"{_shown(base, measure.unit)} to {_shown(new, measure.unit)}{moved} "
-        f"on {counted(model.shared.scenarios, 'shared scenario')}"
-    )
-    return "; ".join(filter(None, [change, _finding(rule, comparison, model, facts)]))
+    shared = counted(model.shared.scenarios, "shared scenario")
+    return f"{_shown(base, unit)} to {_shown(new, unit)}{moved} on {shared}"
 
 
 def blind_spots(rule: Rule, comparison: "Comparison", model: Estimate) -> Iterator[Doubt]:
@@ -140,7 +144,9 @@ def _beyond_the_scale(rule: Rule, measure: Measure, model: Estimate, top: float)
         case "unusual" | "worse" | "regressed":
             is_all = measure.min_delta.is_share and measure.min_delta.size >= 1
             return (
-                "lower min_delta, or write a percentage as 5%" if is_all or model.min_delta >= top else None
+                'lower min_delta, which is in score units unless written as "5%"'
+                if is_all or model.min_delta >= top
+                else None
             )
     return None
 

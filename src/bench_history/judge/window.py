@@ -1,6 +1,6 @@
 """The runs before a base: the one choice of earlier runs, for the verdict, flakiness, records and plans."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -8,8 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bench_history.judge import comparability
+from bench_history.judge.walk import failed_rows
+from bench_history.model.config import DiffSettings
 from bench_history.model.options import RECENT_RUNS
-from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Baseline, Dropped, DropReason, Record
+from bench_history.model.reports.baseline import (
+    RUNS_TO_BE_FIRM,
+    Baseline,
+    Dropped,
+    DropReason,
+    Record,
+    Signal,
+)
 from bench_history.model.reports.diff import Estimate
 from bench_history.select.catalog import Catalog
 from bench_history.select.commits import clean_where_possible
@@ -17,8 +26,9 @@ from bench_history.select.entries import Entry
 from bench_history.select.lines import runs_before
 from bench_history.select.run_set import RunSet
 from bench_history.select.workspace import Workspace
-from bench_history.stats import baseline, flaky
+from bench_history.stats import baseline, flaky, reference
 from bench_history.stats.matrix import Matrix, Scenarios
+from bench_history.stats.window import levels_and_variance
 
 # The default window holds no more rows than this, the base's included.
 ROW_BUDGET = 1_000_000
@@ -32,15 +42,29 @@ class Earlier(NamedTuple):
     shortened: bool
 
 
+class Reference(NamedTuple):
+    """What a walk of the line found for one model."""
+
+    runs: list[Entry]  # the last is the base
+    signals: list[Signal] | None  # None where the walk was for another test
+    accepted: str | None  # the reason
+
+
 class Window:
     """Each model's runs up to the base, with the new run after them."""
 
     def __init__(
-        self, workspace: Workspace, pair: RunSet, models: Sequence[Estimate], size: int | None
+        self,
+        workspace: Workspace,
+        pair: RunSet,
+        models: Sequence[Estimate],
+        settings: DiffSettings,
+        references: Mapping[str, Reference],
     ) -> None:
         """`models` are those that have a scenario scored in both runs."""
-        self.models = models
-        self._workspace, self._pair, self._size = workspace, pair, size
+        self.models, self.references = models, references
+        self._workspace, self._pair, self._settings = workspace, pair, settings
+        self._failed: dict[str, set[int]] = {}
         self._base_names = {each.model: each.base_model or "" for each in models}
         # One model's scores at a time, since a large run's take much memory.
         self._loaded = lru_cache(1)(self._load)
@@ -123,7 +147,20 @@ class Window:
     @cached_property
     def _earlier(self) -> Earlier:
         base, new = self._pair.entries
-        return earlier_runs(self._pair.catalog, base, new, set(self._base_names.values()), self._size)
+        if not self.references:
+            models = set(self._base_names.values())
+            return earlier_runs(self._pair.catalog, base, new, models, self._settings.baseline_runs)
+        runs = {
+            model: self.references[model].runs[:-1] if model in self.references else []
+            for model in self._base_names
+        }
+        entries = sorted(
+            {each.identity: each for own in runs.values() for each in own}.values(), key=lambda e: e.order
+        )
+        place = {each.identity: index for index, each in enumerate(entries)}
+        return Earlier(
+            entries, {model: [place[each.identity] for each in own] for model, own in runs.items()}, False
+        )
 
     @property
     def _base(self) -> int:
@@ -131,7 +168,23 @@ class Window:
 
     def _unfit(self, model: str) -> dict[int, DropReason | None]:
         indexes = self._earlier.indexes[self._base_names[model]]
-        return {index: unfit_because(self.runs, index, self._base) for index in indexes}
+        failed = self._failed.get(model, ())
+        return {
+            index: "failed" if index in failed else unfit_because(self.runs, index, self._base)
+            for index in indexes
+        }
+
+    def _failed_before_base(self, model: str, matrix: Matrix) -> list[int]:
+        """A regression that was mended is no noise, and must not hide its own return."""
+        measure = self._pair.measure
+        shares = matrix.failures / np.maximum(matrix.trials, 1)
+        series = (levels_and_variance(each)[0] for each in (matrix.scores * measure.sign, -shares))
+        if not reference.has_lasting_dip(list(series)):
+            return []
+        rules = self.rules_for(next(each for each in self.models if each.model == model))
+        return failed_rows(
+            matrix, self.scenarios, measure, rules, model, self._settings.alpha / len(self.models)
+        )
 
     def _load(self, model: str) -> tuple[Matrix, list[int]]:
         """The matrix, and the places in `runs` of its rows up to the base."""
@@ -146,6 +199,11 @@ class Window:
             if not reason and not np.isnan(every.scores[index, in_base]).all()
         ]
         rows.append(self._base)
+        if not self.references and model not in self._failed:
+            self._failed[model] = {
+                rows[each] for each in self._failed_before_base(model, every.of_runs(rows))
+            }
+            rows = [each for each in rows if each not in self._failed[model]]
         return Matrix(*(np.vstack(each) for each in zip(every.of_runs(rows), new, strict=True))), rows
 
 

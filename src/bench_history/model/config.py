@@ -5,6 +5,8 @@ import json
 import math
 import re
 import tomllib
+from collections.abc import Sequence
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -116,7 +118,7 @@ class CheckRule(Section):
 
 
 class CheckSettings(Section):
-    if_no_baseline: Literal["pass", "fail"] = "fail"
+    if_no_baseline: Literal["pass", "fail"] | None = None
     suites: list[str] = field(default_factory=list)
     default_rule: bool = True
     allow: list[str] = field(default_factory=list)
@@ -126,6 +128,24 @@ class CheckSettings(Section):
         check_codes(self.allow)
         if not self.default_rule and not self.rules:
             raise ValueError("with default_rule = false, give at least one of [[check.rules]]")
+
+
+class Accepted(Section, kw_only=True, omit_defaults=True):
+    """A drop that the team has decided to live with. It names no run or commit, which a merge may change."""
+
+    suite: str
+    model: str
+    figure: str | None = None
+    category: list[str] = field(default_factory=list)  # this and the next are the rule's scope
+    scenario: list[str] = field(default_factory=list)
+    before: float | None = None
+    after: float | None = None
+    # Scenarios by their keys, or by their number where they are many.
+    failing: list[str] | int = field(default_factory=list)
+    missing: list[str] | int = field(default_factory=list)
+    model_removed: bool = False
+    started_at: Annotated[datetime, Meta(tz=True)]
+    reason: str
 
 
 class FirstFailure(Section, tag_field="kind", tag="first_failure"):
@@ -173,6 +193,7 @@ class Config(Section):
     lock_timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30.0
     diff: DiffSettings = field(default_factory=DiffSettings)
     check: CheckSettings | None = None
+    accepted: list[Accepted] = field(default_factory=list)
     models: dict[str, ModelSettings] = field(default_factory=dict)
     metrics: dict[str, MetricSettings] = field(default_factory=dict)
     aliases: Aliases = field(default_factory=Aliases)
@@ -198,7 +219,16 @@ def load_config(root: Path) -> Config:
         raise BenchError(f"{path}: not readable as TOML: {error}") from error
     if config.pass_threshold is not None and not math.isfinite(config.pass_threshold):
         raise BenchError(f"{path}: pass_threshold must be a finite number")
+    if any(not each.reason.strip() for each in config.accepted):
+        raise BenchError(f"{path}: each [[accepted]] needs a reason")
     return config
+
+
+def as_toml(accepted: Sequence[Accepted]) -> str:
+    import tomli_w
+
+    tables = (msgspec.to_builtins(each, builtin_types=[datetime]) for each in accepted)
+    return "\n".join(f"[[accepted]]\n{tomli_w.dumps(each)}" for each in tables)
 
 
 def built_in_rules() -> RuleSet:

@@ -77,7 +77,8 @@ EFFECTS: dict[str, Effect] = {
     "not_the_checkout": _blocks("no run is of the checkout's commit"),
     "suite_missing": _blocks("a suite that is asked for has no run to judge"),
     "newer_run_skipped": _blocks(
-        "a newer run is incomplete, unreadable or unscored", "mend it, or `bench exclude` it"
+        "a newer run is incomplete, unreadable or unscored",
+        "mend or move its files, or `bench exclude` it if it is stored",
     ),
     "incomplete_run": _blocks("a run did not finish", "finish it, or --allow incomplete_run"),
     "source_changed": _blocks("a stored run's file has changed since"),
@@ -119,12 +120,19 @@ EFFECTS: dict[str, Effect] = {
     "baseline_behind": _note(
         "the merge base has no run, so the base is older", "the commits between are judged too"
     ),
-    "same_commit": _note("the base is another run of the same commit", "the runs are compared as they are"),
+    "same_commit": _note(
+        "the base is a run of the same commit", "no other commit has a good run, and a failed run is no base"
+    ),
     "dirty_base": _note(
         "the base had uncommitted changes", "a clean run of its commit is taken where there is one"
     ),
     "base_stands_out": _note(
         "the base is far off the runs before it", "NEW is judged against the base's level"
+    ),
+    "already_open": _note("a regression is open at the merge base", "the branch is judged from that level"),
+    "accepted": _note("`[[accepted]]` in bench.toml excuses a drop", "a deeper one still fails"),
+    "several_suites": _note(
+        "a model is worse only if its suite is checked alone", "it stays open if the next run is too"
     ),
     "suite_changed": _note(
         "the runs are from different suites", "both were named, and what is missing is tried"

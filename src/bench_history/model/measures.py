@@ -53,8 +53,8 @@ class Measure(Struct, frozen=True, kw_only=True):
         return 1.0 if highest <= 1 + 1e-9 else 100.0 if highest <= 100 and not self.lower_is_better else None
 
     def ends(self, lowest: float, highest: float) -> tuple[float, float]:
-        """Of the scale. Where nothing bounds it, a value that is clearly beyond any seen."""
-        beyond = max(abs(lowest), abs(highest)) or 1.0
+        """Of the scale. Where nothing bounds it, ten times the furthest value seen."""
+        beyond = 9 * max(abs(lowest), abs(highest)) or 1.0
         return 0.0 if lowest >= 0 else lowest - beyond, self.top_of_scale(lowest, highest) or highest + beyond
 
     def display_scale(self, values: Iterable[float | None]) -> int:

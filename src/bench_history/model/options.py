@@ -322,19 +322,40 @@ class ReplayOptions(GateOptions, Selection, Period):
 
 
 @dataclass(kw_only=True)
-class CheckOptions(ReadFlags):
+class CheckedRuns(ReadFlags):
+    """Which runs `check` and `accept` take, and what they are judged against."""
+
     suite: Annotated[
         Sequence[str], Flag("--suite", "NAME", "Only this suite, which must have a run. Repeatable.")
     ] = ()
-    base: Annotated[
+    target: Annotated[
         str | None,
         Flag(
-            "--base", "RUN", "The run to compare against. Default: that at the merge base, or the one before."
+            "--target",
+            "BRANCH",
+            "The branch that the run's is to be merged into. Default: the default branch.",
         ),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class AcceptOptions(CheckedRuns):
+    reason: Annotated[str | None, Flag("--reason", "TEXT", "Why the drop is acceptable. Required.")] = None
+
+
+@dataclass(kw_only=True)
+class CheckOptions(CheckedRuns):
+    base: Annotated[
+        str | None,
+        Flag("--base", "RUN", "A run to take on trust as the base. Default: the last good one."),
     ] = None
     if_no_baseline: Annotated[
         str | None,
-        Flag("--if-no-baseline", "WHAT", "pass or fail (default), for the first run of a suite."),
+        Flag(
+            "--if-no-baseline",
+            "WHAT",
+            "pass or fail, for a suite's first run. Default: pass on the default branch.",
+        ),
     ] = None
     allow_missing: AllowMissing = None
     allow: Allow = ()

@@ -46,15 +46,20 @@ def resolve_pair(catalog: Catalog, base: str, new: str, *, by_name: bool) -> lis
     return pair
 
 
-def base_for(catalog: Catalog, new: Entry, models: Set[str] | None = None) -> Resolved | NoBase:
-    """The run at the merge base if `new` is off the default branch, and otherwise the one before it.
+def base_for(
+    catalog: Catalog, new: Entry, models: Set[str] | None = None, *, target: str | None = None
+) -> Resolved | NoBase:
+    """The run at the merge base if `new` is off the target or default branch, else the one before it.
 
     One that has any of `models`, by default those of `new`, is preferred.
     """
     models = models or _models(catalog, new)
     try:
-        commit = _commit_off_default(catalog, new)
-        found = _at_merge_base(catalog, new, commit, models) if commit else None
+        if target and target != catalog.checkout.default_branch:
+            commit = None if new.info.branch == target else new.info.commit or "HEAD"
+        else:
+            commit = _commit_off_default(catalog, new)
+        found = _at_merge_base(catalog, new, commit, models, target) if commit else None
     except GitError as error:
         return NoBase(f"the merge base cannot be found: {error}", is_certain=False)
     if isinstance(found, NoBase) and found.is_certain and not new.info.branch:
@@ -74,16 +79,19 @@ def base_for(catalog: Catalog, new: Entry, models: Set[str] | None = None) -> Re
     )
 
 
-def further_bases(catalog: Catalog, new: Entry, base: Entry) -> dict[str, Resolved]:
-    """By model, for those that `base` lacks. A team that runs one model at a time has a base for each."""
-    found: dict[str, Resolved] = {}
-    waiting = _models(catalog, new) - _models(catalog, base)
-    while waiting and isinstance(other := base_for(catalog, new, waiting), Resolved):
-        if not (covered := waiting & _models(catalog, other.entry)):
-            break
-        found |= dict.fromkeys(covered, other)
-        waiting -= covered
-    return found
+def tip_at(catalog: Catalog, base: Resolved, new: Entry) -> Entry:
+    """Where the line that `new` is judged by ends: at the merge base's last run, or at `new` itself."""
+    own = base.entry
+    if not base.is_merge_base:
+        # A run that names no branch follows the default branch's runs too.
+        return new if new.info.branch else replace(new, info=replace(new.info, branch=own.info.branch))
+    alike = (
+        each
+        for each in catalog.stored(suite=own.info.suite, commit=own.info.commit)
+        if not each.info.excluded and each.info.dirty <= own.info.dirty
+    )
+    later = (each for each in alike if each.info.branch == own.info.branch and each.identity != new.identity)
+    return max([own, *later], key=lambda each: each.order)
 
 
 def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
@@ -121,21 +129,26 @@ def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
     )
 
 
-def _at_merge_base(catalog: Catalog, new: Entry, commit: str, models: Set[str]) -> Resolved | NoBase:
+def _at_merge_base(
+    catalog: Catalog, new: Entry, commit: str, models: Set[str], target: str | None
+) -> Resolved | NoBase:
     checkout = catalog.checkout
-    merge_base = checkout.merge_base(commit, checkout.default_revision or "")
+    merge_base = checkout.merge_base(
+        commit, checkout.revision_of(target) if target else checkout.default_revision or ""
+    )
 
     def choose(runs: Sequence[Entry]) -> Entry | None:
         """Before its first commit a branch is at the merge base too, and its runs are no baseline."""
         others = [each for each in runs if each.is_usable and each.identity != new.identity]
-        fitting = [each for each in others if each.info.branch in (None, checkout.default_branch)]
+        fitting = [each for each in others if target and each.info.branch == target]
+        fitting = fitting or [each for each in others if each.info.branch in (None, checkout.default_branch)]
         fitting = fitting or [each for each in others if each.info.branch != new.info.branch]
         return clean_first(
             [each.entry for each in _sharing_a_model(catalog, fitting, new, models)] or fitting
         )
 
     if found := at_or_before(catalog, merge_base, new.info.suite, choose):
-        return Resolved(*found)
+        return Resolved(*found, is_merge_base=True)
     reason = f"no run of the suite {new.info.suite} is at the merge base {merge_base[:7]} or before it"
     is_cut_short = checkout.is_shallow and any(each.info.commit for each in _others(catalog, new))
     return NoBase(reason + checkout.shallow_advice * is_cut_short, is_certain=not is_cut_short)
@@ -155,7 +168,7 @@ def _before(catalog: Catalog, new: Entry, models: Set[str]) -> Resolved | NoBase
         sharing, entries = tee(_sharing_a_model(catalog, line, new, models))
         if entry := clean_first(each.entry for each in entries) or clean_first(again):
             found.append(Resolved(entry, next((each.doubts for each in sharing), ())))
-    reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its line"
+    reason = f"no completed run of the suite {new.info.suite} comes before {new.info.name} on its branch"
     return max(found, key=lambda each: each.entry.order) if found else NoBase(reason)
 
 

@@ -124,6 +124,12 @@ class Catalog:
         runs = stored_runs.runs_in(self.connection, until=until, **labels)
         return (entry_for(run) for run in runs if run.id not in self.ignored)
 
+    def stored_named(self, name: str) -> Entry:
+        """One that is known to be there."""
+        run = self.connection and stored_runs.run_named(self.connection, name)
+        assert run
+        return entry_for(run)
+
     def suites(self) -> set[str]:
         stored = stored_runs.distinct_labels(self.connection, "suite") if self.connection else []
         return {*stored, *(entry.info.suite for entry in self.entries_in(self.new_folders()))} - {""}

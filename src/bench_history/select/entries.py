@@ -84,8 +84,8 @@ def about_order(entries: Iterable[Entry]) -> list[Doubt]:
 
 def order_assumed(names: Sequence[str]) -> Doubt:
     message = (
-        f"neither a date nor the files' times tell when {listed(names, 5)} ran, so their order is assumed; "
-        "name both runs, put a date in each name, or add a timestamp column"
+        f"neither a date nor the files' times tell the order of {listed(names, 5)}, so it is assumed; "
+        "name both runs, or `bench rm` them and store them with a date in each name or a timestamp column"
     )
     return Doubt(ASSUMED_ORDER, message)
 

@@ -101,6 +101,14 @@ class Checkout:
     def default_branch(self) -> str | None:
         return self.default_revision and self.default_revision.removeprefix("origin/")
 
+    def revision_of(self, branch: str) -> str:
+        """The remote's where there is one, since a local branch may lag behind it."""
+        remote = f"origin/{branch}"
+        is_only_local = self._try(
+            "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}"
+        ) and not self._try("rev-parse", "--verify", "--quiet", f"refs/remotes/{remote}")
+        return branch if is_only_local else remote
+
     def branches(self) -> list[tuple[str, str]]:
         """Each local and remote branch, by its name without the remote, with its commit."""
         listings = (

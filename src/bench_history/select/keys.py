@@ -81,7 +81,7 @@ def rename_advice(name: str, gone: Collection[str], added: Collection[str]) -> s
     """Where a model left and a like-named one came, each the other's closest."""
 
     def closest(one: str, others: Collection[str]) -> str | None:
-        longer = [each for each in others if one in each or each in one]
+        longer = [each for each in others if one.lower() in each.lower() or each.lower() in one.lower()]
         return next(iter(get_close_matches(one, longer or others, 1, 0 if longer else 0.7)), None)
 
     new = closest(name, added)

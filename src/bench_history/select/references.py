@@ -28,6 +28,7 @@ class Resolved(NamedTuple):
     entry: Entry
     doubts: tuple[Doubt, ...] = ()
     is_alias: bool = False
+    is_merge_base: bool = False  # the base of a run on a branch
 
 
 def is_reserved(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Several runs on one measure, with their scenarios matched. Stored and unstored runs give one answer."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +61,7 @@ class RunSet:
         metric = metric and workspace.spelling_of(metric, entries)
         self._placed = workspace.place(entries, metric)
         # The flag is about the measure that is compared, so with --metric it leaves the score alone.
-        flag = None if metric else self.catalog.lower_is_better
+        self._lower_flag = flag = None if metric else self.catalog.lower_is_better
         thresholds = [
             self.catalog.config.pass_threshold,
             *(each.run.info.pass_threshold for each in self._placed[::-1]),
@@ -81,6 +82,19 @@ class RunSet:
                 scenarios,
                 categories,
             )
+
+    def narrow_like(self, scenarios: Sequence[str], categories: Sequence[str]) -> None:
+        """The same for earlier runs, in which a glob may well match nothing."""
+        if scenarios or categories:
+            self.only = self.only or frozenset()
+            own = self.only
+            with suppress(NoMatchError):
+                self.narrow(scenarios, categories)
+            self.only |= own
+
+    def as_asked(self, info: RunInfo) -> RunInfo:
+        """Another run's description, with this set's direction and threshold."""
+        return self._as_asked(info, self._lower_flag, self._threshold)
 
     def resolve(self, metric: str) -> Measure:
         """Another measure of the same runs, to which the flags do not apply."""
@@ -144,18 +158,29 @@ class RunSet:
     def models(self) -> list[set[str]]:
         return [set(each.values()) for each in self._model_names]
 
+    @property
+    def outages(self) -> list[set[str]]:
+        """For each run, the models whose rows are mostly errors."""
+        return [
+            {names[name] for name, each in totals.items() if each.erroring > each.scenarios / 2}
+            for names, totals in zip(self._model_names, self._stored_totals, strict=True)
+        ]
+
     @cached_property
-    def _model_names(self) -> list[dict[str, str]]:
-        """For each run, from the names that it has to those that the aliases give."""
+    def _stored_totals(self) -> list[dict[str, Totals]]:
         found = {
             connection: stored_totals(
-                connection, [each.run.id for each in self._placed if each.connection is connection]
+                connection, [e.run.id for e in self._placed if e.connection is connection]
             )
             for connection in {each.connection for each in self._placed}
         }
+        return [found[each.connection][each.run.id] for each in self._placed]
+
+    @cached_property
+    def _model_names(self) -> list[dict[str, str]]:
+        """For each run, from the names that it has to those that the aliases give."""
         names = [
-            {name: self.catalog.config.aliases.model(name) for name in found[each.connection][each.run.id]}
-            for each in self._placed
+            {name: self.catalog.config.aliases.model(name) for name in each} for each in self._stored_totals
         ]
         for own, info in zip(names, self.infos, strict=True):
             require_distinct(own, "models", info.name)

@@ -1,19 +1,23 @@
 """Which run of each suite `bench check` judges when none is named."""
 
 import shlex
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
+from itertools import islice
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, short_suite
 from bench_history.select.catalog import Catalog
+from bench_history.select.entries import Entry
 from bench_history.select.git import GitError, same_commit
-from bench_history.select.references import Resolved, latest_of, resolve
+from bench_history.select.references import Resolved, check_source, latest_of, resolve
+
+_MOST_RUNS_IN_A_ROUND = 200
 
 
 def runs_to_check(
     catalog: Catalog, declared: Sequence[str], allowed: Set[str]
-) -> dict[str, Resolved | Doubt]:
-    """By suite, the run or why there is none. A declared suite must have one; without any, all are meant."""
+) -> dict[str, list[Resolved] | Doubt]:
+    """By suite, the runs or why there is none. A declared suite must have one; without any, all are meant."""
     suites = list(dict.fromkeys(declared)) or [
         each for each in sorted(catalog.suites()) if _has_runs(catalog, each)
     ]
@@ -47,7 +51,7 @@ def _head(catalog: Catalog) -> str | None:
         return None  # there is no commit yet
 
 
-def _run_of(catalog: Catalog, suite: str, head: str | None) -> Resolved | Doubt:
+def _run_of(catalog: Catalog, suite: str, head: str | None) -> list[Resolved] | Doubt:
     """Files that name no commit are taken to come from the checkout."""
     newest = next((each for each in catalog.newest_first(suite) if not each.problem), None)
     commit = head if newest and newest.info.commit else None
@@ -57,20 +61,39 @@ def _run_of(catalog: Catalog, suite: str, head: str | None) -> Resolved | Doubt:
             naming = ["bench", "check", newest.info.name]
             message = (
                 f"the suite {short_suite(suite)} has no run of the checkout's commit {commit[:7]}; "
-                f"store one with `bench ingest --git`, or name the run: `{shlex.join(naming)}`"
+                "store one with `bench ingest --git`, or judge an older one by name, as in "
+                f"`{shlex.join(naming)}`"
             )
             return Doubt("not_the_checkout", message)
     try:
-        return latest_of(catalog, suite, commit)
+        latest = latest_of(catalog, suite, commit)
     except BenchError as error:
         return Doubt("suite_missing", str(error).removeprefix("latest: ").rstrip("."))
+    return [latest, *_of_other_models(catalog, latest.entry, commit)]
 
 
-def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> Resolved | None:
+def _of_other_models(catalog: Catalog, latest: Entry, commit: str | None) -> Iterator[Resolved]:
+    """Where each model has a run of its own: the commit's newest of each, or the latest round without one."""
+    seen = set(catalog.rows_by_model([latest])[0])
+    for entry in islice(catalog.newest_first(latest.info.suite), _MOST_RUNS_IN_A_ROUND):
+        is_alike = entry.info.branch == latest.info.branch and same_commit(
+            entry.info.commit or "?", commit or "?"
+        )
+        if entry.order >= latest.order or entry.problem or not is_alike:
+            continue
+        models = set(catalog.rows_by_model([entry])[0])
+        if models & seen and not commit:
+            return
+        if not models & seen:
+            seen |= models
+            yield check_source(catalog, Resolved(entry, is_alias=True), set())
+
+
+def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> list[Resolved] | None:
     """A latest run whose commit git does not know may be the one meant. It can fail, but not pass."""
     try:
         run = latest_of(catalog, suite, None)
     except BenchError:
         return None
     is_foreign = catalog.checkout.age(run.entry.info.commit) is None
-    return run._replace(doubts=(*run.doubts, doubt)) if is_foreign else None
+    return [run._replace(doubts=(*run.doubts, doubt))] if is_foreign else None

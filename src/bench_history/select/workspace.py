@@ -44,6 +44,7 @@ class Workspace:
         self._stack = stack
         self._placed: dict[tuple[object, ...], Placed] = {}
         self._copies = 0
+        self.memo: dict[tuple[object, ...], bytes] = {}  # for work that several answers share
 
     def place(self, entries: Sequence[Entry], metric: str | None = None) -> list[Placed]:
         """A stored run stays where it is, unless it must be read again or `metric` is one of its columns."""

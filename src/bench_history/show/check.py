@@ -6,8 +6,9 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from bench_history.model.config import Accepted, as_toml
 from bench_history.model.errors import counted, short_suite
-from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
+from bench_history.model.reports.check import AcceptReport, CheckReport, SuiteCheck, Suspect
 from bench_history.model.reports.diff import Check
 from bench_history.show import diff as show_diff
 from bench_history.show import findings, junit, words
@@ -39,7 +40,7 @@ def headline(report: CheckReport) -> str:
     if report.outcome == "undecided":
         return Toned(f"The check cannot pass: {counts['undecided']:,} of {total} could not be judged.", "bad")
     if skipped := sum(each.code == "no_baseline" for each in report.checks):
-        return Toned(f"Check passed, but {skipped:,} of {total} had no base run to go by.", "warning")
+        return Toned(f"Check passed, but {skipped:,} of {total} had no earlier run to go by.", "warning")
     return Toned(f"Check passed: {total}.", "good")
 
 
@@ -71,6 +72,10 @@ def _suite(suite: SuiteCheck, why_command: Callable[[Suspect], str]) -> Iterator
     yield Paragraph(f"Suite {short_suite(suite.suite)}: {_runs(suite)}")
     yield Table(["Outcome", "Rule", "Figures"], list(_rows(suite.checks)), "wtt")
     said = {each.message for each in suite.checks}
+    if lines := [
+        f"{each.model}: {words.regression(each)}." for each in suite.regressions if len(each.runs) > 1
+    ]:
+        yield Bullets([Toned(each, "bad") for each in dict.fromkeys(lines)])
     yield from words.obstacles(each for each in suite.warnings if each.message not in said)
     yield from words.warnings(each for each in suite.warnings if not each.blocks)
     failed = {each.model for each in suite.checks if each.outcome == "failed"}
@@ -81,6 +86,37 @@ def _suite(suite: SuiteCheck, why_command: Callable[[Suspect], str]) -> Iterator
         causes += [f"{model.label}:", *(Detail(findings.sentence(each)) for each in own[:3])] if own else []
     yield from (Heading("What stands out", 3), Bullets(causes)) if causes else ()
     yield from (Heading("To see why", 3), Verbatim([why_command(suite.suspect)])) if suite.suspect else ()
+    if suite.accept:
+        block = as_toml([replace(each, reason="WHY") for each in suite.accept]).splitlines()
+        advice = 'Run `bench accept --reason "WHY"`, or add this to bench.toml, and commit that.'
+        yield Fold("If this is intended", [Paragraph(advice), Verbatim(block)])
+
+
+def accepted(report: AcceptReport) -> list[Block]:
+    lines = [
+        f"Accepted for {each.model} in {short_suite(each.suite)}: {_drop(each)}" for each in report.accepted
+    ]
+    lines.append(
+        f"Added to {report.file}; commit it."
+        if lines
+        else "There is nothing to accept, so nothing was written."
+    )
+    lines += [f"No acceptance settles `{each.rule}`: {each.message}" for each in report.unsettled]
+    return [Bullets(lines)]
+
+
+def _drop(each: Accepted) -> str:
+    if each.model_removed:
+        return "the model is gone"
+    parts = (
+        []
+        if each.before is None
+        else [f"{each.figure} from {words.number(each.before)} to {words.number(each.after)}"]
+    )
+    for scenarios, word in ((each.failing, "failing"), (each.missing, "missing")):
+        count = scenarios if isinstance(scenarios, int) else len(scenarios)
+        parts += [f"{counted(count, 'scenario')} {word}"] * bool(count)
+    return ", ".join(parts)
 
 
 def _rows(checks: Sequence[Check]) -> Iterator[list[str]]:

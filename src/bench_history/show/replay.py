@@ -7,7 +7,7 @@ from bench_history.show.data import as_csv
 from bench_history.show.document import Block, Bullets, Detail, Fold, Paragraph, Table, Toned
 
 _MARKS = {"failed": Toned("FAIL", "bad"), "undecided": "?", "passed": "."}
-_LEGEND = "FAIL would have exited 3, ? could not be judged and would have exited 1, and . passed."
+_LEGEND = "FAIL and open (an earlier drop) would have exited 3, ? would have exited 1, and . passed."
 _MOST_RUNS = 40
 
 
@@ -15,15 +15,18 @@ def document(replay: Replay) -> list[Block]:
     failed, undecided = (
         [run for run in replay.runs if run.outcome == each] for each in ("failed", "undecided")
     )
+    brought = [run for run in failed if not run.stays_open]
     gate = f"--fail-on {','.join(replay.fail_on)}" if replay.fail_on else "bench check"
-    headline = (
-        f"{gate} would have failed {len(failed):,} of "
-        f"{counted(len(replay.runs), 'run')} in the suite {short_suite(replay.suite)}"
-        + f", and could not have judged {len(undecided):,}"
-        * bool(undecided)
+    where = f"{counted(len(replay.runs), 'run')} in the suite {short_suite(replay.suite)}"
+    headline = f"{gate} would have failed {len(brought):,} of {where}"
+    headline += f" on a new drop, and {len(failed) - len(brought):,} more while one stayed open" * (
+        failed != brought
     )
+    headline += f", and could not have judged {len(undecided):,}" * bool(undecided)
     blocks: list[Block] = [Paragraph(Toned(f"{headline}.", "strong")), *_table(replay)]
-    for title, runs in (("Failed", failed), ("Not judged", undecided)):
+    if lines := [f"{each.model}: {words.regression(each)}" for each in replay.regressions]:
+        blocks.append(Fold("Regressions", [Bullets(list(dict.fromkeys(lines)))]))
+    for title, runs in (("Failed", brought), ("Not judged", undecided)):
         if runs:
             blocks.append(Fold(title, [Bullets([line for run in runs for line in _reasons(run)])]))
     if replay.without_base:
@@ -61,7 +64,10 @@ def _table(replay: Replay) -> list[Block]:
             run.run,
             words.when(run.started_at),
             " ".join(filter(None, ((run.commit or "")[:7], run.branch if has_branches else None))),
-            *map(_MARKS.__getitem__, run.conditions.values()),
+            *(
+                "open" if run.was_worse and name == "unusual" else _MARKS[own]
+                for name, own in run.conditions.items()
+            ),
         ]
         for run in shown
     ]

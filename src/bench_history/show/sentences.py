@@ -14,6 +14,7 @@ _DROPPED: dict[DropReason, str] = {
     "other_measure": "with another measure",
     "other_verdicts": "with another kind of verdicts",
     "read_differently": "that an earlier release read differently",
+    "failed": "that had failed",
 }
 
 

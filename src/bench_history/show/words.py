@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from bench_history.model.doubts import Doubt
-from bench_history.model.errors import p_value
+from bench_history.model.errors import counted, listed, p_value
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.diff import Shared, Verdict
 from bench_history.model.reports.figures import Totals
 from bench_history.model.reports.runs import RunSummary
@@ -87,6 +88,15 @@ def record(passed: int, trials: int) -> str:
 def verdict(word: Verdict | None) -> str:
     text = (word or MISSING).replace("_", " ")
     return Toned(text, _VERDICT_TONES[word]) if word in _VERDICT_TONES else text
+
+
+def regression(each: Regression) -> str:
+    further = f", and further at {listed((mark.label for mark in each.drops[1:]), 3)}" * (len(each.drops) > 1)
+    since = f"worse since {each.drops[0].label}{further}"
+    if each.accepted is not None and each.closed_by:
+        return f'{since}; accepted at {each.closed_by.label}: "{each.accepted}"'
+    runs = counted(len(each.runs), "run")
+    return f"{since}; open for {runs}" + (f", until {each.closed_by.label}" if each.closed_by else " so far")
 
 
 def warning(doubt: Doubt) -> str:

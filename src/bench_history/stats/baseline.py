@@ -15,13 +15,21 @@ from bench_history.stats.matrix import Matrix, Scenarios, Scores, by_cluster, me
 from bench_history.stats.paired import holm_levels, paired_test, smallest_p
 from bench_history.stats.rounding import residue
 from bench_history.stats.tails import hypergeometric_tail, upper_tail
-from bench_history.stats.window import Window, choose_window, levels_and_variance, since_own_breaks
+from bench_history.stats.window import (
+    Window,
+    choose_window,
+    levels_and_variance,
+    pooled_variance,
+    since_own_breaks,
+)
 
 CATEGORY_SHARE = 0.4
 # How much of a fall from the window must have come since the base, for it to be this run's.
 OWN_PART = 2 / 3
 
 _MOST_NAMED = 5
+# No test fires above this, so a p value beyond it is not refined.
+_HOPELESS_P = 0.5
 
 Numbers = NDArray[np.int64]
 
@@ -31,6 +39,7 @@ class Rules(NamedTuple):
     min_delta: float = 0.0
     has_verdicts: bool = True
     trials_are_independent: bool = True  # timings within one run are not
+    must_be_own: bool = True  # a fall counts only if it came since the base
 
 
 class Candidate(NamedTuple):
@@ -59,24 +68,32 @@ class Decision(NamedTuple):
     could_fire: bool
 
 
-def assess(matrix: Matrix, scenarios: Scenarios, rules: Rules, window: Window | None = None) -> Assessment:
-    """The last two rows are the base and the new run, and have a scored scenario in common."""
+def assess(
+    matrix: Matrix,
+    scenarios: Scenarios,
+    rules: Rules,
+    window: Window | None = None,
+    others: Scores | None = None,
+) -> Assessment:
+    """The last two rows are the base and the new run, and have a scored scenario in common.
+
+    `others` are the scores of runs outside the window, which only show how much whole runs vary.
+    """
     paired = columns = np.flatnonzero(~np.isnan(matrix.scores[-2:]).any(axis=0))
     clusters = scenarios.clusters_among(paired)
-    scores = scores_by_cluster(
-        matrix.scores.take(paired, axis=1) * (-1 if rules.lower_is_better else 1), clusters
-    )
+    sign = -1 if rules.lower_is_better else 1
+    scores = scores_by_cluster(matrix.scores.take(paired, axis=1) * sign, clusters)
+    others = None if others is None else scores_by_cluster(others.take(paired, axis=1) * sign, clusters)
     if scores.shape[1] < len(paired):
         columns = paired[np.unique(clusters, return_index=True)[1]]  # a cluster goes by its first scenario
     window = window or choose_window(scores[:-1])
     rows = [*window.kept, len(scores) - 1]
-    tests = [
-        _averages(np.vstack([since_own_breaks(scores[window.kept]), scores[-1]]), columns, scenarios, rules)
-    ]
+    usual = since_own_breaks(scores[window.kept]) if rules.must_be_own else scores[window.kept]
+    tests = [_averages(np.vstack([usual, scores[-1]]), others, columns, scenarios, rules)]
     if rules.has_verdicts:
         kept = matrix.of_runs(rows)
         tests.append(_first_failures(kept, scenarios))
-        tests += [_trials(kept, scenarios.keys, len(paired))] if rules.trials_are_independent else []
+        tests += [_trials(kept, scenarios.keys, len(paired), rules)] if rules.trials_are_independent else []
     # The tests on failures could have seen a fall only where the scores are those failures.
     last_two = matrix.of_runs(slice(-2, None)).of_scenarios(paired)
     are_verdicts = np.allclose(last_two.scores, _as_scores(last_two, rules))
@@ -115,7 +132,7 @@ def _merged(signals: Sequence[Signal]) -> Iterator[Signal]:
 
 
 def _averages(
-    scores: Scores, columns: Numbers, scenarios: Scenarios, rules: Rules
+    scores: Scores, others: Scores | None, columns: Numbers, scenarios: Scenarios, rules: Rules
 ) -> tuple[list[Candidate], float]:
     """The average test on all scenarios, and on each category."""
     named = {name: own for name, own in scenarios.by_category(columns).items() if name is not None}
@@ -123,7 +140,8 @@ def _averages(
     for name, own in [(None, np.arange(len(columns))), *named.items()]:
         part = scores if name is None else scores.take(own, axis=1)
         falls = part[-1] - means(part[:-1])
-        if (p := _average_p(part, float(falls.mean()), rules.min_delta)) < 1:
+        more = None if others is None else others.take(own, axis=1)
+        if (p := _average_p(part, more, float(falls.mean()), rules)) < 1:
             keys = [scenarios.keys[each] for each in columns[own[_furthest_down(falls)]]]
             delta = float(falls.mean()) * (-1 if rules.lower_is_better else 1)
             signal = Signal("average" if name is None else "category", p, keys, name, delta)
@@ -138,28 +156,35 @@ def _furthest_down(falls: Scores) -> Numbers:
     return candidates[np.argsort(rounded[candidates], kind="stable")[:_MOST_NAMED]]
 
 
-def _average_p(scores: Scores, fall: float, min_delta: float) -> float:
-    """1 unless the fall is this run's own. `fall` is the mean change from the window."""
+def _average_p(scores: Scores, others: Scores | None, fall: float, rules: Rules) -> float:
+    """`fall` is the mean change from the window."""
+    if fall >= 0:
+        return 1.0
     window, base, new = scores[:-1], scores[-2], scores[-1]
     since_base, rounding = float((new - base).mean()), residue(float(np.nanmax(np.abs(scores))))
-    if since_base >= -min_delta - rounding or since_base > OWN_PART * fall + rounding or fall >= 0:
+    counted = since_base if rules.must_be_own else fall
+    if counted >= -rules.min_delta - rounding or counted > OWN_PART * fall + rounding:
         return 1.0
-    if len(window) == 1:
-        return (paired_test(sample_of(base, new)).p or 0.0) / 2
+    p = (paired_test(sample_of(base, new)).p or 0.0) / 2 if len(window) == 1 else _pooled_p(scores, rounding)
+    if p > _HOPELESS_P:
+        return p
+    # Where whole runs vary beyond their scenarios' noise, the fall must stand out from that too.
+    between_runs, freedom = pooled_variance(window, others)
+    from_noise = levels_and_variance(window if len(window) > 1 or others is None else others)[1]
+    if between_runs > from_noise * (1 + 1e-9) + rounding**2:
+        widened = freedom * (between_runs / (between_runs - from_noise)) ** 2
+        p = max(p, float(stdtr(widened, fall / math.sqrt(between_runs * (1 + 1 / len(window))))))
+    return p
+
+
+def _pooled_p(scores: Scores, rounding: float) -> float:
     # The new score is pooled with the earlier ones, since without a change it could have been any of them.
     deviations = scores - means(scores)
     varies = np.nanmax(np.abs(deviations), axis=0) > rounding
     spread = float(means(deviations**2).sum())
     skewness = float(means(deviations**3).sum()) / spread**1.5
     p = upper_tail(-float(deviations[-1].sum()) / math.sqrt(spread), -skewness)
-    p = max(p, math.exp(-np.log((~np.isnan(scores[:, varies])).sum(axis=0)).sum()))
-    # Where whole runs wobble beyond their scenarios' noise, the fall must stand out from that too.
-    levels, from_noise = levels_and_variance(window)
-    wobble, runs = float(levels.var(ddof=1)), len(window)
-    if wobble > from_noise * (1 + 1e-9) + rounding**2:
-        freedom = (runs - 1) * (wobble / (wobble - from_noise)) ** 2
-        p = max(p, float(stdtr(freedom, fall / math.sqrt(wobble * (1 + 1 / runs)))))
-    return p
+    return max(p, math.exp(-np.log((~np.isnan(scores[:, varies])).sum(axis=0)).sum()))
 
 
 def _first_failures(matrix: Matrix, scenarios: Scenarios) -> tuple[list[Candidate], float]:
@@ -180,7 +205,7 @@ def _first_failures(matrix: Matrix, scenarios: Scenarios) -> tuple[list[Candidat
     return [Candidate(Signal("first_failures", p, keys), 1)], least
 
 
-def _trials(matrix: Matrix, keys: Sequence[str], pairs: int) -> tuple[list[Candidate], float]:
+def _trials(matrix: Matrix, keys: Sequence[str], pairs: int, rules: Rules) -> tuple[list[Candidate], float]:
     """Fisher's exact test on each scenario that has several trials."""
     columns = np.flatnonzero((matrix.trials[-1] > 1) & (matrix.trials[-2] > 0))
     if not len(columns):
@@ -195,7 +220,9 @@ def _trials(matrix: Matrix, keys: Sequence[str], pairs: int) -> tuple[list[Candi
     def fisher(own: int, earlier: int, own_trials: int, others: int) -> float:
         return hypergeometric_tail(own, own + earlier, own_trials, own_trials + others)
 
-    suspects = np.flatnonzero((rise > 0) & (rate - base_rate >= OWN_PART * rise - 1e-12))
+    suspects = np.flatnonzero(
+        (rise > 0) & ((rate - base_rate >= OWN_PART * rise - 1e-12) | (not rules.must_be_own))
+    )
     found = [
         Candidate(Signal("trials", fisher(*tables[each].tolist()), [keys[columns[each]]]), 1 / pairs)
         for each in suspects

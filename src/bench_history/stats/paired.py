@@ -75,11 +75,11 @@ def detectable(sample: Sample, alpha: float, widest: float = math.inf) -> float 
         return None
     if is_binary:
         # The change itself adds flips to those seen, so it solves d = z * sqrt((flips + d) / n).
-        z2 = (_normal_quantile(1 - alpha / 2) + _normal_quantile(POWER)) ** 2
+        z2 = (_normal_quantile(POWER) - _normal_quantile(alpha / 2)) ** 2
         return min(1.0, (z2 + math.sqrt(z2 * z2 + 4 * z2 * differences.differing)) / (2 * pairs))
     if not differences.differing:
         return None
-    quantiles = float(stdtrit(pairs - 1, 1 - alpha / 2) + stdtrit(pairs - 1, POWER))
+    quantiles = float(stdtrit(pairs - 1, POWER) - stdtrit(pairs - 1, alpha / 2))
     return min(widest, quantiles * _standard_error(pairs, differences))
 
 

@@ -14,8 +14,9 @@ RUNS_FOR_OUTAGES = 5
 OUTAGE_DEVIATIONS = 6
 
 _SCENARIOS_FOR_BREAKS = 10
+_MOST_EXTRA_VARIANCE = 16
 # Turns a median absolute deviation into a normal distribution's standard deviation.
-_MAD_TO_DEVIATION = 1.4826
+MAD_TO_DEVIATION = 1.4826
 
 
 class Window(NamedTuple):
@@ -31,7 +32,7 @@ def choose_window(scores: Scores) -> Window:
     if len(recent := scores[start:]) >= RUNS_FOR_OUTAGES:
         levels, variance = levels_and_variance(recent)
         distances = np.abs(levels - np.median(levels))
-        usual = max(_MAD_TO_DEVIATION * float(np.median(distances)), variance**0.5)
+        usual = max(MAD_TO_DEVIATION * float(np.median(distances)), variance**0.5)
         limit = OUTAGE_DEVIATIONS * usual + residue(float(np.nanmax(np.abs(recent))))
         dropped |= dict.fromkeys((start + np.flatnonzero(distances[:-1] > limit)).tolist(), "outage")
     return Window([index for index in range(len(scores)) if index not in dropped], dropped)
@@ -47,7 +48,7 @@ def since_own_breaks(scores: Scores) -> Scores:
     noise = float(np.nan_to_num(means(np.diff(scores, axis=0).reshape(-1, 1) ** 2))[0] / 2) ** 0.5
     filled = np.where(np.isnan(scores), means(scores), scores)
     below = np.median(filled, axis=0) - filled
-    limit = OUTAGE_DEVIATIONS * np.maximum(noise, _MAD_TO_DEVIATION * np.median(np.abs(below), axis=0))
+    limit = OUTAGE_DEVIATIONS * np.maximum(noise, MAD_TO_DEVIATION * np.median(np.abs(below), axis=0))
     is_broken = np.logical_and.accumulate((below > limit + residue(float(np.abs(filled).max())))[::-1])[::-1]
     return np.where(is_broken[-1] & ~is_broken, np.nan, scores)
 
@@ -59,3 +60,18 @@ def levels_and_variance(scores: Scores) -> tuple[Scores, float]:
     variance = (np.nansum(deviations**2, axis=0) / freedom).sum() / scores.shape[1] ** 2
     levels = means(deviations, axis=1)
     return np.nan_to_num(levels), float(variance)
+
+
+def pooled_variance(window: Scores, others: Scores | None) -> tuple[float, int]:
+    """Of run means, with its degrees of freedom. The `others` count about their own level."""
+    levels, from_noise = levels_and_variance(window)
+    variance, freedom = float(levels.var(ddof=1)) if len(window) > 1 else 0.0, len(window) - 1
+    if others is None or len(others) < 2:
+        return variance, freedom
+    other_levels, other_noise = levels_and_variance(others)
+    # A further drop among the others is no noise, and must not hide the first.
+    theirs = min(
+        float(other_levels.var(ddof=1)), _MOST_EXTRA_VARIANCE * max(variance, from_noise, other_noise)
+    )
+    total = freedom + len(others) - 1
+    return (variance * freedom + theirs * (len(others) - 1)) / total, total

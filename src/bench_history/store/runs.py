@@ -77,6 +77,15 @@ def newest_first(connection: Connection, *conditions: ColumnElement[bool]) -> It
         page, size = query.where(_order() < _position(rows[-1].started_at, rows[-1].name)), size * 4
 
 
+def line_labels(connection: Connection, suite: str, until: datetime) -> Sequence[Sequence[Any]]:
+    """Each run's ID, name and branch, and then all else that says what it holds and where it stands."""
+    others = (_runs.content_hash, _runs.started_at, _runs.commit_sha, _runs.excluded, _runs.ingested_at)
+    query = select(_runs.id, _runs.name, _runs.branch, *others).where(
+        _runs.suite == suite, _runs.started_at <= until
+    )
+    return connection.execute(query).all()
+
+
 def distinct_labels(connection: Connection, kind: str) -> list[str]:
     """Every suite, branch, commit or tag in use."""
     column = {

@@ -1,9 +1,11 @@
 """What `bench check` answers."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from bench_history.model.config import Accepted
 from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.diff import Check, Diff, GateOutcome
 from bench_history.model.reports.runs import RunSummary
 
@@ -29,7 +31,9 @@ class SuiteCheck(Struct, frozen=True, kw_only=True):
     checks: list[Check]
     warnings: list[Doubt]
     diff: Diff | None = None  # of the whole runs, on their score
+    regressions: list[Regression] = field(default_factory=list)  # the open ones that this run fails by
     suspect: Suspect | None = None
+    accept: list[Accepted] = field(default_factory=list)  # what `bench accept` would write, less its reason
 
 
 class CheckReport(Struct, frozen=True, kw_only=True):
@@ -41,3 +45,10 @@ class CheckReport(Struct, frozen=True, kw_only=True):
     warnings: list[Doubt]
     diff: Diff | None
     suites: list[SuiteCheck]
+
+
+class AcceptReport(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    accepted: list[Accepted]
+    file: str
+    unsettled: list[Check]  # what no acceptance can settle

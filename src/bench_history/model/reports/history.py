@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.reports import FORMAT_VERSION
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.compare import SettingChange
 from bench_history.model.reports.diff import Finding, GateOutcome, Verdict
 
@@ -58,6 +59,7 @@ class ModelTrend(Struct):
     model: str
     points: list[Point]
     change_points: list[ChangePoint]
+    regressions: list[Regression] = field(default_factory=list)  # those that are open or were accepted
 
 
 class Trend(Struct, kw_only=True):
@@ -103,6 +105,8 @@ class Replayed(Struct):
     commit: str | None
     branch: str | None
     outcome: GateOutcome
+    stays_open: bool  # it fails only by drops that earlier runs brought
+    was_worse: bool  # the same for the verdict alone
     verdicts: dict[str, Verdict | None]  # by model
     reasons: list[str]  # why it did not pass
     finding: Finding | None  # the first of a model that failed
@@ -122,5 +126,6 @@ class Replay(Struct, kw_only=True):
     fail_on: list[str]  # empty where the rules under [check] were replayed
     runs: list[Replayed]  # oldest first
     without_base: list[str]  # the first of each line, which nothing came before
+    regressions: list[Regression]  # each drop once, with the runs that it stayed open for
     conditions: list[Alarms]
     warnings: list[Doubt]

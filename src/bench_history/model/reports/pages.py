@@ -4,6 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.diff import Change, Diff, Exchange, Verdict
 from bench_history.model.reports.figures import Totals
 from bench_history.model.reports.history import FlakyReport, Point, Trend
@@ -74,6 +75,7 @@ class RunRow(Struct, frozen=True):
     problem: str | None  # why it cannot be read
     totals: dict[str, Totals]
     verdicts: dict[Verdict, int]  # how many models have each; empty where there is nothing to compare it with
+    regressions: list[Regression]  # those that are open and that it is in, or that were accepted at it
 
 
 class Runs(Struct, frozen=True):

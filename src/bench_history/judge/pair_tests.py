@@ -1,0 +1,43 @@
+"""The rules that look only at a base and the new run, on arrays. Each keeps a reference of its own."""
+
+from functools import partial
+
+import numpy as np
+
+from bench_history.judge.rules import Rule
+from bench_history.judge.walk import PairTest
+from bench_history.stats.baseline import Rules
+from bench_history.stats.matrix import Matrix
+from bench_history.stats.rounding import residue, rose
+
+
+def pair_test(rule: Rule) -> PairTest | None:
+    """None for a rule that goes by the verdict's reference."""
+    if rule.test in ("max_rise", "max_fall"):
+        return partial(_exceeds, rule)
+    return {"regressed": regressed, "broke": lambda matrix, _: bool(has_broken(matrix).any())}.get(rule.test)
+
+
+def regressed(matrix: Matrix, rules: Rules) -> bool:
+    base, new = np.nanmean(matrix.scores[-2:], axis=1) * (-1 if rules.lower_is_better else 1)
+    failing = matrix.failures[-2:] / np.maximum(matrix.trials[-2:], 1)
+    return rose(new + rules.min_delta, base) or rose(*failing.sum(axis=1))
+
+
+def has_broken(matrix: Matrix) -> np.ndarray:
+    (was, now), trials = matrix.failures[-2:], matrix.trials[-2:]
+    return np.asarray((trials[0] > 0) & (was == 0) & (now > trials[1] / 2))
+
+
+def shared_averages(matrix: Matrix) -> tuple[float, float]:
+    last_two = matrix.scores[-2:]
+    base, new = last_two[:, ~np.isnan(last_two).any(axis=0)].mean(axis=1).tolist()
+    return base, new
+
+
+def exceeds(rule: Rule, base: float, new: float) -> bool:
+    return (new - base) * (1 if rule.test == "max_rise" else -1) > rule.limit.of(base) + residue(base, new)
+
+
+def _exceeds(rule: Rule, matrix: Matrix, _: Rules) -> bool:
+    return exceeds(rule, *shared_averages(matrix))
