@@ -181,7 +181,11 @@ class Comparison:
                 **asdict(each),
                 verdict=self.verdicts[each.model],
                 baseline=self.baselines[each.model],
-                findings=explaining.findings_of(self.runs, each, self.figures, phrases=phrases),
+                findings=[
+                    found
+                    for found in explaining.findings_of(self.runs, each, self.figures, phrases=phrases)
+                    if found.ratio is None or self._window.is_unusual(each.model, found.kind, found.ratio)
+                ],
             )
             for each in self.estimates
         ]

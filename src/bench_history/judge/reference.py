@@ -28,8 +28,8 @@ from bench_history.store import runs as stored_runs
 # Raise it when a walk of the same runs could end otherwise, so that old checkpoints are not used.
 _METHOD = 1
 _MOST_RUNS_AT_ONCE = 200
-# Walking fewer runs than this takes no longer than looking them up would.
-_RUNS_BETWEEN_CHECKPOINTS = 10
+# Walking fewer runs and rows than this takes no longer than looking them up would.
+_RUNS_WORTH_SAVING, _ROWS_WORTH_SAVING = 10, 100_000
 
 
 class Subject(NamedTuple):
@@ -142,6 +142,7 @@ class Line:
             passed.add(name)
             waiting.append(entry)
         waiting.reverse()
+        least = min(_RUNS_WORTH_SAVING, _ROWS_WORTH_SAVING // self._rows + 1)
         at_once = max(1, min(_MOST_RUNS_AT_ONCE, ROW_BUDGET // self._rows))
         for start in range(0, len(waiting), at_once):
             counted = list(filter(self._counts, own := waiting[start : start + at_once]))
@@ -151,10 +152,10 @@ class Line:
                 if walk and name in walk.stretch.runs:
                     walk.step(name)
                 left = len(waiting) - done
-                if position >= 0 and done >= _RUNS_BETWEEN_CHECKPOINTS and left in (0, 1, 10, 30, 60):
+                if position >= 0 and done >= least and left in (0, 1, 10, 30, 60):
                     encoded = msgspec.msgpack.encode(state)
                     saved[name] = Checkpoint(position + done, self._digest_without(passed), encoded)
-        if position >= 0 and len(waiting) >= _RUNS_BETWEEN_CHECKPOINTS:
+        if position >= 0 and len(waiting) >= least:
             checkpoints.save(self._key, saved)
         if waiting:
             self._workspace.memo[self._memo_key(_name(waiting[-1]))] = msgspec.msgpack.encode(state)

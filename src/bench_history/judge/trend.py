@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench_history.judge import comparability
+from bench_history.judge.marks import regressions_up_to
 from bench_history.judge.trend_steps import Line, explain_steps
 from bench_history.model.config import Config
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, counted, listed
 from bench_history.model.measures import Measure
-from bench_history.model.options import TrendOptions
+from bench_history.model.options import DiffOptions, TrendOptions
 from bench_history.model.reports.history import Trend
 from bench_history.select.project import Project
 from bench_history.select.run_set import RunSet
@@ -37,6 +38,8 @@ def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> t
     """The runs are those of the period that have the same measure."""
     runs, warnings = _on_one_measure(workspace, period, options)
     measure, chosen = runs.measure, _chosen_columns(runs, options.scenarios)
+    by_verdict = DiffOptions(metric=options.metric, min_delta=options.min_delta)
+    regressions = [] if options.scenarios else regressions_up_to(workspace, runs.entries[-1], by_verdict)
 
     def line_of(model: str, alpha: float) -> Line | None:
         """The scores are loaded for one model at a time, and not kept."""
@@ -48,15 +51,18 @@ def trend_in(workspace: Workspace, period: Timeline, options: TrendOptions) -> t
         scores, keys = every[places][:, columns], [runs.keys[column] for column in columns]
         points = series.points(scores, [runs.entries[place].info for place in places])
         smallest = _smallest_step(measure, scores, options, workspace.catalog.config)
-        if len(places) == 2 and not options.scenarios:
-            return Line(places, keys, points, steps.only_step(scores, smallest))
-        return Line(places, keys, points, steps.find_steps(scores, smallest, alpha))
+        own = [each for each in regressions if each.model == model]
+        dropped = {mark.run for each in own if each.has_lasted for mark in each.drops}
+        drops = [index for index, point in enumerate(points) if index and point.run in dropped]
+        if len(places) == 2 and not options.scenarios and not drops:
+            return Line(places, keys, points, steps.only_step(scores, smallest), own)
+        return Line(places, keys, points, steps.find_steps(scores, smallest, alpha, known=drops), own)
 
     models = choose_models(options.models, set().union(*runs.models))
     lines = {model: line for model in models if (line := line_of(model, steps.ALPHA))}
     # Holm's correction by each model's clearest step, for as many models as one run has, as in a diff.
     at_once = max(len(each & lines.keys()) for each in runs.models)
-    clearest = [min((step.p for step in line.steps), default=1.0) for line in lines.values()]
+    clearest = [min((s.p if s.is_tested else 0 for s in line.steps), default=1.0) for line in lines.values()]
     for (model, line), level in zip(
         list(lines.items()), holm_levels(clearest, steps.ALPHA, at_once), strict=True
     ):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from bench_history.judge import comparability
 from bench_history.judge.comparison import Comparison
 from bench_history.model.options import DiffOptions
-from bench_history.model.reports.diff import ModelDiff
+from bench_history.model.reports.baseline import Regression
+from bench_history.model.reports.diff import Finding, ModelDiff
 from bench_history.model.reports.history import ChangePoint, ModelTrend, Point
 from bench_history.select.references import Resolved
 from bench_history.select.run_set import RunSet
@@ -26,6 +27,11 @@ class Line(NamedTuple):
     keys: list[str]
     points: list[Point]
     steps: list[Step]
+    regressions: list[Regression]
+
+    def failed(self, step: Step) -> bool:
+        """Whether the first run after the step was worse than its reference."""
+        return any(self.points[step.first_run].run in each.runs for each in self.regressions)
 
 
 def explain_steps(
@@ -49,21 +55,36 @@ def explain_steps(
     lines = {model: line._replace(steps=found[model]) for model, line in lines.items()}
     return [
         ModelTrend(
-            model, line.points, [_change_point(runs, model, step, lines, diffs) for step in line.steps]
+            model,
+            line.points,
+            [_change_point(runs, model, step, lines, diffs, is_whole) for step in line.steps],
+            [each for each in line.regressions if any(each.marks(point.run) for point in line.points)],
         )
         for model, line in lines.items()
     ]
 
 
 def _in_keeping_with_diff(model: str, line: Line, diffs: Diffs) -> list[Step]:
-    """A step between two single runs is their diff, so the diff's evidence decides it."""
+    """A step between two single runs is their diff, so its verdict decides."""
     kept = []
     for step in line.steps:
-        if step.runs != (1, 1):
-            kept.append(step)
-        elif (own := diffs(*_around(line, step))[model]).shared and own.evidence in ("worse", "better"):
-            kept.append(step._replace(p=own.shared.p or 0.0) if len(line.places) == 2 else step)
+        needs_diff = step.runs == (1, 1) or not step.is_tested
+        own = diffs(*_around(line, step))[model] if needs_diff else None
+        if not own or line.failed(step) or own.evidence in ("worse", "better"):
+            is_by_diff = len(line.places) == 2 or not step.is_tested
+            p = own.shared.p if own and own.shared else None
+            kept.append(step._replace(p=1.0 if p is None else p) if is_by_diff else step)
     return kept
+
+
+def _cause(findings: Sequence[Finding], step: Step) -> Finding | None:
+    """A step is measured on shared scenarios, so added or removed ones cannot explain it."""
+    fitting = (
+        each
+        for each in findings
+        if each.kind == "errors" or (each.kind != "scenario_set" and (each.delta or 0) * step.delta > 0)
+    )
+    return next(fitting, None)
 
 
 def _around(line: Line, step: Step) -> Sequence[int]:
@@ -71,7 +92,7 @@ def _around(line: Line, step: Step) -> Sequence[int]:
 
 
 def _change_point(
-    runs: RunSet, model: str, step: Step, lines: Mapping[str, Line], diffs: Diffs
+    runs: RunSet, model: str, step: Step, lines: Mapping[str, Line], diffs: Diffs, is_whole: bool
 ) -> ChangePoint:
     line = lines[model]
     start, end = _around(line, step)
@@ -102,13 +123,15 @@ def _change_point(
         )
         return any(delta * step.delta > 0 for delta in (by_diff or 0, *(each.delta for each in overlapping)))
 
+    is_worse = (step.delta > 0) == runs.measure.lower_is_better
     return ChangePoint(
         run=point.run,
         previous_run=line.points[step.first_run - 1].run,
         started_at=after.started_at,
         commit=after.commit,
         delta=step.delta,
-        direction="worse" if (step.delta > 0) == runs.measure.lower_is_better else "better",
+        direction="worse" if is_worse else "better",
+        missed_by_check=is_whole and is_worse and not line.failed(step),
         scenarios=series.shared_count(step),
         p=step.p,
         provisional=len(line.places) < steps.RUNS_TO_BE_SURE,
@@ -119,7 +142,7 @@ def _change_point(
         metrics_removed=sorted(was - now),
         runs_before=step.runs[0],
         runs_after=step.runs[1],
-        finding=next(iter(at_step[model].findings), None) if model in at_step else None,
+        finding=_cause(at_step[model].findings, step) if model in at_step else None,
         other_models=len(others),
         other_models_moved=list(filter(has_moved, others)),
     )

@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec.structs import asdict, replace
 
+from bench_history.judge import marks
 from bench_history.model.errors import BenchError, UsageError, listed
 from bench_history.model.options import Options, RunsOptions, ShowOptions
 from bench_history.model.redaction.text import redact_key
@@ -34,12 +35,14 @@ def list_runs(project: Project, options: RunsOptions) -> list[ListedRun]:
         entries = list(islice(matching, min(options.last or sys.maxsize, sys.maxsize)))
         ids = [entry.stored.id for entry in entries if entry.stored]
         tags, totals = stored_runs.tags_of(catalog.connection, ids), stored_totals(catalog.connection, ids)
+        regressions = marks.on_default_branch(workspace, entries)
         return [
             ListedRun(
                 **asdict(summarise([entry], [entry.info])[0]),
                 tags=tags.get(id, []),
                 models=len(totals[id]),
                 rows=sum(each.rows for each in totals[id].values()),
+                regressions=[each for each in regressions if each.marks(entry.info.name)],
             )
             for entry, id in zip(entries, ids, strict=True)
         ]

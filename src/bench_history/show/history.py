@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from bench_history.model.errors import counted, listed, short_suite
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.history import ChangePoint, Flaky, FlakyReport, ModelTrend, Outcome, Trend
 from bench_history.model.word_diff import describe_change
 from bench_history.show import findings, words
@@ -46,7 +47,8 @@ def trend_document(trend: Trend) -> list[Block]:
     for model in trend.models:
         first, last = (words.number(model.points[index].avg_score) for index in (0, -1))
         blocks += [Heading(f"{model.model}: {first} to {last}", 3), Verbatim(_chart(model))]
-        notes = [line for step in model.change_points for line in _step(step)] + list(_set_changes(model))
+        notes = [*map(_regression, model.regressions)]
+        notes += [line for step in model.change_points for line in _step(step)] + list(_set_changes(model))
         blocks += [Bullets(notes)] if notes else []
         if len(trend.models) == 1:
             blocks.append(_points(model))
@@ -100,6 +102,8 @@ def trend_csv(trend: Trend) -> str:
 def step_details(step: ChangePoint, *, with_finding: bool = True) -> Iterator[str]:
     if step.finding and with_finding:
         yield f"Against the run before: {findings.sentence(step.finding)}"
+    if step.missed_by_check:
+        yield "The check did not call that run worse; a step is found with hindsight"
     moves = (f"{each.scenario} ({words.change(each.delta)})" for each in step.movers[:3])
     yield f"Moved most: {', '.join(moves)}"
     yield from setup_details(step)
@@ -179,6 +183,10 @@ def flaky_csv(scenarios: Sequence[Flaky]) -> str:
         for each in scenarios
     )
     return as_csv(["model", "scenario", "flips", "pass_rate", "errors", "outcomes", "noise"], rows)
+
+
+def _regression(each: Regression) -> str:
+    return Toned(f"Regression: {words.regression(each)}", "quiet" if each.closed_by else "bad")
 
 
 def _step(step: ChangePoint) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from bench_history.model.errors import counted, listed, short_suite
 from bench_history.model.records import setting_text
 from bench_history.model.reports.runs import (
@@ -46,19 +48,28 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
         ("Status", "w"): ["excluded" if run.excluded else run.status for run in runs],
         ("Commit", "w"): [words.commit(run, 12) for run in runs],
         ("Branch", "t"): [run.branch or "" for run in runs],
+        ("Regression", "w"): list(map(_regression_mark, runs)),
         ("Tags", "t"): [", ".join(run.tags) for run in runs],
         ("Note", "t"): [run.note or "" for run in runs],
     }
-    return [filled_columns(columns)] if runs else []
+    told = dict.fromkeys(
+        f"{short_suite(run.suite)}, {each.model}: {words.regression(each)}"
+        for run in runs
+        for each in run.regressions
+    )
+    return [filled_columns(columns), *([Bullets(list(told))] if told else [])] if runs else []
+
+
+def _regression_mark(run: ListedRun) -> str:
+    return " ".join(sorted({"accepted" if each.closed_by else "open" for each in run.regressions}))
 
 
 def run_list_csv(runs: Sequence[ListedRun]) -> str:
     # New columns go last, so that the old ones keep their places.
-    names = sorted(ListedRun.__struct_fields__, key=lambda name: name in ("dirty", "note", "excluded"))
-    return as_csv(
-        names,
-        ([" ".join(run.tags) if name == "tags" else getattr(run, name) for name in names] for run in runs),
-    )
+    last = ["dirty", "note", "excluded", "regressions"]
+    names = sorted(ListedRun.__struct_fields__, key=lambda name: last.index(name) if name in last else -1)
+    cells = (asdict(run) | {"tags": " ".join(run.tags), "regressions": _regression_mark(run)} for run in runs)
+    return as_csv(names, ([each[name] for name in names] for each in cells))
 
 
 def details(run: RunDetails) -> list[Block]:

@@ -22,6 +22,8 @@ from bench_history.stats.window import (
 STRICT_ALPHA = 0.002
 # How many standard errors an accepted drop may be exceeded by, as noise.
 _MARGIN = 2.6
+# Four median changes are 2.7 standard deviations of a change.
+_WOBBLES = 4
 
 
 def difference(one: Scores, other: Scores) -> float:
@@ -56,9 +58,13 @@ def is_nearer(run: Scores, streak: Scores, good: Scores) -> bool:
 
 
 def is_far_below(good: Scores, runs: Scores) -> bool:
-    """By more than the scenarios' noise could ever explain. There are at least two good runs."""
-    noise = levels_and_variance(good[:, ~np.isnan(good).all(axis=0)])[1]
-    return difference(good, runs) < -OUTAGE_DEVIATIONS * math.sqrt(noise * (1 + 1 / len(good)))
+    """By more than noise could ever explain. There are at least two good runs.
+
+    Whole runs may wobble, but not several in a row to the same side.
+    """
+    levels, noise = levels_and_variance(good[:, ~np.isnan(good).all(axis=0)])
+    variance = max(noise, float(levels.var(ddof=1)) / len(runs))
+    return difference(good, runs) < -OUTAGE_DEVIATIONS * math.sqrt(variance * (1 + 1 / len(good)))
 
 
 def margin(good: Scores, run: Scores, flipped: int) -> float:
@@ -74,6 +80,16 @@ def margin(good: Scores, run: Scores, flipped: int) -> float:
             (MAD_TO_DEVIATION * float(np.median(np.abs(changes - np.median(changes))))) ** 2 / 2 / count
         )
     return _MARGIN * math.sqrt(2 * (variance + flipped / count**2))
+
+
+def is_beyond_wobble(amounts: Scores, ratio: float) -> bool:
+    """Whether a ratio of totals is far beyond those of neighbouring runs. A median ignores real steps."""
+    shared = ~np.isnan(np.diff(amounts, axis=0))
+    before, after = (np.where(shared, each, 0).sum(axis=1) for each in (amounts[:-1], amounts[1:]))
+    known = (before > 0) & (after > 0)
+    if not known.any() or ratio <= 0:
+        return True
+    return abs(math.log(ratio)) > _WOBBLES * float(np.median(np.abs(np.log(after[known] / before[known]))))
 
 
 def has_lasting_dip(series: Sequence[Scores]) -> bool:

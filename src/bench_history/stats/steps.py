@@ -4,6 +4,7 @@ Scores come as a matrix with a row per run, a column per scenario, and NaN where
 """
 
 import math
+from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,14 +36,26 @@ class Step(NamedTuple):
     after: Scores  # and until the next one
     runs: tuple[int, int]  # how many those means cover
 
+    @property
+    def is_tested(self) -> bool:
+        return not math.isnan(self.p)
+
 
 def find_steps(
-    scores: Scores, min_delta: float, alpha: float = ALPHA, *, always_check_levels: bool = False
+    scores: Scores,
+    min_delta: float,
+    alpha: float = ALPHA,
+    *,
+    always_check_levels: bool = False,
+    known: Collection[int] = (),
 ) -> list[Step]:
+    """`known` are steps that another test found. They stay whatever their size, with NaN as their p."""
     check_levels = always_check_levels or len(scores) >= RUNS_TO_BE_SURE
     steps = []
     for start, end in pairwise(_unrelated_stretches(scores)):
-        found = _split(scores, start, end, check_levels, alpha)
+        found = {each: math.nan for each in sorted(known) if start < each < end}
+        for low, high in pairwise([start, *found, end]):
+            found |= _split(scores, low, high, check_levels, alpha)
         steps += _sized(scores, [start, *sorted(found), end], found, min_delta)
     return steps
 
@@ -58,7 +71,7 @@ def _sized(scores: Scores, bounds: list[int], p_values: dict[int, float], min_de
         before, after = means(scores[left:index]), means(scores[index:right])
         differences = _paired(before, after)
         delta = float(differences.mean()) if differences.size else 0.0
-        if delta and abs(delta) >= min_delta * (1 - 1e-9):
+        if delta and (abs(delta) >= min_delta * (1 - 1e-9) or math.isnan(p_values[index])):
             steps.append(Step(index, delta, p_values[index], before, after, (index - left, right - index)))
     return steps
 

@@ -81,6 +81,11 @@ class Regression(Struct, frozen=True):
     accepted: str | None = None  # the reason
     rule: str | None = None  # in `check` and `replay`
 
+    @property
+    def has_lasted(self) -> bool:
+        """It was more than one bad run that the next one mended."""
+        return len(self.runs) > 1 or not self.closed_by or self.accepted is not None
+
     def marks(self, run: str) -> bool:
         """Whether it is open and the run is in it, or was accepted at the run."""
         if not self.closed_by:

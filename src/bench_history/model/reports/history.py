@@ -50,7 +50,10 @@ class ChangePoint(Struct, kw_only=True):
     metrics_removed: list[str]
     runs_before: int  # how many runs each of the two means covers
     runs_after: int
-    finding: Finding | None  # the first that `why` gives for the two runs at the step, a phrase aside
+    finding: (
+        Finding | None
+    )  # the first that `why` gives for the two runs at the step and that could explain it
+    missed_by_check: bool = False  # a drop that its first run alone did not show
     other_models: int = 0  # those measured on both sides of the step
     other_models_moved: list[str] = field(default_factory=list)
 

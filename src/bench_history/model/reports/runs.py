@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from bench_history.model.doubts import Doubt
 from bench_history.model.records import Headline
 from bench_history.model.reports import FORMAT_VERSION
+from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.figures import Totals
 
 
@@ -34,6 +35,7 @@ class ListedRun(RunSummary, kw_only=True):
     tags: list[str]
     models: int
     rows: int
+    regressions: list[Regression]  # those still open that it is in, and those accepted at it
 
 
 class ModelTotals(Totals, kw_only=True):
