@@ -38,7 +38,5 @@ def race(work, ours, theirs, target, repeats):
 
 
 def print_row(work, figures, ratio, target):
-    print(
-        f"| {work} | {figures} | {ratio:.2f}x | {target:g}x{'' if ratio <= target else ', missed'} |",
-        flush=True,
-    )
+    wanted = f"{target:g}x{'' if ratio <= target else ', missed'}" if target else ""
+    print(f"| {work} | {figures} | {ratio:.2f}x | {wanted} |", flush=True)

@@ -1,14 +1,23 @@
 """How often `bench check` fails a run, over whole seeded histories. It walks them as the command does.
 
-uv run python benchmarks/reference.py [HISTORIES]
+uv run python benchmarks/reference.py REPEATS [HISTORIES]
+
+REPEATS is the folder of real repeated runs that benchmarks/baseline.py takes.
 """
 
+import csv
+import os
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from functools import partial
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
+from bench_history import History
 from bench_history.judge.stretch import Stretch
 from bench_history.judge.walk import Settings, State, Walk
 from bench_history.model.measures import Measure
@@ -83,8 +92,48 @@ def case(name, histories):
     return row, is_met and (stuck or 0) <= 0.01
 
 
+def replayed(path, model):
+    """The runs judged, the regressions opened, and those of them that are not within two runs of a step."""
+    with path.open(newline="") as file:
+        own = sorted((r for r in csv.DictReader(file) if r["model"] == model), key=lambda r: int(r["run"]))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["XDG_CACHE_HOME"] = folder
+        history = History("history.db")
+        for number, (_, rows) in enumerate(groupby(own, lambda row: row["run"])):
+            table = [{key: value for key, value in row.items() if key != "run"} for row in rows]
+            name = str(np.datetime64("2020-01-01") + number)
+            history.ingest(table, name=name, lower_is_better="timings" in path.name)
+        replay, (trend,) = history.replay(), history.trend()["models"]
+    place = {point["run"]: index for index, point in enumerate(trend["points"])}
+    opened = [
+        place[run["run"]] for run in replay["runs"] if run["outcome"] == "failed" and not run["stays_open"]
+    ]
+    # The trend also marks each open regression, so only a step with ten runs on either side counts as real.
+    steps = [
+        place[each["run"]]
+        for each in trend["change_points"]
+        if each["direction"] == "worse" and min(each["runs_before"], each["runs_after"]) >= 10
+    ]
+    failed = sum(run["outcome"] == "failed" for run in replay["runs"])
+    return len(replay["runs"]), failed, len(opened), sum(all(abs(a - b) > 2 for b in steps) for a in opened)
+
+
+def real_rows(folder, pool):
+    print("\n| Real history | Runs | Fail | New drops | Of those, at no step |")
+    print("| --- | ---: | ---: | ---: | ---: |")
+    missed = 0
+    for path in sorted(folder.glob("*.csv")):
+        with path.open(newline="") as file:
+            models = sorted({row["model"] for row in csv.DictReader(file)})
+        runs, *counts = np.sum(list(pool.map(partial(replayed, path), models)), axis=0).tolist()
+        is_missed = counts[-1] > 0.04 * runs
+        print(f"| `{path.name}` | {runs} | {' | '.join(map(str, counts))} |" + " missed" * is_missed)
+        missed += is_missed
+    return missed
+
+
 def main():
-    histories = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    folder, histories = Path(sys.argv[1]).absolute(), int(sys.argv[2]) if len(sys.argv) > 2 else 200
     print("| History | Runs that fail | Target | Histories that fail over a quarter |")
     print("| --- | ---: | --- | ---: |")
     missed = 0
@@ -92,6 +141,7 @@ def main():
         for row, met in pool.map(partial(case, histories=histories), CASES):
             print(row + ("" if met else " missed"), flush=True)
             missed += not met
+        missed += real_rows(folder, pool)
     sys.exit(f"{missed} targets missed" if missed else 0)
 
 

@@ -126,6 +126,11 @@ def long_history(work):
             1.3,
             11,
         )
+    for arguments in (["check"], ["runs", "--last", "20"]):
+        cold = [once([*BENCH, *arguments], each)[0] for each in projects]
+        name = f"`{' '.join(arguments)}` among 5,000 runs, against among 20"
+        print_row(f"{name}, the first time", f"{cold[0]:.2f} s | {cold[1]:.2f} s", cold[0] / cold[1], None)
+        race(name, *(([*BENCH, *arguments], p) for p in projects), 1.5, 11)
     extra = write_run(work / "extra", 6_000, 15, 50)
 
     def forget(project):
@@ -260,6 +265,7 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("| Work | bench | Against | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as temporary:
+        os.environ["XDG_CACHE_HOME"] = temporary
         for name in arguments.sections or sections:
             sections[name]((arguments.work or Path(temporary)).absolute())
 

@@ -100,7 +100,7 @@ class RunCheck:
     def to_accept(self, rule: Rule, judged: gate.Judged) -> list[Accepted]:
         """What would settle the rule's failures, and what is missing. Each still needs its reason."""
         judgement = self._of(rule).judgement if rule.needs_base else None
-        lacking = (MISSING_MODELS, MISSING_SCENARIOS, LOST_SCORES, "no_shared_scenarios")
+        lacking = (MISSING_MODELS, MISSING_SCENARIOS, LOST_SCORES, "no_shared_scenarios", "history_too_short")
         models = [each.model for each in judged.checks if each.outcome == "failed" or each.code in lacking]
         return [judgement.to_accept[each] for each in models if judgement and each in judgement.to_accept]
 

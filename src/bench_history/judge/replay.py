@@ -107,7 +107,11 @@ def _replayed(
             checker.new.entry.info.name,
             [e for e in checker.regressions(rule) if not e.closed_by],
         )
-        older = {each.model for each in still_open if each.drops[-1].run != name and not checker.is_on_branch}
+        older = {
+            each.model
+            for each in still_open
+            if name not in (each.runs[0], each.drops[-1].run) and not checker.is_on_branch
+        }
         return [(each, each.model in older) for each in checks]
 
     def outcome_of(checks: Sequence[tuple[Check, bool]]) -> GateOutcome:

@@ -70,7 +70,7 @@ def _in_keeping_with_diff(model: str, line: Line, diffs: Diffs) -> list[Step]:
     for step in line.steps:
         needs_diff = step.runs == (1, 1) or not step.is_tested
         own = diffs(*_around(line, step))[model] if needs_diff else None
-        if not own or line.failed(step) or own.evidence in ("worse", "better"):
+        if not own or not step.is_tested or own.evidence in ("worse", "better"):
             is_by_diff = len(line.places) == 2 or not step.is_tested
             p = own.shared.p if own and own.shared else None
             kept.append(step._replace(p=1.0 if p is None else p) if is_by_diff else step)

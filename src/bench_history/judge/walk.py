@@ -29,7 +29,7 @@ class Level(Struct):
 
     good: list[str]
     anchor: list[str]  # the first good runs, which slow drift is measured from
-    streak: list[str] = field(default_factory=list)  # the last that failed, since the last good one
+    streak: list[str] = field(default_factory=list)  # the last that were held out, since the last good one
     since_drop: list[str] = field(default_factory=list)  # of those, the ones after the latest drop
     regression: Regression | None = None
 
@@ -97,6 +97,8 @@ class Walk:
                 self._accept(model, run, own.accepted)
             elif own.is_failing:
                 self._fail(model, run, own.window[-1])
+            elif self._is_suspect(model, own, run, len(standings)):
+                self._hold(model, run)
             elif model not in self.stretch.runs[run].models and not own.is_undecided:
                 del self.state.levels[model]
             elif not own.is_undecided and not lacks_a_model and self.stretch.can_be_reference(model, run):
@@ -224,16 +226,33 @@ class Walk:
         return next(fitting, None)
 
     def _fail(self, model: str, run: str, base: str) -> None:
-        stretch, level, size = self.stretch, self.state.levels[model], self._settings.size
+        stretch, level = self.stretch, self.state.levels[model]
         mark = stretch.runs[run].mark
         if not level.regression:
-            level.regression = Regression(model, stretch.runs[base].mark, [mark], [])
-        elif self._is_further_drop(model, run):
+            first = stretch.runs[level.streak[0]].mark if level.streak else mark
+            level.regression = Regression(model, stretch.runs[base].mark, [first], [])
+        if self._is_further_drop(model, run):
             level.regression.drops.append(mark)
             level.since_drop = []
         level.regression.runs.append(mark.run)
-        # An outage fails, but says nothing about the level that the line is at.
-        if stretch.can_be_reference(model, run):
+        self._hold(model, run)
+
+    def _is_suspect(self, model: str, standing: Standing, run: str, models: int) -> bool:
+        """Worse than the base, and excused only by a spread that too few runs show. Later runs will tell."""
+        stretch, window = self.stretch, standing.window
+        if self._settings.test or standing.is_undecided or model not in stretch.runs[run].models:
+            return False
+        if max(len(window), len(self.state.levels[model].streak)) >= RUNS_TO_BE_FIRM or len(window) == 1:
+            return False
+        if not stretch.overlap(model, window[-1], run):
+            return False
+        against_base = stretch.assess(model, window[-1:], run)
+        return bool(baseline.decide([against_base], self._settings.alpha / models)[0].signals)
+
+    def _hold(self, model: str, run: str) -> None:
+        """Out of the reference. An outage says nothing about the level that the line is at."""
+        level, size = self.state.levels[model], self._settings.size
+        if self.stretch.can_be_reference(model, run):
             level.streak = [*level.streak, run][-size:]
             # The first stay, since a further drop is measured from them.
             kept = level.since_drop if len(level.since_drop) < size else _without_middle(level.since_drop)
