@@ -114,8 +114,6 @@ class RunCheck:
         yield from (d for each in against.comparisons for d in each.doubts_without_base if rule.scope.metric)
         if not (judgement := against.judgement) or not rule.needs_base:
             return
-        for model, reason in judgement.reasons.items():
-            yield Doubt("accepted", f"the drop of {model} is accepted: {reason}")
         for each in self.regressions(rule) if self.is_on_branch else ():
             if not each.closed_by:
                 since = each.drops[0].label

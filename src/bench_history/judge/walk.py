@@ -95,9 +95,10 @@ class Walk:
         for model, own in standings.items():
             if own.accepted is not None:
                 self._accept(model, run, own.accepted)
-            elif own.is_failing:
-                self._fail(model, run, own.window[-1])
-            elif self._is_suspect(model, own, run, len(standings)):
+            elif own.is_failing or self._is_suspect(model, own, run, len(standings)):
+                self._clear_suspects(model, run)
+                if own.is_failing:
+                    self._fail(model, run, own.window[-1])
                 self._hold(model, run)
             elif model not in self.stretch.runs[run].models and not own.is_undecided:
                 del self.state.levels[model]
@@ -235,7 +236,6 @@ class Walk:
             level.regression.drops.append(mark)
             level.since_drop = []
         level.regression.runs.append(mark.run)
-        self._hold(model, run)
 
     def _is_suspect(self, model: str, standing: Standing, run: str, models: int) -> bool:
         """Worse than the base, and excused only by a spread that too few runs show. Later runs will tell."""
@@ -248,6 +248,16 @@ class Walk:
             return False
         against_base = stretch.assess(model, window[-1:], run)
         return bool(baseline.decide([against_base], self._settings.alpha / models)[0].signals)
+
+    def _clear_suspects(self, model: str, run: str) -> None:
+        """Those that were no lower than a good run are not where this deeper drop began."""
+        stretch, level = self.stretch, self.state.levels[model]
+        if level.regression or not self._is_further_drop(model, run):
+            return
+        held = stretch.gains(model, level.streak)
+        if any(reference.difference(stretch.gains(model, [each]), held) >= 0 for each in level.good):
+            good = [*level.good, *level.streak]
+            self.state.levels[model] = Level(good, good[:_ANCHOR_RUNS])
 
     def _hold(self, model: str, run: str) -> None:
         """Out of the reference. An outage says nothing about the level that the line is at."""

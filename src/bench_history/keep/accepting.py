@@ -1,6 +1,7 @@
 """`bench accept`: write what `bench check` fails on into bench.toml, where it is reviewed with the change."""
 
 import json
+import os
 
 from msgspec.structs import replace
 
@@ -35,4 +36,4 @@ def accept(project: Project, run: str | None, options: AcceptOptions) -> AcceptR
         if each.outcome != "passed"
         and ((each.suite, each.model) not in covered or each.code in ("min", "max", "must_pass"))
     ]
-    return AcceptReport(accepted=accepted, file=str(path), unsettled=unsettled)
+    return AcceptReport(accepted=accepted, file=os.path.relpath(path), unsettled=unsettled)

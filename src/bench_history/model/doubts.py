@@ -130,7 +130,6 @@ EFFECTS: dict[str, Effect] = {
         "the base is far off the runs before it", "NEW is judged against the base's level"
     ),
     "already_open": _note("a regression is open at the merge base", "the branch is judged from that level"),
-    "accepted": _note("`[[accepted]]` in bench.toml excuses a drop", "a deeper one still fails"),
     "several_suites": _note(
         "a model is worse only if its suite is checked alone", "it stays open if the next run is too"
     ),
