@@ -18,8 +18,10 @@ from pathlib import Path
 import numpy as np
 
 from bench_history import History
+from bench_history.judge.levels import State
+from bench_history.judge.standings import Settings
 from bench_history.judge.stretch import Stretch
-from bench_history.judge.walk import Settings, State, Walk
+from bench_history.judge.walk import Walk
 from bench_history.model.measures import Measure
 from bench_history.stats.baseline import Rules
 from bench_history.stats.matrix import Matrix, Scenarios

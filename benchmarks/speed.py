@@ -119,18 +119,17 @@ def explaining(work):
 
 def long_history(work):
     projects = [history(work, runs, 15, 50)[0] for runs in (5_000, 20)]
-    for arguments in (["diff", "previous", "latest"], ["trend", "--last", "20"]):
+    cold = [once([*BENCH, "check"], each)[0] for each in projects]
+    name = "`check` among 5,000 runs, against among 20, with an empty cache"
+    print_row(name, f"{cold[0]:.2f} s | {cold[1]:.2f} s", cold[0] / cold[1], None)
+    listing = (["runs", "--last", "20"], ["trend", "--last", "20"])
+    for arguments in (["check"], ["diff", "previous", "latest"], *listing):
         race(
             f"`{' '.join(arguments)}` among 5,000 runs, against among 20",
             *(([*BENCH, *arguments], p) for p in projects),
-            1.3,
+            1.5 if arguments == ["check"] else 1.3,
             11,
         )
-    for arguments in (["check"], ["runs", "--last", "20"]):
-        cold = [once([*BENCH, *arguments], each)[0] for each in projects]
-        name = f"`{' '.join(arguments)}` among 5,000 runs, against among 20"
-        print_row(f"{name}, the first time", f"{cold[0]:.2f} s | {cold[1]:.2f} s", cold[0] / cold[1], None)
-        race(name, *(([*BENCH, *arguments], p) for p in projects), 1.5, 11)
     extra = write_run(work / "extra", 6_000, 15, 50)
 
     def forget(project):

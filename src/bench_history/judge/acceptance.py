@@ -36,6 +36,7 @@ def drop_of(stretch: Stretch, model: str, window: Sequence[str], run: str) -> Dr
     shared = ~np.isnan(own - matrix.scores[-2])
     failing = matrix.failures[-1] > matrix.trials[-1] / 2
     failing &= matrix.failures[:-1].sum(axis=0) < matrix.trials[:-1].sum(axis=0) / 2
+    failing &= stretch.measure.kind == "score"
     missing = ~np.isnan(matrix.scores[-2]) & np.isnan(own)
     before, after = (float(each[shared].mean()) if shared.any() else None for each in (usual, own))
     keys = stretch.scenarios.keys

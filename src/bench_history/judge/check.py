@@ -1,6 +1,6 @@
 """`bench check`: every suite's run under the team's rules, with one outcome."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace as with_options
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from bench_history.model.options import CheckOptions, DiffOptions, ReadFlags, Sh
 from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
 from bench_history.select.bases import resolve_pair
+from bench_history.select.catalog import Catalog
 from bench_history.select.keys import matches
 from bench_history.select.project import Project
 from bench_history.select.references import Resolved, resolve
@@ -70,7 +71,7 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
         for suite, each in found.items()
         if isinstance(each, Doubt)
     }
-    suites = [_of_suite(suite, own) for suite, own in applied.items() if own]
+    suites = [_of_suite(suite, own, _unused(catalog, suite, own)) for suite, own in applied.items() if own]
     suites += [_without_run(suite, doubt) for suite, doubt in absent.items() if doubt.blocks]
     outcome = gate.worst_outcome(each.outcome for each in suites)
     worst = next((each for each in suites if each.outcome == outcome), None)
@@ -127,7 +128,24 @@ def _apply(
     return applied
 
 
-def _of_suite(suite: str, applied: Applied) -> SuiteCheck:
+def _unused(catalog: Catalog, suite: str, applied: Applied) -> Iterator[Doubt]:
+    """An entry that is mistyped, or whose drop never came, would otherwise wait unseen."""
+    used = [checker.used(rule) for checker, rule, _ in applied if rule.needs_base]
+    if None in used or not used:
+        return
+    spent = [each for own in used for each in own or ()]
+    for each in catalog.config.accepted:
+        is_waiting = each.started_at <= applied[0][0].new.entry.started_at and (
+            replace(each, model=catalog.config.aliases.model(each.model)) not in spent
+        )
+        if is_waiting and (each.suite == suite or each.suite not in catalog.suites()):
+            entry = f"the acceptance for {each.model} in {each.suite} of {each.started_at:%Y-%m-%d}"
+            yield Doubt(
+                "acceptance_unused", f"{entry} fits no run; mend or delete it, or it may excuse a later drop"
+            )
+
+
+def _of_suite(suite: str, applied: Applied, notes: Iterable[Doubt]) -> SuiteCheck:
     checks = [(checker, rule, check) for checker, rule, judged in applied for check in judged.checks]
     outcome = gate.worst_outcome(check.outcome for *_, check in checks)
     checker, rule, worst = next(each for each in checks if each[2].outcome == outcome)
@@ -148,7 +166,9 @@ def _of_suite(suite: str, applied: Applied) -> SuiteCheck:
         base=comparisons[0].summaries[0] if checker.has_base else None,
         new=comparisons[0].summaries[-1],
         checks=list(dict.fromkeys(replace(check, suite=suite) for *_, check in checks)),
-        warnings=gate.as_warnings(doubts, (doubt for *_, judged in applied for doubt in judged.blocking)),
+        warnings=gate.as_warnings(
+            [*doubts, *notes], (doubt for *_, judged in applied for doubt in judged.blocking)
+        ),
         diff=diff_of_all(comparisons) if checker.has_base else None,
         regressions=regressions,
         suspect=_suspect(checker, rule, worst.model, regressions) if outcome == "failed" else None,

@@ -84,6 +84,14 @@ class RunCheck:
         checks = sorted(
             (check for each in judged for check in each.checks), key=lambda c: (c.model or "").lower()
         )
+        # The report names the verdict's base, and a rule with a reference of its own may have another.
+        usual, own_bases = (_bases(each) for each in (self.comparisons(), comparisons))
+        checks = [
+            replace(each, message=f"{each.message} (against {base})")
+            if rule.needs_base and (base := own_bases.get(each.model)) != usual.get(each.model, base)
+            else each
+            for each in checks
+        ]
         if not checks:
             names = listed(each.model for each in models)
             raise NoMatchError(f"no model that the rule is about is in both runs: {names}")
@@ -103,6 +111,11 @@ class RunCheck:
         lacking = (MISSING_MODELS, MISSING_SCENARIOS, LOST_SCORES, "no_shared_scenarios", "history_too_short")
         models = [each.model for each in judged.checks if each.outcome == "failed" or each.code in lacking]
         return [judgement.to_accept[each] for each in models if judgement and each in judgement.to_accept]
+
+    def used(self, rule: Rule) -> list[Accepted] | None:
+        """The acceptances that are spent. None where the run was not judged by a walk."""
+        judgement = self._of(rule).judgement
+        return judgement.used if judgement else None
 
     def rests_on(self, rule: Rule) -> list[Entry]:
         judgement = self._of(rule).judgement
@@ -161,7 +174,7 @@ class RunCheck:
             add(
                 model,
                 self._as_base(window[-1], found),
-                Reference(window, signals, judgement.reasons.get(model)),
+                Reference(window, signals, judgement.reasons.get(model), standing.gone_before),
             )
         by_time = sorted(groups.values(), key=lambda each: each[0].entry.order, reverse=True)
         # A model without a reference is new, or is judged against the nearest run with all its doubts.
@@ -236,3 +249,7 @@ class RunCheck:
         checkout = self._catalog.checkout
         own = checkout.ancestry(self.new.entry.info.commit or "")
         return bool(run.info.commit) and not any(same_commit(run.info.commit or "?", each) for each in own)
+
+
+def _bases(comparisons: Sequence[Comparison]) -> dict[str | None, str]:
+    return {model: each.summaries[0].run for each in comparisons for model in each.figures}

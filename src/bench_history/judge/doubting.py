@@ -57,6 +57,10 @@ def about_both(comparison: "Comparison") -> Iterator[Doubt]:
         runs.infos[0], runs.infos[1], labels, on_the_score=comparison.measure.kind == "score"
     )
     yield from _about_the_base(comparison)
+    for model, own in comparison.references.items():
+        if own.gone_before and not own.accepted:
+            message = f"{model} lacks more scenarios, after {own.gone_before:,} that went in earlier runs"
+            yield Doubt(MISSING_SCENARIOS, message, blocks=True, models=(model,))
 
 
 def other_scores(comparison: "Comparison") -> list[str]:

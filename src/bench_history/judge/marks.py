@@ -2,22 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import product
+
+from msgspec.structs import replace
 
 from bench_history.judge.comparison import Comparison
+from bench_history.judge.pair_tests import pair_test
 from bench_history.judge.reference import Line, Subject
-from bench_history.judge.rules import Scope
+from bench_history.judge.rules import DEFAULT_RULE, Rule, Scope, rules_in
+from bench_history.model.config import CheckSettings
 from bench_history.model.errors import BenchError
 from bench_history.model.options import DiffOptions
 from bench_history.model.reports.baseline import Regression
 from bench_history.select.entries import Entry
+from bench_history.select.keys import matches
 from bench_history.select.references import Resolved
 from bench_history.select.workspace import Workspace
 
 
-def regressions_up_to(workspace: Workspace, run: Entry, options: DiffOptions) -> list[Regression]:
-    """By the verdict, on the run's line, closed ones too."""
+def regressions_up_to(
+    workspace: Workspace, run: Entry, options: DiffOptions, own_test: Rule | None = None
+) -> list[Regression]:
+    """On the run's line, closed ones too."""
     alone = Comparison(workspace, None, Resolved(run), options)
-    subject = Subject(Scope(), alone.settings, alone.allowed, repr(None))
+    scope = Scope(options.metric, categories=tuple(options.categories), scenarios=tuple(options.scenarios))
+    subject = Subject(scope, alone.settings, alone.allowed, repr(own_test), own_test and pair_test(own_test))
     return Line(workspace, run, alone.runs, subject).regressions()
 
 
@@ -28,9 +37,16 @@ def on_default_branch(workspace: Workspace, newest_first: Sequence[Entry]) -> li
         default = run.info.branch and catalog.checkout.default_branch
         if not default or run.info.branch == default:
             tips.setdefault((run.info.suite, run.info.branch), run)
-    found = []
-    for tip in tips.values():
-        # The list is where people look when something is wrong with their runs, so it must still come.
-        with suppress(BenchError):
-            found += regressions_up_to(workspace, tip, DiffOptions())
+    found, rules = [], rules_in(catalog.config.check or CheckSettings())
+    for tip, rule in product(tips.values(), rules):
+        scope, own_test = rule.scope, Rule("", rule.test, rule.limit) if pair_test(rule) else None
+        if (own_test or rule.test == DEFAULT_RULE.test) and matches(tip.info.suite, scope.suites or ["*"]):
+            options = DiffOptions(metric=scope.metric, scenarios=scope.scenarios, categories=scope.categories)
+            # The list is where people look when something is wrong with their runs, so it must still come.
+            with suppress(BenchError):
+                found += [
+                    replace(each, rule=None if rule == DEFAULT_RULE else rule.name)
+                    for each in regressions_up_to(workspace, tip, options, own_test)
+                    if matches(each.model, scope.models or ["*"])
+                ]
     return found

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from bench_history.judge.rules import Rule
-from bench_history.judge.walk import PairTest
+from bench_history.judge.standings import PairTest
 from bench_history.stats.baseline import Rules
 from bench_history.stats.matrix import Matrix
 from bench_history.stats.rounding import residue, rose

@@ -1,7 +1,8 @@
 """What a run is judged against: its line, walked up to it."""
 
+import logging
 from collections.abc import Iterator, Sequence, Set
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 
 from bench_history.judge import acceptance, checkpoints, comparability
 from bench_history.judge.checkpoints import Checkpoint
+from bench_history.judge.levels import State
 from bench_history.judge.rules import Scope
+from bench_history.judge.standings import Examiner, PairTest, Settings, Standing
 from bench_history.judge.stretch import LineRun, Stretch
-from bench_history.judge.walk import PairTest, Settings, Standing, State, Walk
+from bench_history.judge.walk import Walk
 from bench_history.judge.window import ROW_BUDGET
 from bench_history.model.config import Accepted, DiffSettings
 from bench_history.model.doubts import LOST_SCORES, MISSING_MODELS, MISSING_SCENARIOS
@@ -26,7 +29,7 @@ from bench_history.stats import baseline
 from bench_history.store import runs as stored_runs
 
 # Raise it when a walk of the same runs could end otherwise, so that old checkpoints are not used.
-_METHOD = 1
+_METHOD = 2
 _MOST_RUNS_AT_ONCE = 200
 # Walking fewer runs and rows than this takes no longer than looking them up would.
 _RUNS_WORTH_SAVING, _ROWS_WORTH_SAVING = 10, 100_000
@@ -47,6 +50,7 @@ class Judgement(NamedTuple):
     entries: dict[str, Entry]  # by the names in the standings
     reasons: dict[str, str]  # by model, where its drop is accepted
     to_accept: dict[str, Accepted]  # by model, without a reason
+    used: list[Accepted]  # those that have excused a drop, or are older than the line
     regressions: list[Regression]  # with this run, if it is on the line
     worse_alone: list[str]  # the models that pass only by the correction for several suites
 
@@ -65,26 +69,27 @@ class Line:
         is_branch = new.identity != self._tip.identity
         before = runs_before(self._catalog, self._tip)
         state = self._state(chain([self._tip], before) if is_branch else before, [] if is_branch else [new])
-        walk, name = Walk(self._stretch(state, [new]), self._settings, state), _name(new)
+        stretch, name, settings = self._stretch(state, [new]), _name(new), self._settings
         # The line goes on as if each suite were checked alone, so that it does not depend on the others.
-        corrected = self._settings._replace(alpha=self._settings.alpha / suites, suites=suites)
+        corrected = settings._replace(alpha=settings.alpha / suites, suites=suites)
         together = (
-            Walk(walk.stretch, corrected, state).judge(name, is_branch=is_branch) if suites > 1 else None
+            Examiner(stretch, corrected, state).judge(name, is_branch=is_branch) if suites > 1 else None
         )
-        alone = walk.judge(name, is_branch=True) if is_branch else walk.step(name)
+        if is_branch:
+            alone = Examiner(stretch, settings, state).judge(name, is_branch=True)
+        else:
+            alone = Walk(stretch, settings, state).step(name)
         standings = alone if together is None else together
         if not is_branch and self._counts(new):
             self._workspace.memo[self._memo_key(name)] = msgspec.msgpack.encode(state)
-        accepted = self._settings.accepted
+        places = {model: own.accepted for model, own in standings.items() if own.accepted is not None}
+        drafts = {model: self._draft(stretch, model, own, new) for model, own in standings.items()}
         return Judgement(
             standings,
             dict(self._entries),
-            {
-                model: accepted[own.accepted].reason
-                for model, own in standings.items()
-                if own.accepted is not None
-            },
-            {model: self._draft(walk.stretch, model, own, new) for model, own in standings.items()},
+            {model: settings.accepted[place].reason for model, place in places.items()},
+            {model: draft for model, draft in drafts.items() if draft},
+            [settings.accepted[place] for place in (*state.used, *places.values())],
             state.regressions,
             [model for model, own in standings.items() if alone[model].is_failing and not own.is_failing],
         )
@@ -142,6 +147,10 @@ class Line:
             passed.add(name)
             waiting.append(entry)
         waiting.reverse()
+        if len(waiting) > _MOST_RUNS_AT_ONCE:
+            logging.getLogger("bench").warning(
+                "Judging %d earlier runs; the cache keeps that work.", len(waiting)
+            )
         least = min(_RUNS_WORTH_SAVING, _ROWS_WORTH_SAVING // self._rows + 1)
         at_once = max(1, min(_MOST_RUNS_AT_ONCE, ROW_BUDGET // self._rows))
         for start in range(0, len(waiting), at_once):
@@ -198,16 +207,17 @@ class Line:
         scenarios = runs.described_by([-1, max(len(known) - 1, 0)])
         return Stretch(described, runs.matrix, scenarios, runs.measure, rules)
 
-    def _draft(self, stretch: Stretch, model: str, standing: Standing, new: Entry) -> Accepted:
+    def _draft(self, stretch: Stretch, model: str, standing: Standing, new: Entry) -> Accepted | None:
         scope, name = self._subject.scope, _name(new)
-        draft = Accepted(suite=new.info.suite, model=model, started_at=new.started_at, reason="")
+        draft = partial(Accepted, suite=new.info.suite, model=model, started_at=new.started_at, reason="")
         if model not in stretch.runs[name].models:
-            return replace(draft, model_removed=True)
+            return draft(model_removed=True)
         before, after, failing, missing = acceptance.drop_of(
             stretch, model, standing.window, name
         ).as_written()
-        return replace(
-            draft,
+        if before is None and not missing:
+            return None
+        return draft(
             figure=stretch.measure.name,
             category=list(scope.categories),
             scenario=list(scope.scenarios),

@@ -10,6 +10,7 @@ import numpy as np
 from bench_history.model.measures import Measure
 from bench_history.model.reports.baseline import RunMark
 from bench_history.stats import baseline
+from bench_history.stats.filling import Columns
 from bench_history.stats.matrix import Matrix, Scenarios, Scores, means
 from bench_history.stats.window import Window
 
@@ -60,6 +61,11 @@ class Stretch:
         """How many scenarios both runs scored."""
         is_scored = self._is_scored(model)
         return int(np.count_nonzero(is_scored[self._row[one]] & is_scored[self._row[other]]))
+
+    def gone(self, model: str, window: Sequence[str], run: str) -> Columns:
+        """The columns that the window scored, and that neither its last run nor this one has."""
+        matrix = self.matrix(model, [*window, run])
+        return np.flatnonzero(~np.isnan(matrix.scores[:-2]).all(axis=0) & ~matrix.trials[-2:].any(axis=0))
 
     def can_be_reference(self, model: str, run: str) -> bool:
         return model not in self.runs[run].outages and self.overlap(model, run, run) > 0

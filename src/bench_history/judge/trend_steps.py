@@ -31,7 +31,8 @@ class Line(NamedTuple):
 
     def failed(self, step: Step) -> bool:
         """Whether the first run after the step was worse than its reference."""
-        return any(self.points[step.first_run].run in each.runs for each in self.regressions)
+        run = self.points[step.first_run].run
+        return any(run in each.runs or each.marks(run) for each in self.regressions)
 
 
 def explain_steps(

@@ -1,78 +1,18 @@
 """Walk a line of runs, oldest first. A run joins the reference only by passing or by being accepted."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
-
-import numpy as np
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bench_history.judge import acceptance
+from bench_history.judge.levels import Level, State
+from bench_history.judge.standings import Examiner, Settings, Standing
 from bench_history.judge.stretch import Stretch
-from bench_history.model.config import Accepted
 from bench_history.model.measures import Measure
-from bench_history.model.options import RECENT_RUNS
-from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Regression, Signal
-from bench_history.stats import baseline, filling, reference
+from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Regression
+from bench_history.stats import baseline, reference
 from bench_history.stats.matrix import Matrix, Scenarios
 from bench_history.stats.reference import STRICT_ALPHA
 from bench_history.stats.window import Window
 
 _ANCHOR_RUNS = 10
-
-# For a rule that looks only at the base and the new run, which are the matrix's last two rows.
-PairTest = Callable[[Matrix, baseline.Rules], bool]
-
-
-class Level(Struct):
-    """One model's reference. Runs go by their names, oldest first."""
-
-    good: list[str]
-    anchor: list[str]  # the first good runs, which slow drift is measured from
-    streak: list[str] = field(default_factory=list)  # the last that were held out, since the last good one
-    since_drop: list[str] = field(default_factory=list)  # of those, the ones after the latest drop
-    regression: Regression | None = None
-
-
-class State(Struct):
-    levels: dict[str, Level] = field(default_factory=dict)
-    closed: list[Regression] = field(default_factory=list)  # those that lasted, or were accepted
-    used: list[int] = field(default_factory=list)  # places among the acceptances
-    is_started: bool = False
-
-    @property
-    def runs(self) -> set[str]:
-        """Those that the next run is judged by."""
-        return {
-            name
-            for each in self.levels.values()
-            for name in (*each.good, *each.anchor, *each.streak, *each.since_drop)
-        }
-
-    @property
-    def regressions(self) -> list[Regression]:
-        return [*self.closed, *filter(None, (each.regression for each in self.levels.values()))]
-
-
-class Standing(NamedTuple):
-    """One model of one run, against its reference."""
-
-    window: list[str]  # the last is the base
-    signals: list[Signal]
-    is_failing: bool
-    is_undecided: bool  # something is missing that could hide a drop
-    accepted: int | None  # the acceptance's place
-
-
-class Settings(NamedTuple):
-    alpha: float
-    accepted: Sequence[Accepted] = ()  # of this suite, figure and scope
-    size: int = RECENT_RUNS  # of the window
-    test: PairTest | None = None  # in place of the verdict's tests
-    suites: int = 1  # that are checked together
-    allows_missing_models: bool = False
-    allows_missing_scenarios: bool = False
-    allows_lost_scores: bool = False
 
 
 class Walk:
@@ -87,12 +27,13 @@ class Walk:
             start = self.stretch.runs[run].started_at
             self.state.used = [n for n, each in enumerate(self._settings.accepted) if each.started_at < start]
             self.state.is_started = True
-        standings = self.judge(run)
+        standings = Examiner(self.stretch, self._settings, self.state).judge(run)
         lacks_a_model = False
         for model, own in standings.items():
             if model not in self.stretch.runs[run].models:
                 lacks_a_model |= own.is_undecided and own.accepted is None
         for model, own in standings.items():
+            self.state.levels[model].is_absent = False
             if own.accepted is not None:
                 self._accept(model, run, own.accepted)
             elif own.is_failing or self._is_suspect(model, own, run, len(standings)):
@@ -101,130 +42,13 @@ class Walk:
                     self._fail(model, run, own.window[-1])
                 self._hold(model, run)
             elif model not in self.stretch.runs[run].models and not own.is_undecided:
-                del self.state.levels[model]
+                self._set_aside(model)
             elif not own.is_undecided and not lacks_a_model and self.stretch.can_be_reference(model, run):
                 self._join(model, run)
         for model in self.stretch.runs[run].models - standings.keys():
             if self.stretch.can_be_reference(model, run):
                 self.state.levels[model] = Level([run], [run])
         return standings
-
-    def judge(self, run: str, *, is_branch: bool = False) -> dict[str, Standing]:
-        """For each model that has a reference, and that the run has or ought to have.
-
-        A run on a branch answers only for what it adds to a regression that is open.
-        """
-        stretch, levels, settings = self.stretch, self.state.levels, self._settings
-        own = stretch.runs[run].models
-        windows = {model: self._window(model, run, is_branch) for model in sorted(own & levels.keys())}
-        paired = {
-            model: window for model, window in windows.items() if stretch.overlap(model, window[-1], run)
-        }
-        signals = {} if settings.test else self._signals(run, paired, is_branch)
-        standings = {}
-        for model, window in windows.items():
-            is_failing = bool(signals.get(model))
-            if settings.test and model in paired:
-                is_failing = settings.test(
-                    stretch.matrix(model, [window[-1], run]), stretch.rules(model, window[-1])
-                )
-            is_undecided = not is_failing and self._could_hide_a_drop(model, window, run, len(windows))
-            accepted = self._acceptance(model, window, run)
-            standings[model] = Standing(window, signals.get(model, []), is_failing, is_undecided, accepted)
-        for window in windows.values():
-            for model in sorted(stretch.runs[window[-1]].models & levels.keys() - own):
-                accepted = self._acceptance(model, window, run)
-                standings[model] = Standing(
-                    window[-1:], [], False, not settings.allows_missing_models, accepted
-                )
-        return standings
-
-    def _window(self, model: str, run: str, is_branch: bool) -> list[str]:
-        stretch, level = self.stretch, self.state.levels[model]
-        candidates = level.since_drop if is_branch and level.since_drop else level.good
-        window = (stretch.of_other_commits(candidates, run) or candidates)[-self._settings.size :]
-        # A partial run that was let through must not narrow what the next whole one is judged on.
-        if stretch.overlap(model, window[-1], run) < stretch.overlap(model, run, run):
-            base = max(reversed(window), key=lambda each: stretch.overlap(model, each, run))
-            window = [*(each for each in window if each != base), base]
-        return window
-
-    def _signals(
-        self, run: str, windows: Mapping[str, list[str]], is_branch: bool
-    ) -> dict[str, list[Signal]]:
-        assessments = []
-        for model, window in windows.items():
-            level = self.state.levels[model]
-            streak = [] if is_branch else level.streak
-            assessments.append(self.stretch.assess(model, window, run, streak=streak))
-        decisions = baseline.decide(assessments, self._settings.alpha)
-        found = {model: each.signals for model, each in zip(windows, decisions, strict=True)}
-        for model in (each for each in windows if not found[each]):
-            more = self._beside_good_runs if is_branch else self._lasting_signals
-            found[model] = more(model, run, STRICT_ALPHA / len(windows) / self._settings.suites)
-        return found
-
-    def _beside_good_runs(self, model: str, run: str, alpha: float) -> list[Signal]:
-        """A short streak says little about which scenarios never fail. The good runs before it do."""
-        level = self.state.levels[model]
-        window = [*level.good[-self._settings.size :], *level.since_drop]
-        if not level.since_drop or not self.stretch.overlap(model, window[-1], run):
-            return []
-        signals = baseline.decide([self.stretch.assess(model, window, run)], 10 * alpha)[0].signals
-        return [replace(each, runs=len(window)) for each in signals]
-
-    def _lasting_signals(self, model: str, run: str, alpha: float) -> list[Signal]:
-        """What the usual tests miss: a run that stays at a streak's level, and slow drift."""
-        stretch, level = self.stretch, self.state.levels[model]
-        good, streak, own = (
-            stretch.gains(model, each) for each in (level.good[-self._settings.size :], level.streak, [run])
-        )
-        if len(streak) > 1 and reference.is_nearer(own, streak, good):
-            fall, p = reference.difference(good, own), reference.p_lower(good, streak)
-            if p < alpha and -fall > stretch.rules(model, level.good[-1]).min_delta:
-                return [Signal("open", p, [], delta=fall * stretch.sign)]
-        if len(level.anchor) < RUNS_TO_BE_FIRM or level.anchor[-1] == level.good[-1]:
-            return []
-        return self._fall_from(model, level.anchor, run, alpha)
-
-    def _fall_from(self, model: str, runs: Sequence[str], run: str, alpha: float) -> list[Signal]:
-        stretch = self.stretch
-        if not stretch.overlap(model, runs[-1], run):
-            return []
-        whole = Window(list(range(len(runs))), {})
-        others = [each for each in self.state.levels[model].good[-self._settings.size :] if each not in runs]
-        assessment = stretch.assess(model, runs, run, streak=others, window=whole)
-        signals = baseline.decide([assessment], 2 * alpha)[0].signals
-        return [replace(each, runs=len(runs), since=stretch.runs[runs[0]].mark.run) for each in signals]
-
-    def _could_hide_a_drop(self, model: str, window: Sequence[str], run: str, models: int) -> bool:
-        stretch, settings = self.stretch, self._settings
-        matrix = stretch.matrix(model, [*window, run])
-        lacking, was_run = ~np.isnan(matrix.scores[-2]) & np.isnan(matrix.scores[-1]), matrix.trials[-1] > 0
-        allowed = np.where(was_run, settings.allows_lost_scores, settings.allows_missing_scenarios)
-        if not (columns := np.flatnonzero(lacking & ~allowed)).size:
-            return False
-        if not stretch.overlap(model, window[-1], run):
-            return True
-        shares, rules = np.ones(len(columns)), stretch.rules(model, window[-1])
-        failed = filling.with_failures(matrix, columns, shares, are_missing=True)
-        low, high = stretch.ends(matrix)
-        if settings.test:
-            return any(
-                settings.test(filling.with_scores(failed, columns, shares, end), rules) for end in (low, high)
-            )
-        at_worst = filling.with_scores(failed, columns, shares, low if stretch.sign > 0 else high)
-        assessment = baseline.assess(at_worst, stretch.scenarios, rules)
-        return bool(baseline.decide([assessment], settings.alpha / models)[0].signals)
-
-    def _acceptance(self, model: str, window: Sequence[str], run: str) -> int | None:
-        fitting = (
-            place
-            for place, each in enumerate(self._settings.accepted)
-            if each.model == model and place not in self.state.used
-            if acceptance.fits(each, self.stretch, window, run, self._settings.alpha)
-        )
-        return next(fitting, None)
 
     def _fail(self, model: str, run: str, base: str) -> None:
         stretch, level = self.stretch, self.state.levels[model]
@@ -257,7 +81,7 @@ class Walk:
         held = stretch.gains(model, level.streak)
         if any(reference.difference(stretch.gains(model, [each]), held) >= 0 for each in level.good):
             good = [*level.good, *level.streak]
-            self.state.levels[model] = Level(good, good[:_ANCHOR_RUNS])
+            self.state.levels[model] = Level(good, good[:_ANCHOR_RUNS], before_accepted=level.before_accepted)
 
     def _hold(self, model: str, run: str) -> None:
         """Out of the reference. An outage says nothing about the level that the line is at."""
@@ -285,6 +109,9 @@ class Walk:
 
     def _join(self, model: str, run: str) -> None:
         level, size = self.state.levels[model], self._settings.size
+        if self._has_recovered(model, run):
+            level.good, level.anchor = level.before_accepted, level.before_accepted[:_ANCHOR_RUNS]
+            level.before_accepted = []
         was_noise = self._was_noise(model, run)
         if level.regression and not was_noise:
             self.state.closed.append(replace(level.regression, closed_by=self.stretch.runs[run].mark))
@@ -297,7 +124,8 @@ class Walk:
         if len(anchor) >= RUNS_TO_BE_FIRM and not set(recent) & set(anchor):
             gains = (self.stretch.gains(model, each) for each in (recent, anchor))
             anchor = recent if reference.p_lower(*gains) < STRICT_ALPHA else anchor
-        self.state.levels[model] = Level([each for each in good if each in kept], anchor)
+        good = [each for each in good if each in kept]
+        self.state.levels[model] = Level(good, anchor, before_accepted=level.before_accepted)
 
     def _was_noise(self, model: str, run: str) -> bool:
         """Without the low runs, the good ones would seem too steady, and the next would fail."""
@@ -311,17 +139,38 @@ class Walk:
         good, streak = (self.stretch.gains(model, each) for each in ([*level.good, run], level.streak))
         return not reference.is_far_below(good, streak)
 
+    def _has_recovered(self, model: str, run: str) -> bool:
+        """From an accepted drop, so that the same drop would be a new one."""
+        stretch, level = self.stretch, self.state.levels[model]
+        if not level.before_accepted or not stretch.overlap(model, level.before_accepted[-1], run):
+            return False
+        before, since, own = (
+            stretch.gains(model, each) for each in (level.before_accepted, level.good, [run])
+        )
+        gain = reference.difference(since, own)
+        return gain > reference.margin(before, own, 0) and not reference.is_nearer(own, since, before)
+
     def _accept(self, model: str, run: str, place: int) -> None:
-        level, mark = self.state.levels.pop(model), self.stretch.runs[run].mark
+        level, mark = self.state.levels[model], self.stretch.runs[run].mark
         regression = level.regression or Regression(model, self.stretch.runs[level.good[-1]].mark, [mark], [])
-        reason = self._settings.accepted[place].reason
-        self.state.closed.append(replace(regression, closed_by=mark, accepted=reason))
+        accepted = self._settings.accepted[place]
+        self.state.closed.append(replace(regression, closed_by=mark, accepted=accepted.reason))
         self.state.used.append(place)
-        if self.stretch.can_be_reference(model, run):
-            self.state.levels[model] = level
-            is_same_level = level.since_drop and not self._is_further_drop(model, run)
-            good = [*(level.since_drop if is_same_level else ()), run][-self._settings.size :]
-            self.state.levels[model] = Level(good, good[:_ANCHOR_RUNS])
+        if not self.stretch.can_be_reference(model, run):
+            level.regression, level.streak, level.since_drop = None, [], []
+            self._set_aside(model)
+            return
+        # With other scenarios, the runs that failed are not at the level that was accepted.
+        is_same_level = not accepted.missing and not self._is_further_drop(model, run)
+        good = [*(level.since_drop if is_same_level else ()), run][-self._settings.size :]
+        before = level.good[-self._settings.size :]
+        self.state.levels[model] = Level(good, good[:_ANCHOR_RUNS], before_accepted=before)
+
+    def _set_aside(self, model: str) -> None:
+        """Only a few of its runs stay, since models come and go for as long as a suite lives."""
+        level = self.state.levels[model]
+        level.good, level.before_accepted, level.is_absent = level.good[-RUNS_TO_BE_FIRM:], [], True
+        level.anchor = list(level.good)
 
 
 def failed_rows(

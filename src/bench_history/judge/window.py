@@ -48,6 +48,7 @@ class Reference(NamedTuple):
     runs: list[Entry]  # the last is the base
     signals: list[Signal] | None  # None where the walk was for another test
     accepted: str | None  # the reason
+    gone_before: int  # scenarios that went before the base, where with the latest they could hide a drop
 
 
 class Window:

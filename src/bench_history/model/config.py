@@ -147,6 +147,12 @@ class Accepted(Section, kw_only=True, omit_defaults=True):
     started_at: Annotated[datetime, Meta(tz=True)]
     reason: str
 
+    def __post_init__(self) -> None:
+        has_levels = self.before is not None and self.after is not None
+        is_whole = has_levels or (self.missing and self.before is None and self.after is None)
+        if not self.model_removed and not (self.figure and is_whole):
+            raise ValueError("an entry needs figure, before and after, as `bench accept` writes them")
+
 
 class FirstFailure(Section, tag_field="kind", tag="first_failure"):
     """A position that regresses when it appears or moves earlier."""

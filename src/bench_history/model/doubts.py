@@ -129,6 +129,7 @@ EFFECTS: dict[str, Effect] = {
     "base_stands_out": _note(
         "the base is far off the runs before it", "NEW is judged against the base's level"
     ),
+    "acceptance_unused": _note("an `[[accepted]]` entry fits no run", "it has excused nothing"),
     "already_open": _note("a regression is open at the merge base", "the branch is judged from that level"),
     "several_suites": _note(
         "a model is worse only if its suite is checked alone", "it stays open if the next run is too"

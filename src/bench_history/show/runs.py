@@ -53,7 +53,8 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
         ("Note", "t"): [run.note or "" for run in runs],
     }
     told = dict.fromkeys(
-        f"{short_suite(run.suite)}, {each.model}: {words.regression(each)}"
+        ", ".join(filter(None, (short_suite(run.suite), each.model, each.rule)))
+        + f": {words.regression(each)}"
         for run in runs
         for each in run.regressions
     )
