@@ -17,6 +17,7 @@ from ruamel.yaml import YAML
 MAIN, DEVELOP = "refs/heads/main", "refs/heads/develop"
 GOOD, BAD = [1] * 20, [0] * 10 + [1] * 10
 # Where main is weak and develop strong, a line of only those two runs would look like noise.
+# A gain and its loss within three runs are otherwise undecided.
 BASE_ALONE = "[diff]\nbaseline_runs = 1\n"
 NO_ACCESS = "git remote set-url origin ./nowhere"
 

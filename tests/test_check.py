@@ -207,10 +207,12 @@ def test_replay_follows_the_rules(bench):
     assert [run["outcome"] for run in bench.json("replay")["runs"]] == ["passed", "failed", "failed"]
 
 
-def test_on_the_story_a_cost_rule_fails_one_commit(bench, story):
+def test_on_the_story_a_cost_rule_fails_from_one_commit_on(bench, story):
     rules('metric = "cost"\nmax_rise = "20%"')
     reports = {commit: bench.json("check", f"commit:{commit}", code=None) for commit in story}
-    assert [commit[:7] for commit, each in reports.items() if each["outcome"] == "failed"] == ["8bd9a50"]
+    assert [each["outcome"] == "failed" for each in reports.values()] == [False] * 2 + [True] * 7
+    regressions = reports[story[-1]]["suites"][0]["regressions"]
+    assert {drop["commit"] for each in regressions for drop in each["drops"]} == {"8bd9a50"}
     assert all("baseline_behind" not in codes(each) for each in reports.values())
 
 

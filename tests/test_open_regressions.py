@@ -121,6 +121,8 @@ def test_a_limit_on_a_change_stays_open_too(bench):
     write_runs(*(rows([1] * 5, cost=cost) for cost in (1, 1, 2, 2)))
     write("bench.toml", '[[check.rules]]\nmetric = "cost"\nmax_rise = "20%"')
     bench("check", code=3)
+    bench("ingest")
+    assert [len(run["regressions"]) for run in bench.json("runs")] == [1, 1, 0, 0]
     bench("accept", "--reason", "Longer answers")
     assert [(each["figure"], each["before"], each["after"]) for each in accepted()] == [("cost", 1, 2)]
     bench("check")
@@ -263,3 +265,58 @@ def test_on_the_story_both_drops_stay_open(bench, story):
     ]
     bench("accept", "--reason", "Known")
     bench("check")
+
+
+def test_a_gain_that_is_lost_again_does_not_pass_as_a_short_historys_noise(bench):
+    write_runs(BAD, GOOD, BAD, BAD)
+    assert outcomes(bench) == "puu"
+
+
+def noisy(run, *broken):
+    """Six scenarios come and go."""
+    return failing(*broken, *(34 + np.flatnonzero(np.random.default_rng(run).random(6) < 0.3)))
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        pytest.param([range(6), range(10), range(10), range(10)], id="others break"),
+        pytest.param([*[range(6)] * 3, (), (), (), *[range(6)] * 3], id="the same after a recovery"),
+    ],
+)
+def test_a_scenarios_record_outlives_an_acceptance(bench, later):
+    write_runs(*map(noisy, range(8)), noisy(8, *range(6)))
+    bench("accept", "--reason", "Cheaper")
+    for number, broken in enumerate(later, 10):
+        write_run(number, noisy(number, *broken))
+    assert outcomes(bench)[7:] == "p" * (len(later) - 2) + "fff"
+
+
+@pytest.mark.parametrize("leave", [("accept", "--reason", "Paused"), ("check", "--allow-missing")])
+def test_a_model_that_comes_back_is_judged_from_where_it_left(bench, leave):
+    both = GOOD + failing(model="other")
+    write_runs(both, both, GOOD)
+    bench(*leave)
+    write_run(4, GOOD)
+    write_run(5, GOOD + failing(*range(8), model="other"))
+    assert bench.json("check", *leave[1:] * (leave[0] == "check"), code=3)["base"]["run"] == day(2)
+
+
+def test_scenarios_that_go_one_at_a_time_count_together(bench):
+    write_runs(*[GOOD] * 6, *(GOOD[gone:] for gone in (1, 1, 2, 3)))
+    assert outcomes(bench)[5:7] == "pp"
+    assert blocking(bench.json("check", code=1)) == {"scenario_set_changed"}
+    bench("accept", "--reason", "Retired")
+    bench("check")
+
+
+def test_an_entry_that_fits_nothing_is_named_and_one_without_a_level_is_refused(bench):
+    write_runs(GOOD, BAD)
+    bench("accept", "--reason", "Cheaper")
+    written = Path("bench.toml").read_text()
+    assert "acceptance_unused" not in codes(bench.json("check"))
+    for mistyped in ('model = "m', 'suite = "default', 'figure = "overall'):
+        write("bench.toml", written.replace(mistyped, f"{mistyped}x"))
+        assert "acceptance_unused" in codes(bench.json("check", code=3))
+    write("bench.toml", written.replace("after = 0.8", ""))
+    assert "accepted[0]" in bench.error("check")

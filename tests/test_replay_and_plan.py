@@ -43,8 +43,10 @@ def test_replay_follows_each_line_and_needs_two_runs(bench):
 
 
 def test_replay_on_the_story(bench, story):
-    runs = bench.json("replay", "--fail-on", "unusual")["runs"]
-    assert [run["commit"] for run in runs if run["outcome"] == "failed"] == ["4c5a6d0", "a756489"]
+    report = bench.json("replay", "--fail-on", "unusual")
+    assert [run["outcome"] for run in report["runs"]] == ["passed"] * 2 + ["failed"] * 6
+    drops = {drop["commit"] for each in report["regressions"] for drop in each["drops"]}
+    assert drops == {"4c5a6d0", "a756489"}
 
 
 def planned(bench, *flags):

@@ -197,12 +197,25 @@ class RunCheck:
 
     def _as_base(self, entry: Entry, nearest: Resolved) -> Resolved:
         kept = tuple(each for each in nearest.doubts if each.code != "source_changed")
-        commit = self.new.entry.info.commit
-        if commit and not self.new.entry.info.dirty and same_commit(entry.info.commit or "?", commit):
-            kept += (
-                Doubt("same_commit", f"no other commit has a good run, so the base is {entry.info.name}"),
-            )
+        new, commit = self.new.entry, self.new.entry.info.commit
+        if commit and not new.info.dirty and same_commit(entry.info.commit or "?", commit):
+            # Only the commit that starts a history has nothing else to be judged by.
+            code = "no_baseline" if self._has_earlier_commit(commit) else "same_commit"
+            kept += (Doubt(code, f"no other commit has a good run, so the base is {entry.info.name}"),)
         return check_source(self._catalog, Resolved(entry, kept, is_alias=True), set())
+
+    def _has_earlier_commit(self, commit: str) -> bool:
+        """Among the runs of its branch. One that git cannot place may be."""
+        new, age = self.new.entry, self._catalog.checkout.age
+        others = (
+            each.info.commit or "?"
+            for each in self._catalog.newest_first(new.info.suite, until=new.started_at)
+            if each.info.branch == new.info.branch
+        )
+        return any(
+            not same_commit(each, commit) and (age(each) is None or (age(each) or 0) > (age(commit) or 0))
+            for each in others
+        )
 
     def _options_for(self, scope: Scope) -> DiffOptions:
         metric = scope.metric or self._options.metric

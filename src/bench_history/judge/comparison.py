@@ -184,7 +184,8 @@ class Comparison:
                 findings=[
                     found
                     for found in explaining.findings_of(self.runs, each, self.figures, phrases=phrases)
-                    if found.ratio is None or self._window.is_unusual(each.model, found.kind, found.ratio)
+                    if found.kind != "duration"
+                    or self._window.is_unusual_duration(each.model, found.ratio or 0)
                 ],
             )
             for each in self.estimates

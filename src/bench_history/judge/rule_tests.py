@@ -16,7 +16,6 @@ from bench_history.stats.rounding import rose
 if TYPE_CHECKING:
     from bench_history.judge.comparison import Comparison
 
-_OVERWHELMING_P = 0.001
 _REGRESSIONS = {"average": "the average worsened", "hard_failures": "hard failures rose"}
 
 
@@ -122,12 +121,12 @@ def _blind_spots(rule: Rule, comparison: "Comparison", model: Estimate) -> Itera
         if fell and is_blind:
             message = "scores fell, in too few scenarios and earlier runs for any fall to be significant"
             yield "too_few_pairs", f"{message}; add some, or --allow too_few_pairs and gate on regressed"
-        # Outages are dropped only from five runs on, and until then one of them hides any drop.
-        if history.provisional and facts.is_worse_than_base and (shared.p_adjusted or 0) < _OVERWHELMING_P:
-            message = f"it is far worse than the base, and {history.runs} runs are too few to call that noise"
+        # So few runs cannot tell whether their spread is noise, or an outage or a gain that hides this drop.
+        if history.provisional and facts.is_worse_than_base:
+            message = f"it is worse than the base, and {history.runs} runs are too few to call that noise"
             yield (
                 "history_too_short",
-                f"{message}; `bench exclude` an outage among them, or --baseline-runs 1",
+                f"{message}; later runs will tell, and --baseline-runs 1 goes by the base",
             )
 
 

@@ -29,6 +29,7 @@ class Standing(NamedTuple):
     is_failing: bool
     is_undecided: bool  # something is missing that could hide a drop
     accepted: int | None  # the acceptance's place
+    is_provisional: bool = False  # it rests on the spread of two to four runs
     gone_before: int = 0  # scenarios that the window had and the base has lost, where they make it undecided
 
 
@@ -59,7 +60,11 @@ class Examiner:
         paired = {
             model: window for model, window in windows.items() if stretch.overlap(model, window[-1], run)
         }
-        signals = {} if settings.test else self._signals(run, paired, is_branch)
+        assessments = {
+            model: stretch.assess(model, window, run, streak=[] if is_branch else levels[model].streak)
+            for model, window in ({} if settings.test else paired).items()
+        }
+        signals = self._signals(run, paired, assessments, is_branch)
         standings = {}
         for model, window in windows.items():
             is_failing = bool(signals.get(model))
@@ -70,8 +75,9 @@ class Examiner:
             is_undecided = not is_failing and self._could_hide_a_drop(model, window, run, len(windows))
             accepted = self._acceptance(model, window, run)
             gone = len(stretch.gone(model, window, run)) if is_undecided else 0
+            is_short = model in assessments and 1 < len(assessments[model].window.kept) < RUNS_TO_BE_FIRM
             standings[model] = Standing(
-                window, signals.get(model, []), is_failing, is_undecided, accepted, gone
+                window, signals.get(model, []), is_failing, is_undecided, accepted, is_short, gone
             )
         for window in windows.values():
             expected = {
@@ -97,16 +103,15 @@ class Examiner:
         return window
 
     def _signals(
-        self, run: str, windows: Mapping[str, list[str]], is_branch: bool
+        self,
+        run: str,
+        windows: Mapping[str, list[str]],
+        assessments: Mapping[str, baseline.Assessment],
+        is_branch: bool,
     ) -> dict[str, list[Signal]]:
-        assessments = []
-        for model, window in windows.items():
-            level = self.state.levels[model]
-            streak = [] if is_branch else level.streak
-            assessments.append(self.stretch.assess(model, window, run, streak=streak))
-        decisions = baseline.decide(assessments, self._settings.alpha)
-        found = {model: each.signals for model, each in zip(windows, decisions, strict=True)}
-        for model in (each for each in windows if not found[each]):
+        decisions = baseline.decide(list(assessments.values()), self._settings.alpha)
+        found = {model: each.signals for model, each in zip(assessments, decisions, strict=True)}
+        for model in (each for each in assessments if not found[each]):
             strict = STRICT_ALPHA / len(windows) / self._settings.suites
             found[model] = self._by_longer_record(model, windows[model], run, strict, is_branch)
             if not found[model] and not is_branch:

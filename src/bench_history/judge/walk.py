@@ -36,7 +36,7 @@ class Walk:
             self.state.levels[model].is_absent = False
             if own.accepted is not None:
                 self._accept(model, run, own.accepted)
-            elif own.is_failing or self._is_suspect(model, own, run, len(standings)):
+            elif own.is_failing or self._is_suspect(model, own, run):
                 self._clear_suspects(model, run)
                 if own.is_failing:
                     self._fail(model, run, own.window[-1])
@@ -61,17 +61,13 @@ class Walk:
             level.since_drop = []
         level.regression.runs.append(mark.run)
 
-    def _is_suspect(self, model: str, standing: Standing, run: str, models: int) -> bool:
+    def _is_suspect(self, model: str, standing: Standing, run: str) -> bool:
         """Worse than the base, and excused only by a spread that too few runs show. Later runs will tell."""
-        stretch, window = self.stretch, standing.window
-        if self._settings.test or standing.is_undecided or model not in stretch.runs[run].models:
+        is_open = standing.is_provisional and len(self.state.levels[model].streak) < RUNS_TO_BE_FIRM
+        if not is_open or standing.is_undecided:
             return False
-        if max(len(window), len(self.state.levels[model].streak)) >= RUNS_TO_BE_FIRM or len(window) == 1:
-            return False
-        if not stretch.overlap(model, window[-1], run):
-            return False
-        against_base = stretch.assess(model, window[-1:], run)
-        return bool(baseline.decide([against_base], self._settings.alpha / models)[0].signals)
+        against_base = self.stretch.assess(model, standing.window[-1:], run)
+        return bool(baseline.decide([against_base], self._settings.alpha)[0].signals)
 
     def _clear_suspects(self, model: str, run: str) -> None:
         """Those that were no lower than a good run are not where this deeper drop began."""

@@ -1,7 +1,7 @@
 """The runs before a base: the one choice of earlier runs, for the verdict, flakiness, records and plans."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -69,7 +69,6 @@ class Window:
         self._base_names = {each.model: each.base_model or "" for each in models}
         # One model's scores at a time, since a large run's take much memory.
         self._loaded = lru_cache(1)(self._load)
-        self._usage = cache(self._on_usage)
 
     @cached_property
     def runs(self) -> RunSet:
@@ -146,15 +145,15 @@ class Window:
         columns = np.flatnonzero(is_gap & is_scored[-1] & is_scored[:-2].any(axis=0))
         return [self.runs.keys[each] for each in columns.tolist()]
 
-    def is_unusual(self, model: str, usage: str, ratio: float) -> bool:
-        """Whether cost, tokens or duration moved by more than they do between the earlier runs."""
+    def is_unusual_duration(self, model: str, ratio: float) -> bool:
+        """Unlike cost and tokens, a whole run's duration moves with the load on its machines."""
         if model not in self._base_names or len(rows := self._loaded(model)[1]) < 2:
             return True
-        scores = self._usage(usage).scores(self._base_names[model])[rows]
-        return reference.is_beyond_wobble(scores, ratio)
+        return reference.is_beyond_wobble(self._durations.scores(self._base_names[model])[rows], ratio)
 
-    def _on_usage(self, name: str) -> RunSet:
-        return RunSet(self._workspace, self.runs.entries, metric=name)
+    @cached_property
+    def _durations(self) -> RunSet:
+        return RunSet(self._workspace, self.runs.entries, metric="duration")
 
     @cached_property
     def _earlier(self) -> Earlier:

@@ -106,9 +106,7 @@ EFFECTS: dict[str, Effect] = {
     "cannot_fire": _blocks("no score on the scale could break the rule"),
     "no_verdicts": _blocks("a rule on failures meets a run without verdicts"),
     "too_few_pairs": _blocks("scores fell, in too few scenarios for any fall to be significant"),
-    "history_too_short": _blocks(
-        "a run is far worse than its base, and under five earlier runs vary as much"
-    ),
+    "history_too_short": _blocks("a run is worse than its base, and under five earlier runs vary as much"),
     # Notes.
     "config_changed": _note("the set-up differs", _UNDER_TEST),
     "metrics_changed": _note("the sub-scores differ", _UNDER_TEST),
