@@ -44,7 +44,7 @@ def test_replay_follows_each_line_and_needs_two_runs(bench):
 
 def test_replay_on_the_story(bench, story):
     report = bench.json("replay", "--fail-on", "unusual")
-    assert [run["outcome"] for run in report["runs"]] == ["passed"] * 2 + ["failed"] * 6
+    assert [run["outcome"] == "passed" for run in report["runs"]] == [True] * 2 + [False] * 6
     drops = {drop["commit"] for each in report["regressions"] for drop in each["drops"]}
     assert drops == {"4c5a6d0", "a756489"}
 

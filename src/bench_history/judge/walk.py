@@ -126,13 +126,11 @@ class Walk:
     def _was_noise(self, model: str, run: str) -> bool:
         """Without the low runs, the good ones would seem too steady, and the next would fail."""
         level = self.state.levels[model]
-        if (
-            self._settings.test
-            or not level.streak
-            or (len(level.streak) > 1 and len(level.good) >= RUNS_TO_BE_FIRM)
-        ):
+        if self._settings.test or not level.streak:
             return False
         good, streak = (self.stretch.gains(model, each) for each in ([*level.good, run], level.streak))
+        if len(level.streak) > 1 and len(level.good) >= RUNS_TO_BE_FIRM:
+            return reference.could_be_wobble(good, streak)
         return not reference.is_far_below(good, streak)
 
     def _has_recovered(self, model: str, run: str) -> bool:

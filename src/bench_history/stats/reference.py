@@ -22,8 +22,10 @@ from bench_history.stats.window import (
 STRICT_ALPHA = 0.002
 # How many standard errors an accepted drop may be exceeded by, as noise.
 _MARGIN = 2.6
-# Four median changes are 2.7 standard deviations of a change.
+# How many usual moves of a whole run a real change must exceed.
 _WOBBLES = 4
+# A few runs' variance may be this many times their noise by chance.
+_NOISE_MARGIN = 2
 
 
 def difference(one: Scores, other: Scores) -> float:
@@ -65,6 +67,13 @@ def is_far_below(good: Scores, runs: Scores) -> bool:
     levels, noise = levels_and_variance(good[:, ~np.isnan(good).all(axis=0)])
     variance = max(noise, float(levels.var(ddof=1)) / len(runs))
     return difference(good, runs) < -OUTAGE_DEVIATIONS * math.sqrt(variance * (1 + 1 / len(good)))
+
+
+def could_be_wobble(good: Scores, runs: Scores) -> bool:
+    """Whether the good runs vary beyond their scenarios' noise, and by enough to reach these."""
+    levels, noise = levels_and_variance(good[:, ~np.isnan(good).all(axis=0)])
+    wobble = float(levels.var(ddof=1)) - _NOISE_MARGIN * noise
+    return wobble > 0 and difference(good, runs) > -_WOBBLES * math.sqrt(wobble)
 
 
 def margin(good: Scores, run: Scores, flipped: int) -> float:
