@@ -212,6 +212,17 @@ def test_accepting_lifts_no_floor_and_needs_something_to_accept(bench):
     assert [each["code"] for each in bench.json("check", code=3)["checks"]] == ["accepted", "min"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_accepting_adds_to_a_file_as_it_was_saved(bench, encoding):
+    write_runs(GOOD, BAD)
+    write("bench.toml", "# Café\r\n".encode(encoding))
+    bench("accept", "--reason", "Änderung \udcff")
+    text = Path("bench.toml").read_bytes().decode(encoding)
+    assert text.startswith("# Café") and text.count("\n") == text.count("\r\n")
+    assert tomllib.loads(text)["accepted"][0]["reason"].startswith("Änderung")
+    bench("check")
+
+
 def test_the_order_of_ingests_and_the_cache_change_nothing(bench):
     folders = write_runs(*[GOOD] * 12, *[BAD] * 13)
     cache = Path(os.environ["XDG_CACHE_HOME"])

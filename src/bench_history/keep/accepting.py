@@ -9,13 +9,14 @@ from bench_history.judge.check import check
 from bench_history.model.config import CONFIG_NAME, as_toml
 from bench_history.model.errors import UsageError
 from bench_history.model.options import AcceptOptions, CheckOptions, values_for
+from bench_history.model.records import storable
 from bench_history.model.redaction.text import redact_text
 from bench_history.model.reports.check import AcceptReport
 from bench_history.select.project import Project
 
 
 def accept(project: Project, run: str | None, options: AcceptOptions) -> AcceptReport:
-    if not (reason := redact_text((options.reason or "").strip())):
+    if not (reason := redact_text(storable((options.reason or "").strip()))):
         raise UsageError('say why, as in --reason "A cheaper model"')
     report = check(project, run, CheckOptions(**values_for(CheckOptions, options)))
     accepted = [replace(each, reason=reason) for suite in report.suites for each in suite.accept]
