@@ -132,6 +132,14 @@ def test_a_limit_on_a_change_stays_open_too(bench):
     bench("check", code=3)
 
 
+def test_runs_marks_no_break_that_the_check_passes_as_flaky(bench):
+    write_runs(*[GOOD, failing(0)] * 3)
+    bench("ingest")
+    write("bench.toml", '[diff]\nignore_flaky = true\n[[check.rules]]\nfail_on = ["broke"]')
+    bench("check")
+    assert not any(run["regressions"] for run in bench.json("runs"))
+
+
 def test_a_branch_answers_only_for_what_it_adds(bench, git, measure):
     for content in (*[GOOD] * 5, BAD, BAD):
         measure(content)

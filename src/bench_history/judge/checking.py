@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bench_history.judge import gate
 from bench_history.judge.comparison import Comparison
-from bench_history.judge.pair_tests import pair_test
+from bench_history.judge.pair_tests import own_reference
 from bench_history.judge.reference import Judgement, Line, Subject
 from bench_history.judge.rules import DEFAULT_RULE, Rule, Scope
 from bench_history.judge.window import Reference
@@ -142,12 +142,8 @@ class RunCheck:
         return isinstance(self._found, Resolved) and self._found.is_merge_base
 
     def _of(self, rule: Rule) -> Against:
-        scope, is_flaky_passed = (
-            rule.scope._replace(suites=(), models=()),
-            self._nearest(Scope()).settings.ignore_flaky,
-        )
-        has_own_reference = pair_test(rule) and not (rule.test == "broke" and is_flaky_passed)
-        return self._against(scope, Rule("", rule.test, rule.limit) if has_own_reference else None)
+        own = own_reference(rule, ignore_flaky=self._nearest(Scope()).settings.ignore_flaky)
+        return self._against(rule.scope._replace(suites=(), models=()), own)
 
     def _against_nearest(self, scope: Scope) -> Comparison:
         """Against the run before, or at the merge base, whatever became of that."""
@@ -159,7 +155,7 @@ class RunCheck:
         if self._is_base_given or not isinstance(found, Resolved):
             return Against([nearest], None)
         settings = replace(nearest.settings, alpha=self._options.alpha or self._catalog.config.diff.alpha)
-        subject = Subject(scope, settings, nearest.allowed, repr(rule), rule and pair_test(rule))
+        subject = Subject(scope, settings, nearest.allowed, rule)
         line = Line(self._workspace, tip_at(self._catalog, found, self.new.entry), nearest.runs, subject)
         judgement = line.judge(self.new.entry, self._suites)
         groups: dict[object, tuple[Resolved, dict[str, Reference | None]]] = {}

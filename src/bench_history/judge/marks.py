@@ -7,7 +7,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from bench_history.judge.comparison import Comparison
-from bench_history.judge.pair_tests import pair_test
+from bench_history.judge.pair_tests import own_reference
 from bench_history.judge.reference import Line, Subject
 from bench_history.judge.rules import DEFAULT_RULE, Rule, Scope, rules_in
 from bench_history.model.config import CheckSettings
@@ -26,7 +26,7 @@ def regressions_up_to(
     """On the run's line, closed ones too."""
     alone = Comparison(workspace, None, Resolved(run), options)
     scope = Scope(options.metric, categories=tuple(options.categories), scenarios=tuple(options.scenarios))
-    subject = Subject(scope, alone.settings, alone.allowed, repr(own_test), own_test and pair_test(own_test))
+    subject = Subject(scope, alone.settings, alone.allowed, own_test)
     return Line(workspace, run, alone.runs, subject).regressions()
 
 
@@ -39,7 +39,7 @@ def on_default_branch(workspace: Workspace, newest_first: Sequence[Entry]) -> li
             tips.setdefault((run.info.suite, run.info.branch), run)
     found, rules = [], rules_in(catalog.config.check or CheckSettings())
     for tip, rule in product(tips.values(), rules):
-        scope, own_test = rule.scope, Rule("", rule.test, rule.limit) if pair_test(rule) else None
+        scope, own_test = rule.scope, own_reference(rule, ignore_flaky=catalog.config.diff.ignore_flaky)
         if (own_test or rule.test == DEFAULT_RULE.test) and matches(tip.info.suite, scope.suites or ["*"]):
             options = DiffOptions(metric=scope.metric, scenarios=scope.scenarios, categories=scope.categories)
             # The list is where people look when something is wrong with their runs, so it must still come.

@@ -18,6 +18,12 @@ def pair_test(rule: Rule) -> PairTest | None:
     return {"regressed": regressed, "broke": lambda matrix, _: bool(has_broken(matrix).any())}.get(rule.test)
 
 
+def own_reference(rule: Rule, *, ignore_flaky: bool) -> Rule | None:
+    """The rule's bare test, if it keeps a reference of its own. A pair of runs cannot tell what is flaky."""
+    has_own = pair_test(rule) and not (rule.test == "broke" and ignore_flaky)
+    return Rule("", rule.test, rule.limit) if has_own else None
+
+
 def regressed(matrix: Matrix, rules: Rules) -> bool:
     base, new = np.nanmean(matrix.scores[-2:], axis=1) * (-1 if rules.lower_is_better else 1)
     failing = matrix.failures[-2:] / np.maximum(matrix.trials[-2:], 1)

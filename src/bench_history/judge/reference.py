@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from bench_history.judge import acceptance, checkpoints, comparability
 from bench_history.judge.checkpoints import Checkpoint
 from bench_history.judge.levels import State
-from bench_history.judge.rules import Scope
-from bench_history.judge.standings import Examiner, PairTest, Settings, Standing
+from bench_history.judge.pair_tests import pair_test
+from bench_history.judge.rules import Rule, Scope
+from bench_history.judge.standings import Examiner, Settings, Standing
 from bench_history.judge.stretch import LineRun, Stretch
 from bench_history.judge.walk import Walk
 from bench_history.judge.window import ROW_BUDGET
@@ -41,8 +42,7 @@ class Subject(NamedTuple):
     scope: Scope
     settings: DiffSettings
     allowed: frozenset[str]
-    test_name: str = ""
-    test: PairTest | None = None
+    rule: Rule | None  # None for the verdict
 
 
 class Judgement(NamedTuple):
@@ -99,7 +99,7 @@ class Line:
 
     @cached_property
     def _settings(self) -> Settings:
-        (scope, settings, allowed, _, test), config = self._subject, self._catalog.config
+        (scope, settings, allowed, rule), config = self._subject, self._catalog.config
         accepted = [
             replace(each, model=config.aliases.model(each.model))
             for each in config.accepted
@@ -112,7 +112,7 @@ class Line:
             settings.alpha,
             accepted,
             settings.baseline_runs or max(1, min(RECENT_RUNS, ROW_BUDGET // self._rows)),
-            test,
+            pair_test(rule) if rule else None,
             allows_missing_models=MISSING_MODELS in allowed,
             allows_missing_scenarios=MISSING_SCENARIOS in allowed or settings.shared,
             allows_lost_scores=LOST_SCORES in allowed or settings.shared,
@@ -121,11 +121,11 @@ class Line:
     @cached_property
     def _key(self) -> str:
         """All that a walk depends on, apart from its runs."""
-        catalog, info, (scope, settings, allowed, test_name, _) = self._catalog, self._tip.info, self._subject
+        catalog, info, (scope, settings, allowed, rule) = self._catalog, self._tip.info, self._subject
         config = replace(catalog.config, check=None, accepted=[])
         git = (catalog.checkout.default_branch, catalog.checkout.is_shallow) if info.commit else None
         line = (str(catalog.root), info.suite, info.branch, git, info.score_name, self._like.measure)
-        walk = (scope, settings, sorted(allowed), test_name, self._settings.accepted, self._settings.size)
+        walk = (scope, settings, sorted(allowed), repr(rule), self._settings.accepted, self._settings.size)
         return repr((_METHOD, config, catalog.options, catalog.lower_is_better, line, walk))
 
     def _memo_key(self, name: str) -> tuple[object, ...]:
