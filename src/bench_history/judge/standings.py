@@ -15,7 +15,6 @@ from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Signal
 from bench_history.stats import baseline, filling, reference
 from bench_history.stats.matrix import Matrix
 from bench_history.stats.reference import STRICT_ALPHA
-from bench_history.stats.window import Window
 
 # For a rule that looks only at the base and the new run, which are the matrix's last two rows.
 PairTest = Callable[[Matrix, baseline.Rules], bool]
@@ -127,7 +126,7 @@ class Examiner:
         if not older or len(window) >= size // 2:
             return []
         runs = [*older[-size:], *window]
-        assessment = self.stretch.assess(model, runs, run, window=Window(list(range(len(runs))), {}))
+        assessment = self.stretch.assess(model, runs, run, keeps_all=True)
         on_record = [each for each in assessment.candidates if each.signal.kind == "first_failures"]
         signals = baseline.decide([assessment._replace(candidates=on_record)], 10 * alpha)[0].signals
         return [replace(each, runs=len(runs)) for each in signals]
@@ -150,9 +149,8 @@ class Examiner:
         stretch = self.stretch
         if not stretch.overlap(model, runs[-1], run):
             return []
-        whole = Window(list(range(len(runs))), {})
         others = [each for each in self.state.levels[model].good[-self._settings.size :] if each not in runs]
-        assessment = stretch.assess(model, runs, run, streak=others, window=whole)
+        assessment = stretch.assess(model, runs, run, streak=others, keeps_all=True)
         signals = baseline.decide([assessment], 2 * alpha)[0].signals
         return [replace(each, runs=len(runs), since=stretch.runs[runs[0]].mark.run) for each in signals]
 

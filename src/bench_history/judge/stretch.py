@@ -99,9 +99,10 @@ class Stretch:
         run: str,
         *,
         streak: Sequence[str] = (),
-        window: Window | None = None,
+        keeps_all: bool = False,
     ) -> baseline.Assessment:
-        """After a `streak`, or against a fixed `window`, the fall need not be this run's own."""
-        rules = self.rules(model, earlier[-1])._replace(must_be_own=not streak and not window)
+        """After a `streak`, or where it `keeps_all` earlier runs, the fall need not be this run's own."""
+        rules = self.rules(model, earlier[-1])._replace(must_be_own=not streak and not keeps_all)
+        window = Window(list(range(len(earlier))), {}) if keeps_all else None
         others = self.matrix(model, streak).scores if len(streak) > 1 else None
         return baseline.assess(self.matrix(model, [*earlier, run]), self.scenarios, rules, window, others)

@@ -66,15 +66,17 @@ def explain_steps(
 
 
 def _in_keeping_with_diff(model: str, line: Line, diffs: Diffs) -> list[Step]:
-    """A step between two single runs is their diff, so its verdict decides."""
+    """A step between two single runs is their diff, so its evidence decides. The check's drops stay."""
     kept = []
     for step in line.steps:
-        needs_diff = step.runs == (1, 1) or not step.is_tested
-        own = diffs(*_around(line, step))[model] if needs_diff else None
-        if not own or not step.is_tested or own.evidence in ("worse", "better"):
-            is_by_diff = len(line.places) == 2 or not step.is_tested
-            p = own.shared.p if own and own.shared else None
-            kept.append(step._replace(p=1.0 if p is None else p) if is_by_diff else step)
+        if step.is_tested and step.runs != (1, 1):
+            kept.append(step)
+            continue
+        own = diffs(*_around(line, step))[model]
+        if step.is_tested and own.evidence not in ("worse", "better"):
+            continue
+        p = own.shared.p if own.shared and own.shared.p is not None else 1.0
+        kept.append(step if step.is_tested and len(line.places) > 2 else step._replace(p=p))
     return kept
 
 

@@ -10,7 +10,6 @@ from bench_history.model.reports.baseline import RUNS_TO_BE_FIRM, Regression
 from bench_history.stats import baseline, reference
 from bench_history.stats.matrix import Matrix, Scenarios
 from bench_history.stats.reference import STRICT_ALPHA
-from bench_history.stats.window import Window
 
 _ANCHOR_RUNS = 10
 
@@ -98,9 +97,7 @@ class Walk:
             return False
         if test:
             return test(stretch.matrix(model, [before[0], run]), stretch.rules(model, before[0]))
-        assessment = stretch.assess(
-            model, before, run, streak=[], window=Window(list(range(len(before))), {})
-        )
+        assessment = stretch.assess(model, before, run, keeps_all=True)
         return bool(baseline.decide([assessment], 2 * STRICT_ALPHA)[0].signals)
 
     def _join(self, model: str, run: str) -> None:
