@@ -114,6 +114,7 @@ def _request(project: Project, options: IngestOptions) -> Request:
     return Request(
         name=options.name and storable_name(redact_key(options.name)),
         replace=options.replace,
+        subset=options.subset,
         labels=Labels(
             options.suite and storable_name(options.suite),
             options.tags,

@@ -32,6 +32,7 @@ class Request(Struct, kw_only=True):
     replace: bool
     labels: Labels
     read: ReadOptions
+    subset: bool = False
     # Whether the command names one run. Today's labels say nothing of the old runs in a folder.
     names_one_run: bool = False
     names_its_files: bool = False  # and so gives them an order
@@ -72,6 +73,7 @@ def store(
         else:
             run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
             labels.put_on_new(run.info)
+            run.info.subset = request.subset
             if request.names_its_files:
                 _date_after_earlier_files(connection, run.info)
         writing.write_run(connection, run, tags=[*labels.tags, *tags], progress=progress)

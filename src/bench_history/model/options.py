@@ -65,6 +65,9 @@ Allow = Annotated[
 Outputs = Annotated[
     bool, Flag("--outputs", None, "Add the questions and answers of the scenarios that changed.")
 ]
+Subset = Annotated[
+    bool, Flag("--subset", None, "The run is partial on purpose: judged on what it has, and never a base.")
+]
 Last = Annotated[int | None, Flag("--last", "N", "Only the newest N runs; 0 for all.")]
 Limit = Annotated[
     int | None,
@@ -138,6 +141,20 @@ class IngestOptions(ShowOptions):
     commit: Annotated[str | None, Flag("--commit", "SHA", "The commit that was measured.")] = None
     branch: Annotated[str | None, Flag("--branch", "NAME", "The branch that was measured.")] = None
     git: Annotated[bool, Flag("--git", None, "Take the commit and branch from the checkout.")] = False
+    date: Annotated[
+        str | None, Flag("--date", "WHEN", "When the run started, as in 2026-03-01 or 2026-03-01T14:30Z.")
+    ] = None
+    part: Annotated[
+        str | None,
+        Flag("--part", "I/N", "Store shard I of N of the run --name. It is incomplete until all have come."),
+    ] = None
+    append: Annotated[
+        bool, Flag("--append", None, "Add to the run --name. These rows supersede its earlier errors.")
+    ] = False
+    subset: Subset = False
+    git_history: Annotated[
+        bool, Flag("--git-history", None, "Store each committed version of PATH, with its commit and date.")
+    ] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -94,6 +94,7 @@ class RunInfo(Struct, kw_only=True):
     branch: str | None = None
     note: str | None = None
     excluded: bool = False
+    subset: bool = False  # it is partial on purpose
     marked_at: datetime | None = None  # when the note or the exclusion last changed
     redacted_at: datetime | None = None  # when `db redact` last changed the history, so that `view` notices
     config: dict[str, Any] = field(default_factory=dict)  # flat, with dotted keys
@@ -216,6 +217,9 @@ class Run(Struct):
             )
             start += source.rows
         return parts
+
+
+Part = Run
 
 
 class Measurement(Struct):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from bench_history.model.errors import InputError, listed
 from bench_history.model.measures import USAGE
 from bench_history.model.options import ReadFlags
-from bench_history.model.records import Conventions, Result, Run, RunInfo, VerdictFrom
+from bench_history.model.records import Conventions, Part, Result, RunInfo, VerdictFrom
 from bench_history.read.files import InputFile
 
 UNKNOWN_MODEL = "unknown"
@@ -71,7 +71,7 @@ class Format(NamedTuple):
     name: str
     title: str
     recognises: Callable[[InputFile], bool]
-    read: Callable[[InputFile, ReadOptions], Run]
+    read: Callable[[InputFile, ReadOptions], Part]
     # Raised whenever reading a file again would give more, or something else.
     version: int = 1
     # The other files that `read` opens. Found by name, so that a stored run is recognised unread.

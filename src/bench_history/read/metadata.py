@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bench_history.model.records import Run
+from bench_history.model.records import Part
 from bench_history.read.base import ReadOptions
 from bench_history.read.tables.columns import follow, mapping
 from bench_history.read.values import as_name
@@ -12,7 +12,7 @@ MAPS = ("category", "cluster")
 
 
 def label_from_metadata(
-    run: Run, metadata: Sequence[Any], options: ReadOptions, *, has_one_task: bool
+    run: Part, metadata: Sequence[Any], options: ReadOptions, *, has_one_task: bool
 ) -> None:
     """`metadata` has each row's. A row without the label keeps the category that it had."""
 

@@ -10,7 +10,7 @@ import msgspec
 
 from bench_history.model.doubts import UNEXPLAINED, Doubt
 from bench_history.model.errors import InputError, NotResultsError, SideFileError, UsageError, listed
-from bench_history.model.records import Run, RunInfo, Source, storable_name, to_json
+from bench_history.model.records import Part, RunInfo, Source, storable_name, to_json
 from bench_history.read import discovery, fingerprints, spooling
 from bench_history.read.base import Format, ReadOptions
 from bench_history.read.files import InputFile, Progress, stem_of
@@ -24,7 +24,7 @@ from bench_history.read.times import time_in_name
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
 
-def read_run(path: Path, options: ReadOptions, progress: Progress | None = None) -> Run:
+def read_run(path: Path, options: ReadOptions, progress: Progress | None = None) -> Part:
     try:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
@@ -154,7 +154,7 @@ def _recognise(file: InputFile, options: ReadOptions) -> Format:
     raise file.error(f"not a results file in any known format. The formats are {known}", kind=NotResultsError)
 
 
-def _note_gaps(run: Run) -> None:
+def _note_gaps(run: Part) -> None:
     if not run.has_scores:
         run.info.notes.append(
             Doubt("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
@@ -164,7 +164,7 @@ def _note_gaps(run: Run) -> None:
         run.info.notes.append(Doubt("skipped_rows", message))
 
 
-def _note_unused_map(run: Run, format: Format, options: ReadOptions) -> None:
+def _note_unused_map(run: Part, format: Format, options: ReadOptions) -> None:
     """A table refuses a --map that it cannot follow, so this is about the harnesses' formats."""
     for name, column in () if format.keeps_whole_rows else options.columns.items():
         if role_named(name) not in run.mapped:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from bench_history.model.doubts import Doubt
-from bench_history.model.records import Result, Run, RunInfo, Texts, text_id, to_json
+from bench_history.model.records import Part, Result, RunInfo, Texts, text_id, to_json
 from bench_history.model.redaction.text import REDACTED, may_hold_secret, redact_key, redact_text
 from bench_history.read.secrets import redact, redact_settings
 
@@ -18,7 +18,7 @@ _NOTE = Doubt("secrets_redacted", f"values that look like secrets are now {REDAC
 _label_key, _label_text = lru_cache(4096)(redact_key), lru_cache(4096)(redact_text)
 
 
-def redact_run(run: Run) -> None:
+def redact_run(run: Part) -> None:
     rows, changed = run.results, False
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         batch = rows[start : start + _ROWS_AT_ONCE]
@@ -35,7 +35,7 @@ def redact_run(run: Run) -> None:
         run.info.notes.append(_NOTE)
 
 
-def redact_stored_run(run: Run) -> None:
+def redact_stored_run(run: Part) -> None:
     """It has more than a run that was just read: its sources' descriptions, and texts with IDs."""
     redact_run(run)
     for source in run.sources:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bench_history.model.hashing import hashed
-from bench_history.model.records import Result, Run, RunInfo, Texts, storable_name, to_json
+from bench_history.model.records import Part, Result, RunInfo, Texts, storable_name, to_json
 from bench_history.read.formats import BY_NAME
 from bench_history.read.quotes import LEFT_OUT, holds_text, is_explanation, without_quotes
 from bench_history.read.tables import cells
@@ -29,7 +29,7 @@ _TEXT_FIELDS = {normal(name): kind for kind in Texts._fields for name in TEXT_RO
 Keeps = Callable[[str, Any], bool]
 
 
-def drop_texts(run: Run, default_columns: Mapping[str, str]) -> None:
+def drop_texts(run: Part, default_columns: Mapping[str, str]) -> None:
     """Numbers, names and labels stay. `default_columns` are those under [map] in bench.toml."""
     mapped = {**default_columns, **run.info.read_with.get("--map", {})}
     fields = _TEXT_FIELDS | {

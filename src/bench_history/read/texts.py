@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-from bench_history.model.records import Run, Texts, storable, text_id
+from bench_history.model.records import Part, Texts, storable, text_id
 from bench_history.read.secrets import redact, redact_text
 from bench_history.read.text_shelf import TextShelf
 from bench_history.read.values import as_list, without
@@ -32,7 +32,7 @@ def shelve(raw: Texts[Any], shelf: TextShelf) -> Texts[Any]:
     return Texts(*map(put_away, Texts._fields, raw))
 
 
-def keep_texts(run: Run) -> None:
+def keep_texts(run: Part) -> None:
     """Move each row's raw texts into the run."""
     ids: dict[str, int] = {}
     texts: dict[int, str] = {}

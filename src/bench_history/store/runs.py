@@ -196,6 +196,7 @@ def _stored(row: Row[Any]) -> StoredRun:
         "branch": row.branch,
         "note": row.note,
         "excluded": bool(row.excluded),
+        "subset": bool(row.subset),
         "config": msgspec.json.decode(row.config),
         "score_name": row.score_name,
         "lower_is_better": bool(row.lower_is_better),

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from bench_history.model.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
 
 
 class Words(TypeDecorator[str]):
@@ -124,6 +124,7 @@ runs = _table(
     _required("ingested_at", UtcTime, "when it was stored, in UTC"),
     _optional("note", Words, "what `bench note` says of it"),
     _added("excluded", SmallInteger, "0", "1 if `bench exclude` keeps it out of baselines and trends"),
+    _added("subset", SmallInteger, "0", "1 if it is partial on purpose, and so is no base or trend point"),
     UniqueConstraint("name"),
     Index(None, "suite", "started_at", "name"),
     Index(None, "started_at", "name"),
@@ -146,7 +147,19 @@ sources = _table(
     _added("reader_version", Integer, "1", "the version of that format's reader"),
     Index(None, "path"),
     Index(None, "name"),
+    Index(None, "part"),
     clustered=False,
+)
+
+removed_sources = _table(
+    "removed_sources",
+    "a file of a removed run, which is passed over until `bench ingest` names it",
+    _key("name", Words, "the run ID that it has by itself"),
+    _key("content_hash", Words, "as in sources"),
+    _required("path", Words, "where it was last seen"),
+    _required("signature", Words, "as in sources"),
+    _required("format", Words, "the format that it was read as"),
+    Index(None, "path"),
 )
 
 tags = _table(
@@ -256,6 +269,14 @@ source_rows = _table(
     *_result_key(),
     _required("position", Integer, "its place in the run's files, from 0"),
     _required("fields", Words, "the row, as JSON"),
+)
+
+superseded_rows = _table(
+    "superseded_rows",
+    "an error that a later part's row took the place of; it is in no other table",
+    _reference("run"),
+    _key("position", Integer, "its place in the run's files, from 0"),
+    _required("result", Words, "its model, scenario, reasons and source row, as JSON"),
 )
 
 # On SQLite only a plain INTEGER key is the row's own number, and that has 64 bits too.

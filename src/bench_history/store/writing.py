@@ -136,6 +136,7 @@ def _info_values(info: RunInfo) -> dict[str, Any]:
         "config": to_json(details.pop("config")),
         "lower_is_better": int(details.pop("lower_is_better")),
         "excluded": int(details.pop("excluded")),
+        "subset": int(details.pop("subset")),
         "details": to_json(details),
     }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_history.model.errors import InputError
-from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Run, RunInfo
+from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Part, RunInfo
 from bench_history.read.base import Folders, Format, ReadOptions, existing
 from bench_history.read.files import InputFile, stem_of
 from bench_history.read.tables.rows import RowReader
@@ -61,7 +61,7 @@ def is_plain_list(file: InputFile) -> bool:
     return not file.path.is_dir() and not {"model", "model_id"} & file.document.keys()
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     reader = RowReader(options)
     is_folder = file.path.is_dir()
     metadata = {}

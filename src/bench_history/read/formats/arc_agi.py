@@ -10,8 +10,8 @@ from bench_history.model.records import (
     COMPLETED,
     Conventions,
     Headline,
+    Part,
     Result,
-    Run,
     RunInfo,
     Status,
     to_json,
@@ -112,7 +112,7 @@ def recognises(file: InputFile) -> bool:
         "runs" in as_dict(game) for game in card["games"]))  # fmt: skip
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     card = file.require_document()
     key = "environments" if "environments" in card else "games"
     if key not in card:
@@ -158,7 +158,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.mended_in["verdicts"] = 2
     if key == "games" and max(game_scale, card_scale) > 1:
         info.notes.append(Doubt("rescaled", "the card's scores are above 1, so they were read as 0-100"))
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _result(game: _Game, model: str, game_scale: int, level_scale: int) -> Result:

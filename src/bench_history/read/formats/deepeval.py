@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Folders, Format, ReadOptions
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -79,7 +79,7 @@ def recognises(file: InputFile) -> bool:
     return has_metrics or {"testCases", "conversationalTestCases"} <= run.keys()
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     test_run = shaped(_unwrapped(file), _TestRun, file)
     cases, settings = test_run.test_cases + test_run.conversational_test_cases, test_run.hyperparameters or {}
     named = next((as_name(value) for key, value in settings.items() if key.lower() == "model"), None)
@@ -100,7 +100,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.headlines = [Headline(model, "pass rate", test_run.test_passed / counted)]
         rule = {"it counts a repeated input once for each case": mean(row.score for row in results)}
         check_headline(info, results, info.headlines[0], rule)
-    run = Run(info, results)
+    run = Part(info, results)
     label_from_metadata(
         run, [case.metadata or case.additional_metadata for case in cases], options, has_one_task=True
     )

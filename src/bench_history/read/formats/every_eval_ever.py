@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import Format, ReadOptions, existing, give_verdicts, unknown_score
 from bench_history.read.choosing import first_choice
 from bench_history.read.files import InputFile
@@ -90,7 +90,7 @@ def recognises(file: InputFile) -> bool:
     )
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     if "evaluation_results" not in file.document:
         raise file.error(
             "these samples name no metric directions. Give the aggregate .json beside them, or their folder"
@@ -128,7 +128,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         rules["it is a percentage"] = average((row.scenario, row.score and 100 * row.score) for row in own)
         check_headline(info, own, Headline(model, f"{task}: {name}", values[name]), rules)
         results += own
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _choose_scores(

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from bench_history.model.doubts import UNEXPLAINED, Doubt
-from bench_history.model.records import Conventions, Headline, Result, Run, RunInfo, to_json
+from bench_history.model.records import Conventions, Headline, Part, Result, RunInfo, to_json
 from bench_history.read.base import (
     UNKNOWN_MODEL,
     Folders,
@@ -73,7 +73,7 @@ def recognises(file: InputFile) -> bool:
     return is_job or ("trial_name" in document and "agent_info" in document)
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     job = shaped(file.require_document(), Job, file)
     info = RunInfo(format="harbor", name=as_name(job.id) or "", started_at=parse_time(job.started_at))
     if "trial_name" in file.document:
@@ -107,7 +107,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     info.datasets = sorted({each.dataset for each in attempts if each.dataset})
     info.config = pick(settings, _SETUP) | _setup(config, attempts)
     _add_headlines(info, job, attempts)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _attempt(file: InputFile, options: ReadOptions) -> _Attempt:

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from bench_history.model.doubts import UNEXPLAINED, Doubt
-from bench_history.model.records import COMPLETED, Result, Run, RunInfo, Texts, VerdictFrom, to_json
+from bench_history.model.records import COMPLETED, Part, Result, RunInfo, Texts, VerdictFrom, to_json
 from bench_history.read.base import Folders, Format, ReadOptions, give_verdicts, mark_missing_scores
 from bench_history.read.files import InputFile
 from bench_history.read.formats import inspect_scores as scoring
@@ -54,7 +54,7 @@ def recognises(file: InputFile) -> bool:
     return not file.is_workbook and is_log_archive(file) if file.is_zip else _is_header(file.document)
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     log = open_log(file)
     spec = log.header.eval
     task, model = as_name(spec.task), as_name(spec.model)
@@ -86,7 +86,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     for row, sample, whole in zip(results, log.samples, details, strict=False):
         texts, row.cut_off = _texts(sample, whole or Details(), score or "")
         row.raw_texts = shelve(texts, shelf) if options.keep_text else texts
-    run = Run(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})", texts=shelf)
+    run = Part(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})", texts=shelf)
     if joint := _shard_set(file.path) or as_name(spec.eval_set_id):
         run.former_name, info.name = info.name, joint
     label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)

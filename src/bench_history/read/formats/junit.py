@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
-from bench_history.model.records import Result, Run, RunInfo, Status, Texts, to_json
+from bench_history.model.records import Part, Result, RunInfo, Status, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -22,7 +22,7 @@ def recognises(file: InputFile) -> bool:
     return start.startswith("<") and bool(re.search(r"<(!DOCTYPE\s+)?testsuites?\b|<!ENTITY", start))
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     root = _parse(file)
     results: list[Result] = []
     suites: list[str | None] = []
@@ -48,7 +48,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     )
     if options.score not in (None, _SCORE):
         choose_score(file, results, {name for row in results for name in row.metrics}, options, info)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _parse(file: InputFile) -> Element:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import Headline, Result, Run, RunInfo, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts, unknown_score
 from bench_history.read.files import InputFile
 from bench_history.read.formats.lm_eval_documents import documents, other_figures
@@ -53,7 +53,7 @@ def recognises(file: InputFile) -> bool:
     return is_results or _is_samples(file)
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     if _is_samples(file):
         raise file.error(
             "lm-eval samples name no model and no metric directions. Give the results_*.json beside them, "
@@ -100,7 +100,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         if was_chosen_otherwise or (score and (score.metric == BYPASS or score.metric.isdecimal())):
             info.mended_in["scores"] = _VERSION
     _add_notes(info, tasks, scores, whole_tasks)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _info(

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -47,7 +47,7 @@ def recognises(file: InputFile) -> bool:
     return {"trace_id", "request"} <= columns and any(each.endswith(_VALUE) for each in columns)
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     frame = open_frame(file, options)
     traces = [_trace(file, place, row) for place, row in frame.rows]
     expectations = {
@@ -94,7 +94,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             row.get(f"{info.score_name}/rationale"),
         )
     info.has_verdicts = give_verdicts(results, options, info)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _trace(file: InputFile, place: str, row: dict[str, Any]) -> _Trace:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import COMPLETED, Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import COMPLETED, Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -40,7 +40,7 @@ def recognises(file: InputFile) -> bool:
     return isinstance(spec, dict) and "completion_fns" in spec
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     lines = [shaped(line, _Line, file, f"line {number}") for number, line in file.lines()]
     if not lines or not (spec := lines[0].spec):
         raise file.error("an OpenAI evals log starts with its `spec`, and this one does not")
@@ -79,7 +79,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
             "it pools the samples' matches": mean(matches),
         }
         check_headline(info, results, Headline(model, info.score_name, figures[info.score_name]), rules)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _result(id: str, events: list[_Line], model: str) -> Result:

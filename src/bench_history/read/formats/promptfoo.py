@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.hashing import hashed
-from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, storable_name, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, storable_name, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, score_from_metric
 from bench_history.read.files import InputFile
 from bench_history.read.formats.promptfoo_output import (
@@ -52,7 +52,7 @@ def recognises(file: InputFile) -> bool:
     return body is not file.document or ("stats" in body and has_prompt)
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     raw = _body(file)
     output, body = shaped(file.document, Output, file), shaped(raw, Body, file, "results")
     wrapped = isinstance(raw.get("results"), list)
@@ -96,7 +96,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
     _add_headlines(info, results, body, checked=not options.score)
     if options.score not in (None, "pass rate"):
         score_from_metric(file, results, info.score_name)
-    run = Run(info, results)
+    run = Part(info, results)
     metadata = [(row.metadata or {}) | (_test(row).metadata or {}) for row in rows]
     label_from_metadata(run, metadata, options, has_one_task=len({row.category for row in results}) == 1)
     return run

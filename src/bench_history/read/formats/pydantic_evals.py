@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from bench_history.model.records import Headline, Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -64,7 +64,7 @@ def recognises(file: InputFile) -> bool:
     )
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     report = shaped(file.require_document(), _Report, file)
     cases, settings = report.cases + report.failures, report.experiment_metadata or {}
     model = as_name(settings.get("model")) or options.model_name or UNKNOWN_MODEL
@@ -91,7 +91,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         info.headlines = [Headline(model, _ASSERTIONS, mean(asserted))]
         check_headline(info, results, info.headlines[0], {"it pools the cases' assertions": mean(asserted)})
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
-    run = Run(info, results)
+    run = Part(info, results)
     label_from_metadata(run, [case.metadata for case in cases], options, has_one_task=True)
     return run
 

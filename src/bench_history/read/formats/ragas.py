@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from bench_history.model.records import Result, Run, RunInfo, Texts, to_json
+from bench_history.model.records import Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
@@ -26,7 +26,7 @@ def recognises(file: InputFile) -> bool:
     return _INPUT in columns and bool(columns & _BESIDE_INPUT) and any(map(_may_be_metric, columns))
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     frame = open_frame(file, options)
     columns = (
         name for name in frame.sample.columns if _may_be_metric(name) and name.partition(".")[0] != "rubrics"
@@ -62,7 +62,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         if result.score is None:
             result.status, result.reasons = "error", (f"{info.score_name} could not be computed",)
     info.has_verdicts = give_verdicts(results, options, info)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _may_be_metric(column: str) -> bool:

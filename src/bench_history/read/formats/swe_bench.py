@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from bench_history.model.doubts import Doubt
-from bench_history.model.records import Headline, Result, Run, RunInfo, Status, to_json
+from bench_history.model.records import Headline, Part, Result, RunInfo, Status, to_json
 from bench_history.read.base import Format, ReadOptions, unknown_score
 from bench_history.read.files import InputFile
 from bench_history.read.headlines import check_headline
@@ -31,7 +31,7 @@ def recognises(file: InputFile) -> bool:
     return "resolved_ids" in file.document and "total_instances" in file.document
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     report = shaped(file.require_document(), _Report, file)
     if options.score not in (None, _SCORE):
         raise unknown_score(file, options.score or "", {_SCORE})
@@ -74,7 +74,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         check_headline(info, rows, info.headlines[0], {cause: info.headlines[0].value})
     if report.infra_failure_ids:
         info.mended_in = {"scores": 2, "verdicts": 2}
-    return Run(info, rows)
+    return Part(info, rows)
 
 
 def _is_instance_report(file: InputFile) -> bool:

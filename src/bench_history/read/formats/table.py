@@ -7,7 +7,7 @@ from typing import Any
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, NotResultsError, listed
-from bench_history.model.records import Run
+from bench_history.model.records import Part
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import companions, describe
@@ -52,7 +52,7 @@ def lacks_columns(file: InputFile, options: ReadOptions) -> bool:
     return bool(set(open_table(file, options).sample().missing(options)) - {"score"})
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     source = open_table(file, options)
     sample = source.sample()
     missing = sample.missing(options)
@@ -95,7 +95,7 @@ def _model_beside(source: TableSource) -> str:
 
 
 def _add_notes(
-    run: Run, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool
+    run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool
 ) -> None:
     notes = run.info.notes
     if guessed:

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from bench_history.model.records import COMPLETED, Headline, Result, Run, RunInfo, to_json
+from bench_history.model.records import COMPLETED, Headline, Part, Result, RunInfo, to_json
 from bench_history.read.base import (
     UNKNOWN_MODEL,
     Format,
@@ -55,7 +55,7 @@ def recognises(file: InputFile) -> bool:
     )
 
 
-def read(file: InputFile, options: ReadOptions) -> Run:
+def read(file: InputFile, options: ReadOptions) -> Part:
     if options.score not in (None, _SCORE):
         raise unknown_score(file, options.score or "", {_SCORE})
     report = shaped(file.require_document(), _Results, file)
@@ -84,7 +84,7 @@ def read(file: InputFile, options: ReadOptions) -> Run:
         "it averages attempts, and counts an error as a failure": mean(row.score or 0.0 for row in results)
     }
     check_headline(info, results, info.headlines[0], rule)
-    return Run(info, results)
+    return Part(info, results)
 
 
 def _result(trial: _Trial, model: str) -> Result:

@@ -6,7 +6,7 @@ from typing import Any
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, NotResultsError, counted, listed
-from bench_history.model.records import Result, Run, RunInfo
+from bench_history.model.records import Part, Result, RunInfo
 from bench_history.model.units import conversion, parse_unit
 from bench_history.read.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.read.files import InputFile
@@ -53,7 +53,7 @@ class RowReader:
                         self._require_columns(file)
                         raise file.error(str(error), f"{word} {number}") from error
 
-    def finish(self, file: InputFile, info: RunInfo) -> Run:
+    def finish(self, file: InputFile, info: RunInfo) -> Part:
         if not self._results:
             raise file.error("holds no rows, so there is nothing to store")
         self._require_columns(file)
@@ -78,7 +78,7 @@ class RowReader:
         self._note_unread_statuses(info)
         self._split_by_category(info)
         self._set_start(info)
-        return Run(info, self._results)
+        return Part(info, self._results)
 
     def _add(self, batch: list[Any]) -> None:
         rows = [row for row in batch if row or row not in ({}, None)]
