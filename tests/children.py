@@ -22,7 +22,9 @@ def start(target, *arguments):
     return child
 
 
-def command(db, arguments, barrier=None):
+def command(db, arguments, barrier=None, cache=None):
+    # The fork server has the environment of the test that started it.
+    os.environ.update({"XDG_CACHE_HOME": cache} if cache else {})
     if barrier:
         barrier.wait()
     main([*map(str, arguments), "--db", db])

@@ -55,12 +55,6 @@ def test_an_excluded_run_is_kept_and_counts_nowhere(bench):
     assert bench.json("show", "latest")["run"] == day(5)
 
 
-def test_rm_points_to_exclude_only_when_the_files_would_bring_the_run_back(bench):
-    bench("ingest", write_run(1, GOOD), write_run(2, GOOD, "elsewhere"))
-    assert f"bench exclude {day(1)}" in bench("rm", day(1), "--yes").err
-    assert "exclude" not in bench("rm", day(2), "--yes").err
-
-
 def test_db_copy_carries_notes_and_exclusions(bench, db):
     bench("ingest", write_run(1, GOOD))
     bench("db", "copy", db, "early.db")
@@ -116,13 +110,13 @@ def test_prune_by_age_and_of_texts_alone(bench):
         bench("prune", *wrong, code=2)
 
 
-def test_prune_keeps_a_base_and_an_exclusion_that_files_would_undo(bench):
+def test_prune_keeps_the_newest_usable_run_and_those_after_it(bench):
     write_runs(GOOD, GOOD, GOOD, GOOD)
     write_run(5, GOOD, status="killed")
     bench("ingest")
     bench("exclude", day(1))
     planned = bench.json("prune", "--keep-last", "0", "--dry-run")
-    assert planned["runs"] == planned["still_on_disk"] == [day(2)]
+    assert planned["runs"] == [day(2), day(1)]
 
 
 def test_a_long_suite_is_shown_short_and_taken_as_shown(bench):

@@ -39,7 +39,7 @@ def test_sixteen_ingests_at_once_beside_a_reader(bench, db, distinct):
     assert state(bench) == [(day(number), 400, 0.5, 0.5) for number in range(1, distinct + 1)]
 
 
-@pytest.mark.parametrize("operation", ["ingest", "replace", "migration"])
+@pytest.mark.parametrize("operation", ["ingest", "replace", "append", "migration"])
 def test_a_kill_leaves_the_old_state_or_the_new(bench, db, operation):
     old, new = write("old.json", large(0.25)), write("new.json", large(0.75))
     bench("ingest", old, "--name", "kept")
@@ -48,6 +48,10 @@ def test_a_kill_leaves_the_old_state_or_the_new(bench, db, operation):
         "ingest": (["ingest", new], lambda: bench("rm", "new", "--yes")),
         "replace": (
             ["ingest", new, "--name", "kept", "--replace"],
+            lambda: bench("ingest", old, "--name", "kept", "--replace"),
+        ),
+        "append": (
+            ["ingest", new, "--name", "kept", "--append"],
             lambda: bench("ingest", old, "--name", "kept", "--replace"),
         ),
         "migration": (["db", "upgrade"], lambda: make_older(db)),

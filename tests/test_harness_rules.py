@@ -102,7 +102,7 @@ def test_an_eval_set_that_was_stored_in_pieces_is_not_stored_twice(bench, db):
     bench("ingest", shutil.copytree("logs", "copy"))
     assert bench.query("SELECT run, scenarios FROM model_scores ORDER BY 1") == [("RUN1", 4), ("RUN2", 4)]
     bench("ingest", "logs", "--replace")
-    assert [(run["rows"], run["tags"]) for run in bench.json("runs")] == [(8, ["a", "b"])]
+    assert [(run["rows"], run["tags"]) for run in bench.json("runs")] == [(4, ["b"]), (4, ["a"])]
 
 
 @pytest.mark.parametrize("is_stored_first", [False, True])

@@ -3,11 +3,8 @@
 import resource
 import tracemalloc
 
-import pytest
 from harnesses import inspect_header, inspect_sample, zipped
 from helpers import process, write
-
-from bench_history.select import parsed
 
 OUTPUTS = "SELECT output FROM text_rows ORDER BY scenario"
 
@@ -55,10 +52,7 @@ def test_the_logs_of_a_run_share_one_file_and_keep_their_own_answers(bench, db):
     assert bench.query(OUTPUTS) == [(each,) for own in outputs for each in own]
 
 
-@pytest.mark.parametrize("rows_in_memory", [0, 1000])
-def test_unstored_logs_show_their_answers(bench, monkeypatch, rows_in_memory):
-    monkeypatch.setattr(parsed, "_ROWS_IN_MEMORY", rows_in_memory)
-    monkeypatch.setattr(parsed, "_RUNS_ALWAYS_KEPT", 1)
+def test_unstored_logs_show_their_answers(bench):
     base, new = (
         write_log(f"{word}.eval", answers(70, 19_000, word), value, run_id=word)
         for word, value in (("right", "C"), ("wrong", "I"))

@@ -60,15 +60,15 @@ def test_a_pipe_in_place_of_results_is_an_unreadable_run(name):
 
 
 def test_old_dated_folders_are_not_read_and_a_recorded_date_still_counts(bench, monkeypatch):
-    from bench_history.select import parsed
+    from bench_history.select import files
 
     for month in range(1, 7):
         for number in range(1, 21):
             write_run(f"run_2025{month:02}{number:02}", rows([1, 0.5]))
     write_run("run_20200101", rows([1, 1]), run_date="2026-01-01")
     write_run("run_20200102", {"timestamp": "2026-01-02", "results": rows([1, 0])})
-    read, read_run = [], parsed.read_run
-    monkeypatch.setattr(parsed, "read_run", lambda path, *rest: read.append(path) or read_run(path, *rest))
+    read, read_part = [], files.read_part
+    monkeypatch.setattr(files, "read_part", lambda path, *rest: read.append(path) or read_part(path, *rest))
     diff = bench.json("diff", "previous", "latest")
     assert (diff["base"]["run"], diff["new"]["run"]) == ("run_20200101", "run_20200102")
     assert len(read) < 30

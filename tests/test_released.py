@@ -205,10 +205,27 @@ def test_a_run_that_is_stored_now_pairs_with_a_released_one(bench, released, set
 
 
 @only_for("0002")
-def test_ingest_says_once_which_runs_would_gain_from_being_read_again(bench, released):
+def test_ingest_reads_old_runs_again_and_keeps_their_labels_and_flags(bench, released):
+    def labels():
+        kept = ("run", "started_at", "suite", "commit", "branch", "tags", "note", "score", "lower_is_better")
+        return [[run[key] for key in kept] for run in bench.json("runs")]
+
+    def old_runs():
+        query = "SELECT DISTINCT runs.name FROM sources JOIN runs ON id = run_id WHERE reader_version = 1"
+        return {name for (name,) in bench.query(f"{query} AND runs.format IN ('table', 'all-results')")}
+
     project.write_files()
-    assert bench("ingest", "results").err.count("6 stored runs would gain") == 1
-    assert "would gain" not in bench("ingest", "results", "--replace").err
+    bench("note", project.day(2), "Looked at")
+    bench("prune", "--texts-only", "--keep-last", "5", "--yes")
+    before, pruned = labels(), bench.query("SELECT name FROM runs WHERE details LIKE '%is_textless\":true%'")
+    for arguments in project.RELEASES["0002"].ingests:
+        if "tables/b.csv" not in arguments:
+            assert {run["outcome"] for run in bench.json("ingest", *arguments)["runs"]} == {"unchanged"}
+    assert (labels(), old_runs()) == (before, {"a", "b"})
+    with_texts = set(bench.query("SELECT DISTINCT run FROM text_rows"))
+    assert pruned and with_texts and with_texts.isdisjoint(pruned)
+    assert "read_again" not in codes(bench.json("ingest", "results"))
+    bench("db", "check")
 
 
 @only_for("0002")

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -87,5 +88,7 @@ def test_schema_describes_what_is_there(bench):
 
 
 def test_a_query_creates_no_database(bench):
+    assert "bench ingest" in bench("sql", "SELECT 1", "--db", "none.db").err
+    shutil.rmtree("results")
     assert "bench ingest" in bench.error("sql", "SELECT 1", "--db", "none.db")
     assert not Path("none.db").exists()

@@ -13,8 +13,7 @@ import pytest
 from helpers import codes, day, row, rows, write, write_run, write_runs
 
 from bench_history import History
-from bench_history.select import parsed
-from bench_history.store import writing
+from bench_history.select import files as through_cache
 
 FLAGS = {
     "none": {},
@@ -104,40 +103,35 @@ def test_a_score_flag_that_cannot_apply_is_an_error(bench):
 @pytest.fixture
 def parses(monkeypatch):
     """Counts each file's parses, and checks that a writer could commit during each."""
-    counts, read_run = Counter(), parsed.read_run
+    counts, read_part = Counter(), through_cache.read_part
 
     def counting(path, options):
         counts[path.parent.name] += 1
         with closing(sqlite3.connect("results/history.db", timeout=0)) as writer:
             writer.execute("BEGIN EXCLUSIVE")
-        return read_run(path, options)
+        return read_part(path, options)
 
-    monkeypatch.setattr(parsed, "read_run", counting)
+    monkeypatch.setattr(through_cache, "read_part", counting)
     return counts
 
 
-@pytest.mark.parametrize("rows_in_memory", [1, 1000])
-def test_each_folder_is_parsed_once_and_without_a_lock(bench, parses, monkeypatch, rows_in_memory):
-    monkeypatch.setattr(parsed, "_ROWS_IN_MEMORY", rows_in_memory)
+def test_each_folder_is_parsed_once_and_without_a_lock(bench, parses):
     folders = write_runs(*(rows([n % 2, 1]) for n in range(1, 9)))
     bench("ingest", folders[6])
-    tables, insert_rows = set(), writing.insert_rows
-    monkeypatch.setattr(writing, "insert_rows", lambda *a, **k: tables.add(a[1].name) or insert_rows(*a, **k))
     (change,) = bench.json("diff", day(7), folders[7])["changes"]
     assert change["flaky"] and parses == {day(n): 1 for n in (1, 2, 3, 4, 5, 6, 8)}
-    assert "results" in tables and "source_rows" not in tables
 
 
 def test_a_run_that_is_replaced_while_files_are_read(bench, db, monkeypatch):
     bench("ingest", write_run(1, rows([0.1]), "elsewhere"), "--name", "base")
     write_run(2, rows([0.5]))
-    read_run, calls = parsed.read_run, itertools.count()
+    read_part, calls = through_cache.read_part, itertools.count()
 
     def replacing(path, options):
         assert next(calls) == 0
         History(db).ingest(write_run(1, rows([0.2, 0.4]), "elsewhere"), name="base", replace=True)
-        return read_run(path, options)
+        return read_part(path, options)
 
-    monkeypatch.setattr(parsed, "read_run", replacing)
+    monkeypatch.setattr(through_cache, "read_part", replacing)
     (model,) = bench.json("diff", "base", Path("results") / day(2))["models"]
     assert (model["base"]["scenarios"], model["shared"]["delta"]) == (2, pytest.approx(0.3))

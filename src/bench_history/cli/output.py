@@ -122,6 +122,10 @@ def confirm(question: str) -> None:
         raise BenchError("nothing was removed. --yes removes without asking")
 
 
+def notice_nothing_stored(database: str) -> None:
+    notice(f"Nothing is stored in {database}, so these are the runs on disk. `bench ingest` stores them.")
+
+
 def warn(doubts: Iterable["Doubt"]) -> None:
     from bench_history.show import words
 

@@ -1,10 +1,9 @@
-import shlex
 from typing import Annotated
 
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import confirm, notice, say
+from bench_history.cli.output import confirm, say
 from bench_history.model.errors import listed
 
 
@@ -15,7 +14,7 @@ def rm(
     suite: shared.SuiteOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """Remove runs from the history. Their files stay.
+    """Remove runs from the history. Their files stay, and are passed over until `bench ingest` names them.
 
     \b
     Example:
@@ -26,13 +25,6 @@ def rm(
     project = shared.open_project(context, db)
     stored = workflow.find_stored(project, runs, suite)
     names = listed((run.info.name for run in stored), len(stored))
-    if returning := workflow.coming_back(project, stored):
-        notice(
-            f"The project's folders still hold the files of {listed(returning)}. Once removed, "
-            "such a run is seen "
-            "there again, without its note or exclusion. To keep one out for good, have it stored and use "
-            f"`bench exclude {shlex.quote(returning[0])}` instead."
-        )
     if not yes:
         confirm(f"Remove {names} from {project.database.label}?")
     workflow.remove(project, stored)

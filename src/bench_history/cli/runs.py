@@ -1,7 +1,7 @@
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import Output, notice
+from bench_history.cli.output import Output, notice, notice_nothing_stored
 from bench_history.model.options import RunsOptions
 
 
@@ -12,7 +12,7 @@ def runs(
     output_path: shared.OutputOption = None,
     db: shared.DbOption = None,
 ) -> None:
-    """List the stored runs, newest first.
+    """List the stored runs, newest first; where none is stored, those in the project's folders.
 
     \b
     Example:
@@ -31,7 +31,9 @@ def runs(
         {"csv": lambda: render.run_list_csv(found)},
         columns=ListedRun.__struct_fields__,
     )
-    if not found:
+    if found and not found[0].stored:
+        notice_nothing_stored(project.database.label)
+    elif not found:
         filtered = "No stored run matches." if options.suite or options.branch or options.tag else None
         notice(
             filtered

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bench_history.cli import options as shared
-from bench_history.cli.output import Output, notice
+from bench_history.cli.output import Output, notice, notice_nothing_stored
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?|-?\.\d+")
 
@@ -46,14 +46,17 @@ def sql(
     if query == "-":
         raw = sys.stdin.buffer.read()
         query = raw.decode(json.detect_encoding(raw), "replace")
-    result = workflow.sql(shared.open_project(context, db, output_path), query, parameters, timeout)
+    project = shared.open_project(context, db, output_path)
+    result = workflow.sql(project, query, parameters, timeout)
     objects = result.as_objects() if output.format == "json" else []
     output.emit(
         objects,
-        lambda: render.query_result(*result),
-        {"csv": lambda: data.as_csv(*result)},
+        lambda: render.query_result(result.columns, result.rows),
+        {"csv": lambda: data.as_csv(result.columns, result.rows)},
         columns=result.columns,
     )
+    if not result.is_stored:
+        notice_nothing_stored(project.database.label)
 
 
 def _value(name: str, text: str) -> str | float:

@@ -57,7 +57,7 @@ def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
 
 
 def about_one_run(info: RunInfo, label: str) -> Iterator[Doubt]:
-    if info.status != COMPLETED:
+    if info.status != COMPLETED and all(each.code != "incomplete_run" for each in info.notes):
         yield Doubt("incomplete_run", f"{label} is incomplete (its status is {info.status})")
     yield from (
         Doubt(each.code, f"{label}: {each.message}") for each in info.notes if each.code not in _FOR_SHOW_ONLY

@@ -14,7 +14,7 @@ from bench_history.select.entries import Entry, short_path
 
 def plays_in(catalog: Catalog, entry: Entry) -> dict[str, Play]:
     """By game; empty for any other format."""
-    rows = catalog.load(entry).results if entry.info.format == arc_agi.NAME else ()
+    rows = catalog.rows(entry) if entry.info.format == arc_agi.NAME else ()
     return {row.scenario: msgspec.json.decode(row.fields, type=Play) for row in rows}
 
 

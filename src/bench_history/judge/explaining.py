@@ -134,7 +134,7 @@ def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
             + ", and overwrite the stored rows with `bench ingest --replace`" * bool(entry.stored)
         )
     if info.reader_version < format.texts_since or info.texts_left_out:
-        paths = [short_path(Path(each.path)) for each in runs.catalog.records_of(entry)]
+        paths = [short_path(Path(each.path)) for each in runs.catalog.disk.records_of(entry)]
         command = shlex.join(["bench", "ingest", "--replace", *paths, *flag_words(info.read_with)])
         return (
             "they were pruned, or never stored. "

@@ -232,7 +232,7 @@ class Line:
 
     @cached_property
     def _unstored(self) -> dict[str, Entry]:
-        entries = self._catalog.entries_in(self._catalog.new_folders(side_homes=False))
+        entries = self._catalog.disk.entries(side_homes=False)
         return {_name(each): each for each in entries if each.info.suite == self._tip.info.suite}
 
     @cached_property

@@ -8,7 +8,7 @@ from bench_history.model.errors import BenchError
 from bench_history.model.records import RunInfo
 from bench_history.model.redaction.text import redact_key, redact_text
 from bench_history.model.reports.runs import CopyReport
-from bench_history.read.redacting import redact_json, redact_stored_run
+from bench_history.read.redacting import redact_info, redact_json, redact_stored_part
 from bench_history.select.project import Project
 from bench_history.store import runs as stored_runs
 from bench_history.store import writing
@@ -71,7 +71,9 @@ def _copy_run(reading: Reading, destination: Database, name: str, report: CopyRe
         tags = stored_runs.tags_of(origin, [run.id]).get(run.id, [])
         whole = load_run(origin, run) if is_wanted else None
     if whole:
-        redact_stored_run(whole)
+        redact_info(whole.info)
+        for part in whole.parts:
+            redact_stored_part(part)
     name = redact_key(name)
     with destination.writing() as target:
         there = stored_runs.run_named(target, run.info.name)

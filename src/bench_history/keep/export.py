@@ -14,18 +14,18 @@ from bench_history.model.records import (
     NATIVE_FORMAT,
     NATIVE_SCORE,
     Result,
-    Run,
     RunInfo,
     Texts,
     to_json,
 )
 from bench_history.read.formats.all_results import EXPORTED_FROM, FILE_NAME, MANIFEST, MANIFEST_SETUP
 from bench_history.read.values import pick, without
+from bench_history.select.entries import Entry
 from bench_history.select.project import Project
-from bench_history.select.references import Resolved, resolve
+from bench_history.select.references import resolve
 from bench_history.select.workspace import Workspace
 
-__all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy"]
+__all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy", "keeps_rows_as_written"]
 
 
 class Export(NamedTuple):
@@ -36,16 +36,17 @@ class Export(NamedTuple):
 
 
 def export(project: Project, reference: str, suite: str | None) -> Export:
-    def load(workspace: Workspace) -> tuple[Resolved, Run]:
-        resolved = resolve(workspace.catalog, [reference])[0]
-        return resolved, workspace.catalog.load(resolved.entry)
+    def work(workspace: Workspace) -> Export:
+        entry, doubts, *_ = resolve(workspace.catalog, [reference])[0]
+        return Export(_rows(workspace, entry), _manifest(entry.info), doubts, entry.started_at)
 
-    resolved, run = project.answer(ShowOptions(suite=suite), load)
-    info, doubts = resolved.entry.info, resolved.doubts
-    if info.lower_is_better:
-        message = "only a folder's export says that lower is better; ingest any other with --lower-is-better"
-        doubts = (*doubts, Doubt("direction_lost", message))
-    return Export(_rows(run, info), _manifest(info), doubts, resolved.entry.started_at)
+    return project.answer(ShowOptions(suite=suite), work)
+
+
+def keeps_rows_as_written(info: RunInfo) -> bool:
+    """Whether the run's source rows are its export."""
+    is_as_written = not info.read_with and not info.is_textless
+    return info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
 
 
 def is_own_manifest(path: Path) -> bool:
@@ -61,8 +62,8 @@ def is_spare_copy(project: Project, path: Path) -> bool:
         catalog = workspace.catalog
         stored = takewhile(lambda each: each.started_at > start - slack, catalog.stored(until=start + slack))
         return any(
-            list(map(json.loads, _rows(catalog.load(entry), entry.info))) == _json_in(path)
-            for entry in (*stored, *catalog.entries_in(catalog.new_folders()))
+            list(map(json.loads, _rows(workspace, entry))) == _json_in(path)
+            for entry in (*stored, *catalog.disk.entries())
             if abs(entry.started_at - start) < slack
             and (entry.stored or entry.has_scores)
             and not any(Path(each).exists() and path.samefile(each) for each in entry.paths)
@@ -78,10 +79,12 @@ def _json_in(path: Path) -> Any:
         return None
 
 
-def _rows(run: Run, info: RunInfo) -> list[str]:
-    is_as_written = not info.read_with and not info.is_textless
-    is_native = info.format == NATIVE_FORMAT and is_as_written and info.score_name == NATIVE_SCORE
-    return [row.fields if is_native else _native_row(row, info, run.texts) for row in run.results]
+def _rows(workspace: Workspace, entry: Entry) -> list[str]:
+    rows = workspace.catalog.rows(entry)
+    if keeps_rows_as_written(entry.info):
+        return [row.fields for row in rows]
+    texts = workspace.texts([entry], (id for row in rows for id in row.text_ids or ()))
+    return [_native_row(row, entry.info, texts) for row in rows]
 
 
 def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
@@ -105,6 +108,7 @@ def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
             kind: texts[id] for kind, id in (row.text_ids or Texts[int]())._asdict().items() if id is not None
         },
         "stop_reason": "length" if row.cut_off else None,
+        EXPORTED_FROM: info.name,
         "source": json.loads(row.fields),
     }
     return to_json({key: value for key, value in fields.items() if value is not None or key == NATIVE_SCORE})

@@ -1,24 +1,28 @@
 """Store runs: each in one transaction, once, and whatever happens to the other files."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from bench_history.keep.git_history import GitHistory
 from bench_history.keep.labels import Labels
+from bench_history.keep.rereading import read_again
 from bench_history.keep.storing import Request, confirm_unchanged, store
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, InputError, SideFileError, UsageError, counted, listed
 from bench_history.model.options import IngestOptions
-from bench_history.model.records import Run, SourceRecord, storable_name
+from bench_history.model.records import Part, SourceRecord, storable_name
 from bench_history.model.redaction.text import redact_key
 from bench_history.model.reports.runs import Ingested, IngestReport
 from bench_history.read import discovery, fingerprints, spooling
 from bench_history.read.discovery import Found
-from bench_history.read.formats import FORMATS
 from bench_history.read.merging import by_run
-from bench_history.read.reading import read_run
-from bench_history.select import git
+from bench_history.read.reading import read_part
+from bench_history.read.times import earliest
+from bench_history.select import committed, git, identity
 from bench_history.select.entries import short_path
 from bench_history.select.project import Project
 from bench_history.select.references import is_reserved
@@ -34,78 +38,159 @@ def ingest(
     project: Project, paths: Sequence[Path], options: IngestOptions, progress: Progress = lambda *_: None
 ) -> IngestReport:
     project.spell_out(options)
-    request = _request(project, options)
-    report = IngestReport()
-    paths = list(map(spooling.path_for, paths))
-    found = _find(project, paths, options, report)
-    stored: dict[Path, SourceRecord] = {}
-    if not options.name and not options.replace and not request.read.flags():
-        stored = project.answer(
-            options, lambda each: each.catalog.stored_unchanged([one.path for one in found])
-        )
-    are_named = bool(paths) and all(_is_named(each.path, paths) for each in found)
-    found = [each for each in found if each.path not in stored]
-    runs = len(found) + len({each.run for each in stored.values()})
-    request.names_one_run = bool(options.name) or (are_named and runs == 1)
-    request.names_its_files = are_named
-    _confirm_stored(project, stored, request, report)
-    waiting: list[Run] = []
-    last_resorts: list[tuple[Path, Run]] = []
-    firm = project.answer(options, lambda each: each.catalog.firm_paths(stored)) if stored and found else []
-    others: list[InputError] = []
+    if not paths and (options.part or options.append or options.git_history):
+        raise UsageError("--part, --append and --git-history need a PATH")
+    job = _Ingest(project, options, progress)
+    report = job.store_history(paths) if options.git_history else job.store_paths(paths)
+    if not report.runs and not report.errors:
+        report.errors.append(f"{listed(paths or [project.root])}: holds no results file")
+    report.warnings += _labels_unused(project, job.request.labels, report) + read_again(project)
+    return report
 
-    def keep(parts: list[Run], on_progress: Callable[[float], None] | None = None) -> None:
+
+class _Ingest:
+    def __init__(self, project: Project, options: IngestOptions, progress: Progress) -> None:
+        self._project, self._options, self._progress = project, options, progress
+        self.request, self._report = _request(project, options), IngestReport()
+        self._history: GitHistory | None = None
+        self._named: set[Path] = set()  # the files that were given, and not merely a folder that holds them
+        self._others: list[InputError] = []
+        self._removed: list[Path] = []
+
+    def store_paths(self, given: Sequence[Path]) -> IngestReport:
+        options, request = self._options, self.request
+        paths = list(map(self._on_disk, given))
+        found = _find(self._project, paths, options, self._report)
+        self._named = {
+            each.path for each in found if {each.path, discovery.run_location(each.path)} & {*paths}
+        }
+        stored: dict[Path, SourceRecord] = {}
+        removed: dict[Path, SourceRecord] = {}
+        if not options.name and not options.replace and not request.read.flags():
+            files = [each.path for each in found]
+            stored, removed = self._project.answer(
+                options,
+                lambda each: [
+                    each.catalog.disk.stored_unchanged(files, removed=kind) for kind in (False, True)
+                ],
+            )
+        self._removed = [path for path in removed if path not in self._named and path not in stored]
+        request.names_its_files = len(self._named) == len(found)
+        found = [each for each in found if each.path not in stored and each.path not in self._removed]
+        runs = len(found) + len({each.run for each in stored.values()})
+        request.names_one_run = bool(options.name) or (request.names_its_files and runs == 1)
+        _confirm_stored(self._project, stored, request, self._report)
+        known = removed | stored
+        firm = (
+            self._project.answer(options, lambda each: each.catalog.disk.firm_paths(known))
+            if known and found
+            else []
+        )
+        self._store_all(found, firm, is_project=not paths)
+        return self._finish()
+
+    def store_history(self, paths: Sequence[Path]) -> IngestReport:
+        self._history, progress = GitHistory(self._project, paths), self._progress
+        self._progress = lambda *_: None
+        for index, found in enumerate(self._history.versions()):
+            progress(f"Storing {self._history.commits[index][0][:7]}", index / len(self._history.commits))
+            self._store_all(found, [], is_project=False)
+        return self._finish()
+
+    def _on_disk(self, given: Path) -> Path:
+        checkout = git.Checkout(self._project.root)
+        if not os.path.lexists(given) and committed.is_at_revision(checkout, str(given)):
+            return committed.file_at(checkout, str(given))
+        return spooling.path_for(given)
+
+    def _store_all(self, found: Sequence[Found], firm: list[Path], *, is_project: bool) -> None:
+        """`firm` are files beside them that are surely results. A run that is one file is stored at once."""
+        name, errors = self.request.name, len(self._report.errors)
+        waiting: list[Part] = []
+        last_resorts: list[tuple[Path, Part]] = []
+        paths: dict[str, Path] = {}
+
+        def keep(parts: list[Part], name: str, progress: Callable[[float], None] | None = None) -> None:
+            self._store(parts, name, [paths[part.path] for part in parts], progress)
+
+        for index, (path, expected) in enumerate(found):
+
+            def advance(
+                verb: str, start: float, fraction: float, index: int = index, path: Path = path
+            ) -> None:
+                self._progress(
+                    f"{verb} {discovery.run_location(path).name}", (index + start + fraction / 2) / len(found)
+                )
+
+            advance("Reading", 0, 0)
+            try:
+                part = read_part(path, self.request.read, partial(advance, "Reading", 0))
+            except InputError as error:
+                if not discovery.is_other_file(found[index], error):
+                    self._report.errors.append(str(error))
+                    firm.append(path)
+                elif not isinstance(error, SideFileError):
+                    self._others.append(error)
+                continue
+            paths[part.path] = path
+            firm += [] if part.info.is_last_resort else [path]
+            if part.info.is_last_resort and not expected:
+                last_resorts.append((path, part))
+            elif name or part.key:
+                waiting.append(part)
+            else:
+                keep([part], part.info.name, partial(advance, "Storing", 0.5))
+            del part
+        for path, part in last_resorts:
+            if discovery.is_beside(path, firm) or (
+                firm and is_project and not discovery.is_meant_as_run(path.parent)
+            ):
+                self._others.append(InputError(spooling.shown(path)))
+            elif name:
+                waiting.append(part)
+            else:
+                keep([part], part.info.name)
+        if name and self._report.errors[errors:]:
+            return  # a run that lacks one of its files would pass for whole
+        for own_name, parts in ({name: waiting} if name and waiting else by_run(waiting)).items():
+            keep(parts, own_name, partial(self._progress, f"Storing {own_name}"))
+
+    def _store(
+        self, parts: list[Part], name: str, paths: list[Path], progress: Callable[[float], None] | None
+    ) -> None:
+        request, report = self.request, self._report
+        if self._history:
+            request = self._history.request_for(parts, name, request, paths[0])
+        if not self.request.name and self._named.isdisjoint(paths):
+            with self._project.database.reading() as connection:
+                if connection and identity.was_removed(connection, parts):
+                    self._removed += paths
+                    return
         try:
-            outcome, notes = store(project, parts, request, on_progress)
+            outcome, notes = store(self._project, parts, request.name or name, request, progress)
         except InputError as error:
             report.errors.append(str(error))
             return
         report.runs.append(outcome)
         report.warnings += [Doubt(note.code, f"{outcome.run}: {note.message}") for note in notes]
 
-    for index, (path, expected) in enumerate(found):
-
-        def advance(verb: str, start: float, fraction: float, index: int = index, path: Path = path) -> None:
-            progress(
-                f"{verb} {discovery.run_location(path).name}", (index + start + fraction / 2) / len(found)
-            )
-
-        advance("Reading", 0, 0)
-        try:
-            run = read_run(path, request.read, partial(advance, "Reading", 0))
-        except InputError as error:
-            if not discovery.is_other_file(found[index], error):
-                report.errors.append(str(error))
-                firm.append(path)
-            elif not isinstance(error, SideFileError):
-                others.append(error)
-            continue
-        if run.info.is_last_resort and not expected:
-            last_resorts.append((path, run))
-        elif options.name or run.part:
-            waiting.append(run)
-        else:
-            keep([run], partial(advance, "Storing", 0.5))
-        firm += [] if run.info.is_last_resort else [path]
-        del run
-    for path, run in last_resorts:
-        if discovery.is_beside(path, firm) or (
-            firm and not paths and not discovery.is_meant_as_run(path.parent)
-        ):
-            others.append(InputError(str(path)))
-        elif options.name:
-            waiting.append(run)
-        else:
-            keep([run])
-    if options.name and report.errors:
-        waiting.clear()  # a run that lacks one of its files would pass for whole
-    for name, parts in ({options.name: waiting} if options.name and waiting else by_run(waiting)).items():
-        keep(parts, partial(progress, f"Storing {name}"))
-    _report_other_files(others, report)
-    if not report.runs and not report.errors:
-        report.errors.append(f"{listed(paths or [project.root])}: holds no results file")
-    report.warnings += _labels_unused(project, request.labels, report) + _outdated(project)
-    return report
+    def _finish(self) -> IngestReport:
+        """A folder of runs may hold other files too, but a folder of nothing else is a mistake."""
+        report, others = self._report, self._others
+        if self._removed:
+            places = listed((short_path(discovery.run_location(path)) for path in self._removed), 3)
+            message = f"passed over the files of removed runs: {places}. Name one to store it again"
+            if report.runs:
+                report.warnings.append(Doubt("runs_removed", message))
+            else:
+                report.errors.append(message)
+        if others and not report.runs and not report.errors:
+            report.errors += map(str, others[:5])
+        elif others:
+            names = listed((str(error).partition(": ")[0] for error in others), 5)
+            message = f"left out {counted(len(others), 'file')} that may be no results: {names}"
+            report.warnings.append(Doubt("files_left_out", f"{message}. Name one to read it"))
+        return report
 
 
 def _request(project: Project, options: IngestOptions) -> Request:
@@ -114,23 +199,35 @@ def _request(project: Project, options: IngestOptions) -> Request:
     return Request(
         name=options.name and storable_name(redact_key(options.name)),
         replace=options.replace,
-        subset=options.subset,
+        append=options.append,
+        shard=options.shard,
         labels=Labels(
             options.suite and storable_name(options.suite),
             options.tags,
             options.commit,
             options.branch,
             git.Checkout(project.root).head() if options.git else None,
+            _date(str(options.date)) if options.date else None,
+            options.subset,
         ),
         read=project.read_options(options),
     )
+
+
+def _date(typed: str) -> datetime:
+    try:
+        if re.fullmatch(r"\d{1,7}", typed.strip()):
+            raise ValueError(f"{typed} is no whole date; write it as in 2026-03-01")
+        return earliest([typed])
+    except ValueError as error:
+        raise UsageError(f"--date {error}") from None
 
 
 def _find(
     project: Project, paths: Sequence[Path], options: IngestOptions, report: IngestReport
 ) -> list[Found]:
     found: dict[str, Found] = {}
-    folders = [] if paths else project.answer(options, lambda each: each.catalog.folders())
+    folders = [] if paths else project.answer(options, lambda each: each.catalog.disk.folders())
     for path in paths or [Path(short_path(Path(folder))) for folder in folders]:
         try:
             within = discovery.find_sources(path)
@@ -150,11 +247,6 @@ def _find(
         os.path.abspath(file) for path in named for file in discovery.companions(path) if file != path
     }
     return discovery.without_links(each for path, each in found.items() if path not in companions)
-
-
-def _is_named(source: Path, paths: Sequence[Path]) -> bool:
-    """Whether the file or its run folder was given, and not merely a folder that holds it."""
-    return source in paths or discovery.run_location(source) in paths
 
 
 def _confirm_stored(
@@ -195,29 +287,3 @@ def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> li
         "To change a run's, give its files with --name RUN and --commit, --branch, --suite or --tag"
     )
     return [Doubt("labels_kept", message)]
-
-
-def _outdated(project: Project) -> list[Doubt]:
-    """Only runs whose files are still there are counted, since no other can be read again."""
-    with project.database.reading() as connection:
-        versions = {format.name: format.version for format in FORMATS}
-        files = stored_runs.read_by_older(connection, versions) if connection else []
-    names = list(dict.fromkeys(name for name, path in files if os.path.exists(path)))
-    message = (
-        f"{counted(len(names), 'stored run')} would gain from being read again, because an earlier release "
-        f"stored them: {listed(names, 3)}. Ingesting their files with --replace overwrites their "
-        "rows with what the files hold now"
-    )
-    return [Doubt("replace_advised", message)] if names else []
-
-
-def _report_other_files(others: list[InputError], report: IngestReport) -> None:
-    """A folder of runs may hold other files too, but a folder of nothing else is a mistake."""
-    if others and not report.runs and not report.errors:
-        report.errors += map(str, others[:5])
-    elif others:
-        names = listed((str(error).partition(": ")[0] for error in others), 5)
-        message = (
-            f"left out {counted(len(others), 'file')} that may be no results: {names}. Name one to read it"
-        )
-        report.warnings.append(Doubt("files_left_out", message))

@@ -1,6 +1,7 @@
 """Which suite, commit, branch and start a run has after `ingest`."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from bench_history.model.records import RunInfo, storable_name
@@ -15,12 +16,17 @@ class Labels(NamedTuple):
     commit: str | None = None
     branch: str | None = None
     checkout: Head | None = None  # with --git
+    date: datetime | None = None
+    subset: bool = False
 
     def put_on_new(self, info: RunInfo) -> None:
         """The flags outrank the run's files, which outrank the checkout."""
         self._fill_from_checkout(info)
         info.suite = self.suite or info.suite
         info.commit, info.branch = self.commit or info.commit, self.branch or info.branch
+        info.subset |= self.subset
+        if self.date:
+            info.started_at, info.dated_by_file, info.is_date_given = self.date, False, True
 
     def put_on_stored(self, info: RunInfo, *, overwrite: bool) -> None:
         """Without `overwrite`, only gaps are filled."""
@@ -31,6 +37,7 @@ class Labels(NamedTuple):
                 suite=self.suite if info.suite == info.default_suite else None,
                 commit=None if info.commit else self.commit,
                 branch=None if info.branch else self.branch,
+                date=self.date if info.dated_by_file else None,
             )
             lacking.put_on_new(info)
 
@@ -39,7 +46,7 @@ class Labels(NamedTuple):
         _inherit(info, old)
         if old.commit:
             info.commit, info.dirty = old.commit, old.dirty
-        info.branch = old.branch or info.branch
+        info.branch, info.subset = old.branch or info.branch, old.subset
         self.put_on_stored(info, overwrite=overwrite)
 
     def put_on_new_rows(self, info: RunInfo, old: RunInfo) -> None:
@@ -49,8 +56,8 @@ class Labels(NamedTuple):
         _inherit(info, old)
         self.put_on_new(info)
         is_new_commit = bool(info.commit) and not (old.commit and same_commit(info.commit or "", old.commit))
-        if is_new_commit or info.branch not in (None, old.branch):
-            info.started_at, info.dated_by_file = start, is_undated
+        if not self.date and (is_new_commit or info.branch not in (None, old.branch)):
+            info.started_at, info.dated_by_file, info.is_date_given = start, is_undated, False
         if not knows_state and not is_new_commit:
             info.dirty = old.dirty
         info.commit = info.commit or old.commit
@@ -64,6 +71,8 @@ class Labels(NamedTuple):
             self.suite in (None, info.suite)
             and self.branch in (None, info.branch)
             and (not commit or same_commit(info.commit or "?", commit))
+            and self.date in (None, info.started_at)
+            and self.subset <= info.subset
             and set(map(storable_name, self.tags)) <= set(tags)
         )
 
@@ -79,5 +88,9 @@ def _inherit(info: RunInfo, old: RunInfo) -> None:
     """What the user gave a run outlives a change of its rows, and so does its place in time."""
     info.name, info.note, info.excluded, info.marked_at = old.name, old.note, old.excluded, old.marked_at
     info.suite = info.default_suite if old.suite == old.default_suite else old.suite
-    if info.dated_by_file:
-        info.started_at, info.dated_by_file = old.started_at, old.dated_by_file
+    if info.dated_by_file or old.is_date_given:
+        info.started_at, info.dated_by_file, info.is_date_given = (
+            old.started_at,
+            old.dated_by_file,
+            old.is_date_given,
+        )

@@ -10,14 +10,14 @@ from bench_history.keep.runs import still_there
 from bench_history.model.errors import BenchError, listed, short_suite
 from bench_history.model.options import PruneOptions
 from bench_history.model.reports.runs import PruneReport
-from bench_history.read.textless import drop_texts
+from bench_history.read.textless import drop_stored_texts
 from bench_history.select.catalog import Catalog
-from bench_history.select.entries import Entry, entry_for, in_order
+from bench_history.select.entries import Entry, in_order
 from bench_history.select.lines import in_commit_order
 from bench_history.select.project import Project
 from bench_history.select.timeline import parse_since
 from bench_history.select.workspace import Workspace
-from bench_history.store import pruning, writing
+from bench_history.store import cache, pruning, writing
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_run
@@ -40,10 +40,11 @@ def carry_out(project: Project, planned: PruneReport, runs: list[StoredRun]) -> 
             if planned.texts_only:
                 store_without_texts(project, connection, run)
             else:
-                writing.delete_run(connection, run.id)
+                writing.remove_run(connection, run)
         pruning.remove_unused(connection)
     try:
         if planned.texts_only:
+            cache.clear()
             project.database.erase_unused()
         else:
             project.database.compact()
@@ -56,7 +57,7 @@ def carry_out(project: Project, planned: PruneReport, runs: list[StoredRun]) -> 
 def store_without_texts(project: Project, connection: Connection, stored: StoredRun) -> None:
     """The run is written anew, since its keys may change. Call `pruning.remove_unused` afterwards."""
     run, tags = load_run(connection, stored), stored_runs.tags_of(connection, [stored.id]).get(stored.id, [])
-    drop_texts(run, project.config.map)
+    drop_stored_texts(run, project.config.map)
     writing.delete_run(connection, stored.id)
     writing.write_run(connection, run, tags=tags, ingested_at=stored.ingested_at)
 
@@ -83,8 +84,6 @@ def _plan(workspace: Workspace, options: PruneOptions) -> tuple[PruneReport, lis
             kept[info.name] = "tagged"
         elif info.name in newest:
             kept[info.name] = "the newest of a suite, branch or model"
-        elif info.excluded and not options.texts_only and catalog.would_come_back(entry):
-            kept[info.name] = "excluded, since its files would bring it back"
         else:
             chosen.append(run)
     tips = [each for each in entries if each.info.name in newest and _counts(each)]
@@ -94,11 +93,6 @@ def _plan(workspace: Workspace, options: PruneOptions) -> tuple[PruneReport, lis
     report = PruneReport(
         runs=[run.info.name for run in chosen],
         kept=kept,
-        still_on_disk=[
-            run.info.name
-            for run in chosen
-            if not options.texts_only and catalog.would_come_back(entry_for(run))
-        ],
         texts_only=options.texts_only,
     )
     return report, chosen

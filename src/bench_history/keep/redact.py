@@ -14,7 +14,7 @@ from bench_history.model.records import RunInfo, storable_name, to_json
 from bench_history.model.redaction.text import may_hold_secret, redact_key, redact_text
 from bench_history.read.redacting import model_names, redact_info, redact_json
 from bench_history.select.project import Project
-from bench_history.store import pruning, schema, writing
+from bench_history.store import cache, pruning, schema, writing
 from bench_history.store import runs as stored_runs
 from bench_history.store.database import Connection
 from bench_history.store.renaming import TextColumn, rename_scenarios, values_of
@@ -28,6 +28,7 @@ class Redacted(NamedTuple):
 
 def redact(project: Project) -> Redacted:
     database = project.database
+    cache.clear()
     if not database.revision():
         raise database.no_history()
     with database.writing() as connection:
@@ -84,6 +85,7 @@ def _redact_labels(connection: Connection) -> Iterator[int]:
         lines.commit_sha,
     ):
         yield _change(connection, column, redact_key)
+    yield _change(connection, schema.superseded_rows.c.result, redact_json)
     yield _change(connection, lines.fields, redact_json)
     yield _change(connection, lines.error, redact_text)
 

@@ -1,7 +1,7 @@
 """List, show, label and remove runs."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -9,11 +9,11 @@ from msgspec.structs import asdict, replace
 
 from bench_history.judge import marks
 from bench_history.model.errors import BenchError, UsageError, listed
-from bench_history.model.options import Options, RunsOptions, ShowOptions
+from bench_history.model.options import RunsOptions, ShowOptions
 from bench_history.model.redaction.text import redact_key
 from bench_history.model.reports.runs import ListedRun, ModelTotals, RunDetails
 from bench_history.select.catalog import Catalog
-from bench_history.select.entries import entry_for, in_order
+from bench_history.select.entries import Entry, in_order
 from bench_history.select.project import Project
 from bench_history.select.references import resolve
 from bench_history.select.run_set import RunSet
@@ -23,31 +23,39 @@ from bench_history.store import runs as stored_runs
 from bench_history.store import texts, writing
 from bench_history.store.database import Connection
 from bench_history.store.runs import StoredRun
-from bench_history.store.totals import stored_totals
 
 
 def list_runs(project: Project, options: RunsOptions) -> list[ListedRun]:
     def work(workspace: Workspace) -> list[ListedRun]:
         catalog = workspace.catalog
-        if not catalog.connection:
-            return []
-        matching = in_order(catalog.stored(suite=options.suite, branch=options.branch, tag=options.tag))
+        labels = {"suite": options.suite, "branch": options.branch, "tag": options.tag}
+        matching = (
+            _on_disk(catalog, options)
+            if catalog.has_nothing_stored
+            else in_order(catalog.stored(until=None, **labels))
+        )
         entries = list(islice(matching, min(options.last or sys.maxsize, sys.maxsize)))
         ids = [entry.stored.id for entry in entries if entry.stored]
-        tags, totals = stored_runs.tags_of(catalog.connection, ids), stored_totals(catalog.connection, ids)
+        tags = stored_runs.tags_of(catalog.connection, ids) if catalog.connection else {}
         regressions = marks.on_default_branch(workspace, entries)
         return [
             ListedRun(
                 **asdict(summarise([entry], [entry.info])[0]),
-                tags=tags.get(id, []),
-                models=len(totals[id]),
-                rows=sum(each.rows for each in totals[id].values()),
+                tags=tags.get(entry.stored.id, []) if entry.stored else [],
+                models=len(totals),
+                rows=sum(each.rows for each in totals.values()),
                 regressions=[each for each in regressions if each.marks(entry.info.name)],
             )
-            for entry, id in zip(entries, ids, strict=True)
+            for entry, totals in zip(entries, catalog.totals(entries), strict=True)
         ]
 
     return project.answer(options, work)
+
+
+def _on_disk(catalog: Catalog, options: RunsOptions) -> Iterator[Entry]:
+    for entry in () if options.tag else catalog.newest_first(options.suite, side_homes=True):
+        if not entry.problem and options.branch in (None, entry.info.branch):
+            yield entry
 
 
 def show(project: Project, reference: str, options: ShowOptions) -> RunDetails:
@@ -115,17 +123,9 @@ def exclude(project: Project, run: StoredRun, *, excluded: bool) -> None:
         )
 
 
-def coming_back(project: Project, runs: Sequence[StoredRun]) -> list[str]:
-    """The names of those that their files would bring back."""
-    return project.answer(
-        Options(),
-        lambda each: [run.info.name for run in runs if each.catalog.would_come_back(entry_for(run))],
-    )
-
-
 def remove(project: Project, runs: Sequence[StoredRun]) -> None:
     with project.database.writing() as connection:
-        former = [writing.delete_run(connection, still_there(connection, run).id) for run in runs]
+        former = [writing.remove_run(connection, still_there(connection, run)) for run in runs]
         texts.remove_unused(connection, set().union(*former))
 
 

@@ -5,9 +5,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from bench_history.model.errors import BenchError, UsageError
+from bench_history.model.options import Options
+from bench_history.model.records import Run
 from bench_history.model.reports.runs import Relation
+from bench_history.select.addresses import Addresses
 from bench_history.select.project import Project
-from bench_history.store.user_sql import run_query
+from bench_history.select.workspace import Workspace
+from bench_history.store.cache import as_history
+from bench_history.store.user_sql import Table, run_query
 from bench_history.store.views import describe
 
 DEFAULT_TIMEOUT = 30.0
@@ -16,6 +21,7 @@ DEFAULT_TIMEOUT = 30.0
 class QueryResult(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
+    is_stored: bool  # false where nothing is, so that the project's folders answered
 
     def as_objects(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
@@ -26,13 +32,27 @@ def sql(
 ) -> QueryResult:
     if not 0 < timeout < math.inf:
         raise UsageError("--timeout must be a number of seconds above 0")
-    with project.database.reading() as connection:
-        if not connection:
-            raise BenchError(
-                f"there is no history in {project.database.label} yet. `bench ingest` stores the runs"
-            )
-        columns, rows = run_query(connection, query, dict(parameters), timeout)
-    return QueryResult(_distinct(columns), [tuple(map(_plain, row)) for row in rows])
+
+    def work(workspace: Workspace) -> tuple[Table, bool]:
+        catalog = workspace.catalog
+        unstored = (
+            [each for each in catalog.disk.entries() if each.cached] if catalog.has_nothing_stored else []
+        )
+        if not unstored:
+            if not catalog.connection:
+                raise BenchError(
+                    f"there is no history in {project.database.label} yet. `bench ingest` stores the runs"
+                )
+            return run_query(catalog.connection, query, dict(parameters), timeout), True
+        # As elsewhere, a copy is the same run, and other runs that share a name go by their places.
+        distinct = {(each.info.name, each.content_hash): each for each in unstored}.values()
+        named = map(Addresses(catalog).named_by_id, distinct)
+        runs = [(catalog.home(each)[1], Run(each.info, list(each.parts))) for each in named]
+        as_history(catalog.cache.connection, runs)
+        return run_query(catalog.cache.connection, query, dict(parameters), timeout), False
+
+    (columns, rows), is_stored = project.answer(Options(), work)
+    return QueryResult(_distinct(columns), [tuple(map(_plain, row)) for row in rows], is_stored)
 
 
 def schema() -> list[Relation]:

@@ -1,7 +1,7 @@
-"""Act on what a run that has been read means for the store: add it, confirm it, extend it or replace it."""
+"""Put parts that have been read into the store: as a new run, as nothing new, or as a change to a run."""
 
 import os
-from collections.abc import Callable
+from dataclasses import replace as with_fields
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
@@ -9,30 +9,32 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bench_history.keep import stored_logs
+from bench_history.keep.editing import as_edit_of, exported_from
 from bench_history.keep.labels import Labels
-from bench_history.keep.replacing import Replacement
+from bench_history.keep.replacing import Change
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError
-from bench_history.model.records import Run, RunInfo, SourceRecord
+from bench_history.model.records import Part, RunInfo, SourceRecord
 from bench_history.model.reports.runs import Ingested
 from bench_history.read.base import ReadOptions
-from bench_history.read.merging import merge_runs
+from bench_history.read.merging import in_order, join, with_retries_last
+from bench_history.select import identity
 from bench_history.select.entries import SAME_FILE_TIME, short_path
-from bench_history.select.identity import Identity, identify
 from bench_history.select.project import Project
 from bench_history.store import runs as stored_runs
-from bench_history.store import texts, writing
+from bench_history.store import writing
 from bench_history.store.database import Connection
 from bench_history.store.runs import StoredRun
+from bench_history.store.totals import stored_totals
 
 
 class Request(Struct, kw_only=True):
-    name: str | None
-    replace: bool
+    name: str | None = None
+    replace: bool = False
+    append: bool = False
+    shard: tuple[int, int] | None = None
     labels: Labels
     read: ReadOptions
-    subset: bool = False
     # Whether the command names one run. Today's labels say nothing of the old runs in a folder.
     names_one_run: bool = False
     names_its_files: bool = False  # and so gives them an order
@@ -40,47 +42,39 @@ class Request(Struct, kw_only=True):
 
 
 def store(
-    project: Project, parts: list[Run], request: Request, progress: Callable[[float], None] | None
+    project: Project, parts: list[Part], name: str, request: Request, progress: writing.Progress = None
 ) -> tuple[Ingested, list[Doubt]]:
-    source = short_path(Path(parts[0].sources[0].path))
-    with project.database.writing(sum(len(part.results) for part in parts)) as connection:
-        logs = stored_logs.settle(connection, parts, name=request.name, replace=request.replace)
-        if not logs.parts:
-            return Ingested(logs.run, "unchanged", source), []
-        run = merge_runs(logs.parts, logs.run)
-        source = short_path(Path(run.sources[0].path))
-        identity = identify(
-            run.sources, stored_runs.records_for(connection, run.sources, request.name), request.name
-        )
-        outcome, tags = Ingested(identity.run, "stored", source), list(logs.tags)
-        notes: list[Doubt] = []
-        labels, former_texts = request.labels, logs.former_texts
-        if existing := stored_runs.run_named(connection, identity.run):
-            change = Replacement(connection, existing, run, identity)
-            if not _must_write(change, request, project.config.suite, is_retry=logs.has_retry):
-                _confirm(connection, existing, _new_locations(run, identity), request)
-                return Ingested(identity.run, "unchanged", source), []
-            outcome.outcome = (
-                "extended" if identity.keeps_others and not any(identity.counterparts) else "replaced"
-            )
-            tags += stored_runs.tags_of(connection, [existing.id]).get(existing.id, [])
-            labels = labels if request.names_one_run or not change.has_same_content else Labels()
-            run = change.labelled(labels, by_name=bool(request.name))
-            if change.rows > len(run.results):
-                lost = f"it had {change.rows:,} rows, and now has {len(run.results):,}"
-                notes.append(Doubt("fewer_rows", lost))
-            former_texts |= writing.delete_run(connection, existing.id)
+    """In one transaction. `name` is the run's, unless the files turn out to be a stored run's."""
+    parts = _as_asked(in_order(parts), request)
+    source = short_path(Path(parts[0].path))
+    with project.database.writing(sum(part.rows for part in parts)) as connection:
+        if not request.name:
+            name, parts = _recognise(connection, parts, _origin_of(connection, parts, request) or name)
+        outcome, notes = Ingested(name, "stored", source), list[Doubt]()
+        if old := stored_runs.run_named(connection, name):
+            change = Change(connection, old, parts, bool(request.name), request.append, request.replace)
+            if request.replace and len(change.scope) == len(change.stored) and not request.shard:
+                change = with_fields(change, new=as_edit_of(connection, old, parts))
+            if not _must_write(change, request, project.config.suite):
+                _confirm(connection, old, _new_locations(change), request)
+                return Ingested(name, "unchanged", source), []
+            outcome.outcome = "extended" if change.only_adds else "replaced"
+            had = _rows_of(connection, old)
+            takes_labels = request.names_one_run or not change.has_same_content
+            run = change.carry_out(request.labels if takes_labels else Labels(), progress)
+            if had > (has := _rows_of(connection, run)):
+                notes.append(Doubt("fewer_rows", f"it had {had:,} rows, and now has {has:,}"))
         else:
-            run.info.suite = run.info.suite or project.config.suite or run.info.default_suite
-            labels.put_on_new(run.info)
-            run.info.subset = request.subset
+            new = join(parts, name)
+            new.info.suite = new.info.suite or project.config.suite or new.info.default_suite
+            request.labels.put_on_new(new.info)
             if request.names_its_files:
-                _date_after_earlier_files(connection, run.info)
-        writing.write_run(connection, run, tags=[*labels.tags, *tags], progress=progress)
-        texts.remove_unused(connection, former_texts)
-    request.written.add(run.info.name)
+                _date_after_earlier_files(connection, new.info)
+            run = writing.write_run(connection, new, tags=request.labels.tags, progress=progress)
+        totals = stored_totals(connection, [run.id])[run.id]
+    request.written.add(name)
     outcome.suite, outcome.score = run.info.suite, run.info.score_name if run.has_scores else None
-    outcome.models, outcome.rows = len({row.model for row in run.results}), len(run.results)
+    outcome.models, outcome.rows = len(totals), sum(each.rows for each in totals.values())
     return outcome, notes + run.info.notes
 
 
@@ -97,6 +91,34 @@ def confirm_unchanged(
                     _confirm(connection, run, [], request)
 
 
+def _as_asked(parts: list[Part], request: Request) -> list[Part]:
+    for part in parts:
+        part.info.shard, part.info.is_retry = request.shard, request.append
+    return parts if request.append or any(part.key for part in parts) else with_retries_last(parts)
+
+
+def _origin_of(connection: Connection, parts: list[Part], request: Request) -> str | None:
+    """An export that is named with --replace is meant for the run that it came from."""
+    origin = exported_from(parts) if request.replace and request.names_one_run else None
+    return origin if origin and stored_runs.run_named(connection, origin) else None
+
+
+def _recognise(connection: Connection, parts: list[Part], name: str) -> tuple[str, list[Part]]:
+    """The run that the parts are for, and those of them that no other run has."""
+    runs = stored_runs.runs_that_may_hold(connection, parts)
+    found = [identity.run_of(part, runs) for part in parts]
+    name = next(filter(None, found), name)
+    return name, [
+        part
+        for part, own in zip(parts, found, strict=True)
+        if own in (None, name) or not identity.counterpart(part, runs[own or ""])
+    ]
+
+
+def _rows_of(connection: Connection, run: StoredRun) -> int:
+    return sum(each.rows for each in stored_totals(connection, [run.id])[run.id].values())
+
+
 def _date_after_earlier_files(connection: Connection, info: RunInfo) -> None:
     """After a copy or a checkout the files' times mean nothing, so undated files go in the order given."""
     if not info.dated_by_file or not (start := info.started_at):
@@ -107,35 +129,42 @@ def _date_after_earlier_files(connection: Connection, info: RunInfo) -> None:
         info.started_at = last + timedelta(microseconds=1)
 
 
-def _must_write(change: Replacement, request: Request, project_suite: str | None, *, is_retry: bool) -> bool:
+def _must_write(change: Change, request: Request, project_suite: str | None) -> bool:
     """False where the run is stored as it is. Raises where writing would overwrite without leave."""
-    identity = change.identity
     # One command must not overwrite what it has just stored.
-    was_just_stored = identity.run in request.written
-    may_overwrite = is_retry or (request.replace and (identity.keeps_others or not was_just_stored))
-    overwrites = identity.kind == "changed" or not request.read.were_used_for(change.old.info)
-    if not may_overwrite and not overwrites and identity.kind != "extends":
+    was_just_stored = change.old.info.name in request.written and len(change.scope) == len(change.stored)
+    may_overwrite = request.replace and not was_just_stored
+    overwrites = change.has_other_content or change.has_other_flags
+    if not overwrites and (not change.to_write or (change.has_same_content and not may_overwrite)):
         return False
-    problem = change.obstacle(request.labels.suite, project_suite, by_name=bool(request.name))
+    problem = change.obstacle(request.labels, project_suite)
     if problem or (overwrites and not may_overwrite):
-        source = short_path(Path(change.new.sources[0].path))
+        source = short_path(Path(change.new[0].path))
         raise InputError(f"{source}: {problem or change.conflict(was_just_stored)}")
     return True
 
 
-def _new_locations(run: Run, identity: Identity) -> list[SourceRecord]:
-    """A copy elsewhere does not take the original's place."""
+def _new_locations(change: Change) -> list[SourceRecord]:
+    numbers = {id(each): number for number, each in enumerate(change.stored, 1)}
     return [
-        old._replace(path=new.path, signature=new.signature)
-        for new, old in zip(run.sources, identity.counterparts, strict=True)
-        if old and (new.signature != old.signature if new.path == old.path else not os.path.exists(old.path))
+        SourceRecord(new.path, "", "", new.signature, "", change.old.id, "", numbers[id(old)])
+        for new, old in zip(change.new, change.counterparts, strict=True)
+        if old and new.has_content_of(old) and _has_moved(new, old)
     ]
+
+
+def _has_moved(new: Part, old: Part) -> bool:
+    """A copy elsewhere does not take the original's place, unless the run is waiting to be read again."""
+    if new.path == old.path:
+        return new.signature != old.signature
+    return not os.path.exists(old.path) or old.info.reader_version < new.info.reader_version
 
 
 def _confirm(connection: Connection, run: StoredRun, moved: list[SourceRecord], request: Request) -> None:
     if request.names_one_run:
         info = replace(run.info)
-        request.labels.put_on_stored(info, overwrite=bool(request.name))
+        is_whole = not request.shard and not request.append
+        request.labels.put_on_stored(info, overwrite=bool(request.name) and is_whole)
         if info != run.info:
             writing.relabel(connection, run.id, info)
         writing.add_tags(connection, run.id, request.labels.tags)

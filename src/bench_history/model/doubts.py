@@ -54,7 +54,9 @@ EFFECTS: dict[str, Effect] = {
         "--allow-missing accepts that",
     ),
     LOST_SCORES: _tried(
-        "rows have no score", f"with lost ones {_WORST}", f"run them again, or --allow {LOST_SCORES}"
+        "rows have no score",
+        f"with lost ones {_WORST}",
+        f"run them again and `bench ingest --append` them, or --allow {LOST_SCORES}",
     ),
     UNREAD_STATUS: _tried(
         "a status is an unknown word, or blank where others say pass",
@@ -159,6 +161,7 @@ EFFECTS: dict[str, Effect] = {
     "no_items": _note("a file has totals, but no rows for items", _ALL_COUNT),
     "no_trials": _note("each item's epochs are one row", _ALL_COUNT),
     "files_overlap": _note("scenarios in several of a run's files count as trials", _ALL_COUNT),
+    "errors_retried": _note("later rows took the place of errors", "no failure is ever superseded"),
     "keys_split": _note("a key in several categories is several scenarios", _ALL_COUNT),
     "totals_row": _note("a last row that may be a total counts as a scenario", _ALL_COUNT),
     "rescaled": _note("a scorecard was read as 0-100", _ALL_COUNT),
@@ -173,10 +176,10 @@ EFFECTS: dict[str, Effect] = {
     "no_categories": _note("there are no categories to rank within", _NO_GATE),
     "models_unranked": _note("a model scored too little to be ranked", _NO_GATE),
     "baseline_actions_unavailable": _note("an ARC-AGI card lacks baseline actions", _NO_GATE),
-    "direction_lost": _note("an export cannot say that lower is better", _NO_GATE),
-    "replace_advised": _note(
-        "a run would gain from being read again", f"a diff says `{READER_CHANGED}` where it matters"
+    "read_again": _note(
+        "`ingest` read stored runs again with a newer reader", "they now compare with new ones"
     ),
+    "runs_removed": _note("`ingest` passed over the files of removed runs", "no command sees those runs"),
     "labels_kept": _note("stored runs kept their own labels", "a commit without a run is `not_the_checkout`"),
     "fewer_rows": _note("a run was replaced by a smaller one", "what it lacks is tried as missing"),
 }

@@ -4,6 +4,7 @@ Only the standard library is imported here, so that `bench --help` stays instant
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
@@ -158,10 +159,27 @@ class IngestOptions(ShowOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given = {"--name": self.name, "--suite": self.suite, "--commit": self.commit, "--branch": self.branch}
-        for flag, value in (*given.items(), *(("--tag", tag) for tag in self.tags)):
-            if value is not None and not value.strip():
+        given = flags_of(IngestOptions, self)
+        labels = ((flag, given[flag]) for flag in ("--name", "--suite", "--commit", "--branch", "--date"))
+        for flag, value in (*labels, *(("--tag", tag) for tag in self.tags)):
+            if value is not None and not str(value).strip():
                 raise UsageError(f"{flag} is empty. Is a variable unset?")
+        if self.shard and self.append:
+            raise UsageError("--part and --append do not go together: a retry is appended to the whole run")
+        if (self.shard or self.append) and not self.name:
+            raise UsageError("--part and --append need --name, which says what run the rows belong to")
+        for flag in ("--part", "--append", "--commit", "--git", "--date") if self.git_history else ():
+            if given[flag]:
+                raise UsageError(f"--git-history takes each run from its commit, so it cannot go with {flag}")
+
+    @property
+    def shard(self) -> tuple[int, int] | None:
+        if self.part is None:
+            return None
+        found = re.fullmatch(r"\s*(\d{1,5})\s*/\s*(\d{1,5})\s*", str(self.part))
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise UsageError(f"--part {self.part}: write it as I/N, as in 3/8, and count from 1")
+        return int(found[1]), int(found[2])
 
 
 @dataclass(kw_only=True)

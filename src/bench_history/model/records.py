@@ -112,6 +112,7 @@ class RunInfo(Struct, kw_only=True):
     has_verdicts: bool = True  # false when no row could have failed
     verdicts_inferred: bool = False  # true when they rest on every score being 0 or 1
     dated_by_file: bool = False  # true when `started_at` is only the modification time
+    is_date_given: bool = False  # by --date, which outranks the files
     is_export: bool = False  # true for a copy that `bench export` wrote
     texts: list[str] = field(default_factory=list)  # which of the four any row has
     texts_left_out: bool = False  # by keep_text or by a prune
@@ -124,6 +125,12 @@ class RunInfo(Struct, kw_only=True):
     is_last_resort: bool = False
     variant: tuple[str, str] = ("", "")  # what a log's task and model were suffixed with, within its run
     reader_version: int = 1
+    # The next five are a part's own.
+    shard: tuple[int, int] | None = None  # which one, of how many
+    is_retry: bool = False  # its rows supersede the errors of the parts before it
+    superseded: int = 0  # how many errors they did supersede
+    repeated: int = 0  # and how many are further trials of those parts' scenarios
+    largest_scores: dict[str, float] = field(default_factory=dict)  # by task, to notice mixed scales
     # For each aspect, the reader version before which these same files were read differently.
     mended_in: dict[Aspect, int] = field(default_factory=dict)
 
@@ -139,36 +146,50 @@ class RunInfo(Struct, kw_only=True):
         return DEFAULT_SUITE if self.format in (NATIVE_FORMAT, "table") else self.format
 
 
-class Source(Struct, kw_only=True):
-    """A file that a run was read from, counted together with the files that belong to it."""
+class Part(Struct):
+    """What one file, with the files that belong to it, gives a run. It is only added or replaced whole."""
 
-    path: str
-    content_hash: str
-    signature: str  # sizes and times: while it is the same, the hash need not be taken again
-    rows: int
-    info: RunInfo  # what this file alone says, under the name that it would have by itself
-    part: str | None = None  # set where later files with the same run ID join the run
+    info: RunInfo  # what it says by itself, under the name that it would have alone
+    results: list[Result]  # empty where a stored part's rows were not loaded
+    key: str | None = None  # set for a log, which other logs with its run ID join
+    texts: Mapping[int, str] = field(default_factory=dict)  # by `text_id`
+    mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
+    # A reader leaves the rest to `read_part`.
+    path: str = ""
+    format: str = ""  # of the file. An edited export has one format, and says that its rows are of another
+    content_hash: str = ""
+    signature: str = ""  # sizes and times: while it is the same, the hash need not be taken again
+    rows: int = 0
     former_hash: str | None = None  # the hash that schema 0002 gave these files, where it differs
 
-    former_name: str | None = None  # the run ID that an earlier release gave it, where that differs
+    @property
+    def has_scores(self) -> bool:
+        return all(note.code != "no_scores" for note in self.info.notes)
 
-    def has_hash(self, stored: str) -> bool:
-        return stored in (self.content_hash, self.former_hash)
+    def has_content_of(self, stored: "Part") -> bool:
+        return stored.content_hash in (self.content_hash, self.former_hash)
+
+
+class Run(Struct):
+    info: RunInfo
+    parts: list[Part]
+
+    @property
+    def content_hash(self) -> str:
+        return combined_hash(sorted(part.content_hash for part in self.parts))
 
 
 class SourceRecord(NamedTuple):
-    """A stored file, without what it says about the run."""
+    """A stored part's file. That of a removed run has no run."""
 
-    run_id: int
-    run: str
-    number: int
     path: str
     name: str
-    part: str | None
     content_hash: str
     signature: str
     format: str
-    run_status: str
+    run_id: int = 0
+    run: str = ""
+    number: int = 0
 
 
 class Conventions(Struct, frozen=True, kw_only=True):
@@ -187,39 +208,6 @@ class Conventions(Struct, frozen=True, kw_only=True):
         "scenario",
     )
     setting_warnings: dict[str, tuple[str, str]] = field(default_factory=dict)  # key to code and noun
-
-
-class Run(Struct):
-    """A run's rows, in the order of its sources and of the rows within each."""
-
-    info: RunInfo
-    results: list[Result]
-    sources: list[Source] = field(default_factory=list)
-    part: str | None = None  # how a reader hands over `Source.part`
-    former_name: str | None = None  # and `Source.former_name`
-    texts: Mapping[int, str] = field(default_factory=dict)  # by `text_id`
-    mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
-
-    @property
-    def content_hash(self) -> str:
-        return combined_hash(sorted(source.content_hash for source in self.sources))
-
-    @property
-    def has_scores(self) -> bool:
-        return any(row.score is not None and row.status != "skipped" for row in self.results)
-
-    def parts(self) -> list["Run"]:
-        """The run that each source would be by itself."""
-        parts, start = [], 0
-        for source in self.sources:
-            parts.append(
-                Run(source.info, self.results[start : start + source.rows], [source], texts=self.texts)
-            )
-            start += source.rows
-        return parts
-
-
-Part = Run
 
 
 class Measurement(Struct):

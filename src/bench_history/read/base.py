@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from bench_history.model.errors import InputError, listed
 from bench_history.model.measures import USAGE
 from bench_history.model.options import ReadFlags
-from bench_history.model.records import Conventions, Part, Result, RunInfo, VerdictFrom
+from bench_history.model.records import Conventions, Part, Result, RunInfo, Status, VerdictFrom
 from bench_history.read.files import InputFile
 
 UNKNOWN_MODEL = "unknown"
@@ -43,6 +43,11 @@ class ReadOptions(ReadFlags):
     def were_used_for(self, info: RunInfo) -> bool:
         """Whether the run was read with the flags that are given now, if any are."""
         return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
+
+    def as_for(self, stored: Part) -> "ReadOptions":
+        """To read a stored part's file again. Its own flags outrank those that are given now."""
+        own = {ROW_FLAGS[flag]: value for flag, value in stored.info.read_with.items()}
+        return replace(self, from_format=stored.format, **own)
 
     def is_lower_better(self, score_name: str, default: bool = False) -> bool:
         choices = (self.lower_is_better, self.directions.get(score_name), default or score_name in USAGE)
@@ -107,11 +112,15 @@ def give_verdicts(
     if not recorded and all(row.score in (0, 1, None) for row in pending):
         info.verdicts_inferred |= threshold is None
         threshold, origin = 0.5, VerdictFrom.RIGHT_OR_WRONG.value
-    sign = -1 if info.lower_is_better else 1
     for row in pending:
-        wrong = threshold is not None and row.score is not None and sign * row.score < sign * threshold
-        row.status, row.verdict_from = "fail" if wrong else "pass", origin
+        row.status, row.verdict_from = verdict_of(row.score, threshold, info.lower_is_better), origin
     return recorded or threshold is not None
+
+
+def verdict_of(score: float | None, threshold: float | None, lower_is_better: bool) -> Status:
+    if score is None or threshold is None:
+        return "pass"
+    return "fail" if (score > threshold if lower_is_better else score < threshold) else "pass"
 
 
 def mark_missing_scores(results: list[Result], info: RunInfo) -> None:

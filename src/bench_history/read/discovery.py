@@ -23,6 +23,7 @@ _SIDE_HOMES = [home for folders in _FOLDERS for home in folders.side_homes]
 _INSTALLED_CODE = ("node_modules", "site-packages", "__pycache__")
 MOST_DEPTH = 20
 HOMES = [home for folders in _FOLDERS for home in folders.homes]
+HOME_NAMES = {home.rpartition("/")[2] for home in HOMES}
 DEFAULT_OUTPUTS = [folders.default_output for folders in _FOLDERS if folders.default_output]
 
 _HIDDEN_HOMES = {home.partition("/")[0] for home in HOMES if home.startswith(".")}

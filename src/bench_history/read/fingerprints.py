@@ -1,7 +1,7 @@
 """Tell whether a run's files have changed, without reading them as a run."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench_history.model.errors import InputError
@@ -50,9 +50,11 @@ def is_untouched(path: Path, record: SourceRecord) -> bool:
         return False
 
 
-def has_same_bytes(path: Path, record: SourceRecord) -> bool:
+def has_same_bytes(
+    path: Path, record: SourceRecord, hash_of: Callable[[Sequence[Path]], str] = content_hash
+) -> bool:
     try:
         candidates = dict.fromkeys(map(tuple, (files_of(path, record.format), former_files_of(path))))
-        return any(content_hash(files) == record.content_hash for files in candidates)
+        return any(hash_of(files) == record.content_hash for files in candidates)
     except (OSError, InputError):
         return False

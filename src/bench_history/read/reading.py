@@ -1,6 +1,5 @@
-"""Read one source as a run, whatever its format."""
+"""Read one file as a part of a run, whatever its format."""
 
-import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ import msgspec
 
 from bench_history.model.doubts import UNEXPLAINED, Doubt
 from bench_history.model.errors import InputError, NotResultsError, SideFileError, UsageError, listed
-from bench_history.model.records import Part, RunInfo, Source, storable_name, to_json
+from bench_history.model.records import Part, RunInfo, storable_name, to_json
 from bench_history.read import discovery, fingerprints, spooling
 from bench_history.read.base import Format, ReadOptions
 from bench_history.read.files import InputFile, Progress, stem_of
@@ -24,7 +23,7 @@ from bench_history.read.times import time_in_name
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
 
-def read_run(path: Path, options: ReadOptions, progress: Progress | None = None) -> Part:
+def read_part(path: Path, options: ReadOptions, progress: Progress | None = None) -> Part:
     try:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
@@ -44,7 +43,7 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         )
         if after != (before, signature):
             raise file.error("changed while it was being read. Is the run still being written?")
-        modified = _modified(path)
+        modified = modified_at(path)
     except RecursionError as error:
         raise InputError(f"{path}: is nested too deeply") from error
     except OSError as error:
@@ -69,6 +68,8 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
         or time_in_name(path.name)
         or _time_of_run_folder(path)
     )
+    if committed := spooling.commit_of(path):
+        info.started_at, info.commit = info.started_at or committed.date, info.commit or committed.sha
     if not info.started_at:
         info.started_at, info.dated_by_file = modified, True
     info.read_with, info.reader_version = options.flags(), format.version
@@ -86,22 +87,14 @@ def read_run(path: Path, options: ReadOptions, progress: Progress | None = None)
             Doubt("headline_differs", n.message) if n.code == UNEXPLAINED else n for n in info.notes
         ]
     _note_gaps(run)
+    info.largest_scores = _largest_scores(run)
     _note_unused_map(run, format, options)
     # Through JSON, so that a run read now equals the same run read back from the store.
     run.info = msgspec.json.decode(to_json(info), type=RunInfo)
     if not options.keep_text:
         drop_texts(run, options.default_columns)
-    source = Source(
-        path=os.path.abspath(path),
-        content_hash=content_hash,
-        signature=signature,
-        rows=len(run.results),
-        info=msgspec.structs.replace(run.info),
-        part=run.part,
-        former_hash=former_hash,
-        former_name=run.former_name and storable_name(run.former_name),
-    )
-    run.sources = [source]
+    run.path, run.format, run.rows = spooling.recorded(path), format.name, len(run.results)
+    run.content_hash, run.former_hash, run.signature = content_hash, former_hash, signature
     return run
 
 
@@ -111,7 +104,7 @@ def guess_start(path: Path) -> datetime:
         recorded = next(filter(None, (format.folders.start_beside(path) for format in FORMATS)), None)
     except (InputError, OSError):
         recorded = None
-    return recorded or time_in_name(discovery.run_location(path).name) or _modified(path)
+    return recorded or time_in_name(discovery.run_location(path).name) or modified_at(path)
 
 
 def format_named(name: str) -> Format:
@@ -155,13 +148,21 @@ def _recognise(file: InputFile, options: ReadOptions) -> Format:
 
 
 def _note_gaps(run: Part) -> None:
-    if not run.has_scores:
+    if all(row.score is None or row.status == "skipped" for row in run.results):
         run.info.notes.append(
             Doubt("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
         )
     if skipped := Counter(row.status for row in run.results)["skipped"]:
         message = f"{skipped:,} of {len(run.results):,} rows were skipped, and are in no average"
         run.info.notes.append(Doubt("skipped_rows", message))
+
+
+def _largest_scores(run: Part) -> dict[str, float]:
+    tasks, largest = run.info.task_scores, dict[str, float]()
+    for row in run.results if tasks else ():
+        if row.score is not None and (task := row.category if len(tasks) > 1 else min(tasks)):
+            largest[task] = max(largest.get(task, 0), abs(row.score))
+    return largest
 
 
 def _note_unused_map(run: Part, format: Format, options: ReadOptions) -> None:
@@ -184,7 +185,7 @@ def _time_of_run_folder(path: Path) -> datetime | None:
     return time_in_name(folder) if folder.startswith("run") else None
 
 
-def _modified(path: Path) -> datetime:
+def modified_at(path: Path) -> datetime:
     nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
     return datetime.fromtimestamp(nearest.stat().st_mtime, UTC)
 

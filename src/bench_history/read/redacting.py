@@ -27,20 +27,15 @@ def redact_run(run: Part) -> None:
     if names := model_names({row.model for row in rows}):
         for row in rows:
             row.model = names.get(row.model, row.model)
-    name = run.info.name
+    run.key = run.key and redact_key(run.key)
     redact_info(run.info)
-    if run.info.name != name:
-        run.former_name = run.former_name or name
     if changed and _NOTE not in run.info.notes:
         run.info.notes.append(_NOTE)
 
 
-def redact_stored_run(run: Part) -> None:
-    """It has more than a run that was just read: its sources' descriptions, and texts with IDs."""
+def redact_stored_part(run: Part) -> None:
+    """Unlike one that was just read, it has texts with IDs."""
     redact_run(run)
-    for source in run.sources:
-        redact_info(source.info)
-        source.part = source.part and redact_key(source.part)
     changed = {id: clean for id, text in run.texts.items() if (clean := redact_text(text)) != text}
     ids: dict[int | None, int] = {id: text_id(text) for id, text in changed.items()}
     run.texts = {ids.get(id, id): changed.get(id, text) for id, text in run.texts.items()}
@@ -55,6 +50,7 @@ def redact_info(info: RunInfo) -> None:
     info.status = redact_text(info.status)
     info.datasets = list(map(redact_key, info.datasets))
     info.task_scores = {redact_text(task): redact_key(name) for task, name in info.task_scores.items()}
+    info.largest_scores = {redact_text(task): score for task, score in info.largest_scores.items()}
     info.lower_is_better_metrics = list(map(redact_key, info.lower_is_better_metrics))
     info.variant = (redact_text(info.variant[0]), redact_text(info.variant[1]))
     info.config = redact_settings(info.config)

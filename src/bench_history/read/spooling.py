@@ -1,14 +1,16 @@
-"""Results that come without a file, on standard input or from Python, wait in a temporary one."""
+"""Results that come without a file, on standard input, from Python or from git, wait in a temporary one."""
 
 import json
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from shutil import copyfileobj
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from bench_history.model.errors import UsageError
@@ -17,6 +19,14 @@ from bench_history.read.containers import plain_value
 STANDARD_INPUT = "-"
 _PREFIX = "bench-input-"
 _copies: WeakKeyDictionary[Any, Path] = WeakKeyDictionary()
+
+
+class Committed(NamedTuple):
+    sha: str
+    date: datetime
+
+
+_commits: dict[Path, Committed] = {}
 
 
 def path_for(given: str | Path) -> Path:
@@ -58,12 +68,34 @@ def rows_as_file(rows: Any) -> Iterator[Path]:
         yield path
 
 
+def folder_for(commit: Committed, name: str) -> Path:
+    """Stands for the repository's top folder, called `name`, at that commit."""
+    folder = Path(tempfile.mkdtemp(dir=_folder().name)) / name
+    _commits[folder] = commit
+    return folder
+
+
+def commit_of(path: Path) -> Committed | None:
+    return _commits[top] if (top := _top_of(path)) else None
+
+
 def is_spooled(path: Path) -> bool:
     return path.parent.name.startswith(_PREFIX)
 
 
 def shown(path: Path) -> str:
+    if top := _top_of(path):
+        return f"{_commits[top].sha[:7]}:{path.relative_to(top).as_posix()}"
     return str(path) if not is_spooled(path) else STANDARD_INPUT if path.name == "stdin" else "the rows"
+
+
+def recorded(path: Path) -> str:
+    """Where the history says that the file is."""
+    return shown(path) if _top_of(path) else os.path.abspath(path)
+
+
+def _top_of(path: Path) -> Path | None:
+    return next((each for each in (path, *path.parents) if each in _commits), None) if _commits else None
 
 
 @cache

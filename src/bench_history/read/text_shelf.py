@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from threading import Lock
-from typing import IO, Any
+from typing import IO
 from weakref import WeakValueDictionary, finalize
 
 from bench_history.model.errors import BenchError
@@ -74,7 +74,3 @@ class TextShelf(Mapping[int, str]):
 
     def __len__(self) -> int:
         return len(self._places)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """An open file cannot be pickled."""
-        return dict, (dict(self),)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bench_history.model.hashing import hashed
-from bench_history.model.records import Part, Result, RunInfo, Texts, storable_name, to_json
+from bench_history.model.records import Part, Result, Run, RunInfo, Texts, storable_name, to_json
 from bench_history.read.formats import BY_NAME
 from bench_history.read.quotes import LEFT_OUT, holds_text, is_explanation, without_quotes
 from bench_history.read.tables import cells
@@ -31,10 +31,7 @@ Keeps = Callable[[str, Any], bool]
 
 def drop_texts(run: Part, default_columns: Mapping[str, str]) -> None:
     """Numbers, names and labels stay. `default_columns` are those under [map] in bench.toml."""
-    mapped = {**default_columns, **run.info.read_with.get("--map", {})}
-    fields = _TEXT_FIELDS | {
-        normal(column): kind for name, column in mapped.items() if (kind := role_named(name)) in Texts._fields
-    }
+    fields = _text_fields(run.info, default_columns)
     format = BY_NAME[run.info.format]
     private: set[str] = set()
     for row in run.results:
@@ -62,7 +59,20 @@ def drop_texts(run: Part, default_columns: Mapping[str, str]) -> None:
         )
         row.text_ids = None
     run.texts, run.info = {}, _info(run.info, fields)
-    run.sources = [replace(each, info=_info(each.info, fields)) for each in run.sources]
+
+
+def drop_stored_texts(run: Run, default_columns: Mapping[str, str]) -> None:
+    for part in run.parts:
+        drop_texts(part, default_columns)
+    run.info = _info(run.info, _text_fields(run.info, default_columns))
+    run.info.has_hashed_keys = any(part.info.has_hashed_keys for part in run.parts)
+
+
+def _text_fields(info: RunInfo, default_columns: Mapping[str, str]) -> dict[str, str]:
+    mapped = {**default_columns, **info.read_with.get("--map", {})}
+    return _TEXT_FIELDS | {
+        normal(column): kind for name, column in mapped.items() if (kind := role_named(name)) in Texts._fields
+    }
 
 
 def _texts_of(row: Result, texts: Mapping[int, str], fields: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -46,7 +46,7 @@ class Addresses:
 
     @cached_property
     def _on_disk(self) -> list[Entry]:
-        return self._catalog.entries_in(self._catalog.new_folders())
+        return self._catalog.disk.entries()
 
     @cached_property
     def _shared_names(self) -> set[str]:

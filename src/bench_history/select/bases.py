@@ -164,7 +164,7 @@ def _before(catalog: Catalog, new: Entry, models: Set[str]) -> Resolved | NoBase
     found = []
     for branch in branches:
         # Looking for a branch that no run has would read the whole history.
-        if not catalog.new_folders() and not any(catalog.stored(suite=new.info.suite, branch=branch)):
+        if not catalog.disk.new_folders() and not any(catalog.stored(suite=new.info.suite, branch=branch)):
             continue
         labelled = replace(new, info=replace(new.info, branch=branch))
         line, again = tee(each for each in runs_before(catalog, labelled) if each.is_usable)

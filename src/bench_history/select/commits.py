@@ -39,7 +39,7 @@ def at_or_before(
     choose: Callable[[list[Entry]], Entry | None] = clean_first,
 ) -> AtMergeBase | None:
     """The run at the commit, else at its nearest ancestor that has one. `choose` picks among its runs."""
-    on_disk = [each for each in catalog.entries_in(catalog.new_folders()) if suite in (None, each.info.suite)]
+    on_disk = [each for each in catalog.disk.entries() if suite in (None, each.info.suite)]
     stored = stored_runs.distinct_labels(catalog.connection, "commit") if catalog.connection else []
     measured = CommitIndex([*stored, *filter(None, (each.info.commit for each in on_disk))])
     for commit in filter(measured.find, catalog.checkout.ancestry(merge_base)):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bench_history.model.doubts import ASSUMED_ORDER, Doubt
 from bench_history.model.errors import listed
-from bench_history.model.records import COMPLETED, Conventions, RunInfo, storable
+from bench_history.model.records import COMPLETED, Conventions, Part, RunInfo, storable
 from bench_history.model.redaction.text import redact_key
 from bench_history.read import discovery, spooling
 from bench_history.read.formats import BY_NAME
@@ -33,7 +33,8 @@ class Entry(Struct, frozen=True):
     stored: StoredRun | None = None
     problem: str | None = None  # why it cannot be read
     content_hash: str | None = None
-    rows_by_model: dict[str, int] | None = None  # for a run that is not stored
+    cached: StoredRun | None = None  # where it is not stored
+    parts: Sequence[Part] = ()  # of a cached run, without their rows
     is_ordered_by_name: bool = False  # its file's time does not tell it from a neighbour
     left_out: tuple[str, ...] = ()  # files beside it that could have been read as a last resort
 
@@ -118,7 +119,7 @@ def has_same_path(one: Entry, other: Entry) -> bool:
 
 
 def short_path(path: Path) -> str:
-    if spooling.is_spooled(path):
+    if spooling.is_spooled(path) or spooling.commit_of(path):
         return spooling.shown(path)
     absolute, here = Path(os.path.abspath(path)), Path.cwd()
     return storable(str(absolute.relative_to(here) if absolute.is_relative_to(here) else absolute))

@@ -4,8 +4,9 @@ import os
 import subprocess
 from collections import deque
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from bench_history.model.errors import BenchError
@@ -135,6 +136,61 @@ class Checkout:
         advice += [_UNSHALLOW] * self.is_shallow
         raise GitError(". ".join([f"git does not know the revision {revision}", *advice]))
 
+    def knows(self, revision: str) -> bool:
+        return bool(
+            self._try("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        )
+
+    @cached_property
+    def top(self) -> Path:
+        return Path(os.path.realpath(os.fsdecode(self._run("rev-parse", "--show-toplevel")).rstrip("\n")))
+
+    def date_of(self, commit: str) -> datetime:
+        return datetime.fromtimestamp(
+            int(self._git("log", "-1", "--no-show-signature", "--format=%ct", commit)), UTC
+        )
+
+    def files_at(self, commit: str, path: PurePosixPath, *, nested: bool = True) -> list[PurePosixPath]:
+        """The regular files at a path from the top. Without `nested`, those directly in that folder."""
+        options = ("-z", "--full-tree", *["-r"] * nested)
+        where = [str(path) if nested else f"{path}/"] if path.parts else []
+        entries = os.fsdecode(self._run("--literal-pathspecs", "ls-tree", *options, commit, "--", *where))
+        paths = (
+            PurePosixPath(each.partition("\t")[2]) for each in entries.split("\0") if each.startswith("100")
+        )
+        return [each for each in paths if ".." not in each.parts and not each.is_absolute()]
+
+    def content_at(self, commit: str, path: str) -> bytes:
+        """As a checkout would write it, so that LFS and line endings are as in the working tree."""
+        return self._run("cat-file", "--filters", f"{commit}:{path}")
+
+    def changes_to(self, paths: Iterable[PurePosixPath]) -> list[tuple[str, list[PurePosixPath]]]:
+        """Oldest first, the branch's own commits with the files that each added or changed there."""
+        options = (
+            "--first-parent",
+            "-m",
+            "--root",
+            "--reverse",
+            "--no-renames",
+            "--diff-filter=d",
+            "--no-relative",
+        )
+        layout = ("--no-show-signature", "--no-follow", "--name-only", "-z", "--format=%x01%H")
+        log = os.fsdecode(
+            self._run(
+                "log",
+                *options,
+                *layout,
+                "--",
+                *(f":(top,literal){each}" if each.parts else ":/" for each in paths),
+            )
+        )
+        entries = (entry.split("\0") for entry in log.split("\x01")[1:])
+        return [
+            (commit, [PurePosixPath(each.lstrip("\n")) for each in files if each])
+            for commit, *files in entries
+        ]
+
     def merge_base(self, one: str, other: str) -> str:
         if found := self._try("merge-base", self.resolve(one), self.resolve(other)):
             return found.strip()
@@ -194,19 +250,20 @@ class Checkout:
             return None
 
     def _git(self, *arguments: str) -> str:
+        return self._run(*arguments).decode(errors="replace")
+
+    def _run(self, *arguments: str) -> bytes:
         try:
             done = subprocess.run(
                 ["git", *arguments],
                 cwd=self._root,
                 env=os.environ | {"LANGUAGE": "en"},  # `refusal` reads the message
                 capture_output=True,
-                encoding="utf-8",
-                errors="replace",
             )
         except (OSError, ValueError) as error:
             raise GitError(f"cannot run git: {error}") from error
         if done.returncode:
-            words = " ".join(done.stderr.removeprefix("fatal: ").split())
+            words = " ".join(done.stderr.decode(errors="replace").removeprefix("fatal: ").split())
             raise GitError(f"git failed in {self._root}: {words}")
         return done.stdout
 

@@ -1,71 +1,71 @@
-"""Which run a file is. `ingest` and every reading command go by this one decision."""
+"""Which run a file is. `ingest` and every reading command go by these decisions."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
-from bench_history.model.records import Source, SourceRecord
+from bench_history.model.records import COMPLETED, Part
+from bench_history.model.redaction.text import redact_key
+from bench_history.read.merging import is_same_log, progress_of
+from bench_history.store import runs as stored_runs
+from bench_history.store.database import Connection
 
-
-class Identity(NamedTuple):
-    # `moved` is the same content at another path, and `extends` adds a log to a stored run.
-    kind: Literal["new", "same", "moved", "changed", "extends"]
-    run: str
-    counterparts: Sequence[SourceRecord | None] = ()  # the stored file for each source
-    keeps_others: bool = False  # whether the run has other files, which these do not replace
-    # For `changed`: a later state of the run's own file, and not another file that has the same name.
-    is_own_file: bool = False
+StoredParts = Mapping[str, Sequence[Part]]  # by the run's name, the last stored last
 
 
-def identify(sources: Sequence[Source], records: Sequence[SourceRecord], name: str | None = None) -> Identity:
-    """`records` are stored files, the last ingested last. `name` is the one that the user gave, if any."""
-    first = sources[0]
-    stored_as = (_stored_as(each, records) for each in (sources if first.part else [first]))
-    record = None if name else next(filter(None, stored_as), None)
-    run = record.run if record else name or first.info.name
-    old = [each for each in records if each.run == run]
-    if not old:
-        return Identity("new", run)
-    counterparts: list[SourceRecord | None]
-    logs = {(each.name, each.part): each for each in old if each.part}
-    are_logs = all(new.part and any(_is_related(new, each) for each in logs.values()) for new in sources)
-    if are_logs:
-        counterparts = [
-            next((each for each in logs.values() if each.part == new.part and _is_related(new, each)), None)
-            for new in sources
-        ]
-    elif record and len(old) > 1 and len(sources) == 1:
-        counterparts = [record]
-    else:
-        counterparts = [
-            next((each for each in old if new.has_hash(each.content_hash)), None) for new in sources
-        ]
-    keeps_others = are_logs or bool(record and len(old) > 1)
-    pairs = [(new, each) for new, each in zip(sources, counterparts, strict=True) if each]
-    is_whole = keeps_others or len(pairs) == len(sources) == len(old)
-    if not is_whole or not all(new.has_hash(each.content_hash) for new, each in pairs):
-        is_own_file = are_logs or bool(record and record.path == first.path)
-        return Identity("changed", run, counterparts, keeps_others, is_own_file)
-    if len(pairs) < len(sources):
-        return Identity("extends", run, counterparts, keeps_others)
-    has_moved = any(new.path != each.path for new, each in pairs)
-    return Identity("moved" if has_moved else "same", run, counterparts, keeps_others)
+def run_of(part: Part, runs: StoredParts) -> str | None:
+    """The run that has this file or an earlier state of it, under whatever name. A log joins its siblings."""
+
+    def likeness(found: tuple[str, Part]) -> tuple[bool, ...]:
+        run, old = found
+        same_content, same_path = part.has_content_of(old), old.path == part.path
+        return (
+            same_content,
+            same_path if same_content else run == old.info.name,
+            same_path,
+            is_same_log(part, old),
+        )
+
+    related = [(run, old) for run in reversed([*runs]) for old in runs[run] if is_related(part, old)]
+    alike = [each for each in related if each[1].key == part.key and any(likeness(each))]
+    found = max(alike, key=likeness, default=related[0] if related and part.key else None)
+    return found[0] if found else None
 
 
-def _is_related(source: Source, record: SourceRecord) -> bool:
-    """By run ID; or the same log, as a retry is known by another ID once it has joined its run."""
-    is_same_log = source.part and source.part == record.part and source.has_hash(record.content_hash)
-    return bool(record.name in (source.info.name, source.former_name) or is_same_log)
+def is_related(part: Part, stored: Part) -> bool:
+    # A name that an earlier release stored may still have its secret.
+    return redact_key(stored.info.name) == part.info.name or is_same_log(part, stored)
 
 
-def _stored_as(source: Source, records: Sequence[SourceRecord]) -> SourceRecord | None:
-    """The stored file that this one is, or is a later state of, under whatever name its run was given."""
+def counterpart(part: Part, stored: Sequence[Part], *, by_path: bool = True) -> Part | None:
+    """The one of a run's parts that this is, or is another state of."""
+    same = (old for old in stored if part.has_content_of(old))
+    earlier = (
+        old
+        for old in stored
+        if is_same_log(part, old) or (by_path and not part.key and old.path == part.path)
+    )
+    return next(same, None) or next(earlier, None)
 
-    def likeness(record: SourceRecord) -> tuple[bool, bool, bool]:
-        same_content, same_path = source.has_hash(record.content_hash), record.path == source.path
-        return same_content, same_path if same_content else record.run == record.name, same_path
 
-    namesakes = [record for record in reversed(records) if _is_related(source, record)]
-    alike = [record for record in namesakes if record.part == source.part and any(likeness(record))]
-    # A further log joins the run that has the other logs of its run ID.
-    sibling = next(iter(namesakes), None) if source.part else None
-    return max(alike, key=likeness, default=sibling)
+def gives_way(log: Part, other: Part) -> bool:
+    """An unfinished log does, to its retry."""
+    is_other_file = log.path != other.path and is_same_log(log, other)
+    return is_other_file and log.info.status != COMPLETED and progress_of(other) > progress_of(log)
+
+
+def adds_nothing(part: Part, stored: Part) -> bool:
+    """It is the stored part, that part's failed first attempt, or its conversion."""
+    is_converted = PurePath(part.path).suffix != PurePath(stored.path).suffix and is_same_log(part, stored)
+    is_converted = is_converted and progress_of(part) == progress_of(stored)
+    return part.has_content_of(stored) or is_converted or gives_way(part, stored)
+
+
+def was_removed(connection: Connection, parts: Sequence[Part]) -> bool:
+    records = stored_runs.removed_records(connection, "name", {part.info.name for part in parts})
+    gone, names = {(each.name, each.content_hash) for each in records}, {each.name for each in records}
+    return all(
+        {(part.info.name, part.content_hash), (part.info.name, part.former_hash)} & gone
+        # A failed log that gave way to its retry was no part of the run, but goes with it.
+        or (part.key and part.info.status != COMPLETED and part.info.name in names)
+        for part in parts
+    )

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,15 +29,18 @@ from bench_history.read.base import ReadOptions
 from bench_history.read.reading import format_named
 from bench_history.read.tables.columns import mapping
 from bench_history.read.values import as_number
-from bench_history.select.catalog import Catalog, HistoryChangedError, Setting
+from bench_history.select.catalog import Catalog
+from bench_history.select.disk import HistoryChangedError, Setting
+from bench_history.select.files import Files
 from bench_history.select.git import Checkout
-from bench_history.select.parsed import ParsedFiles
 from bench_history.select.workspace import Workspace
+from bench_history.store.cache import Cache, CacheError
 from bench_history.store.database import Database
 from bench_history.store.opening import open_database
 from bench_history.store.runs import source_records
 
 DEFAULT_DB = "results/history.db"
+_CACHE_MB = 2000
 
 T = TypeVar("T")
 
@@ -111,22 +114,31 @@ class Project:
         """Do some work on the project's runs. If the history changes under it, it is done again."""
         self.spell_out(options)
         read = self.read_options(options)
-        with ExitStack() as for_files:
-            setting = Setting(
-                self.root,
-                Checkout(self.root),
-                self.config,
-                self.database,
-                replace(read, lower_is_better=None),
-                read.lower_is_better,
-                ParsedFiles(for_files),
-                getattr(options, "suite", None) or None,
-            )
-            # Parsed files are kept, so the next attempt need not leave its transaction.
+        megabytes = as_number(os.environ.get("BENCH_CACHE_MB") or _CACHE_MB)
+        if megabytes is None or megabytes < 0:
+            raise UsageError("BENCH_CACHE_MB must be a number of megabytes; 0 keeps no cache")
+        with suppress(CacheError):
+            return self._answer(options, read, work, Cache(int(megabytes * 1024**2)))
+        return self._answer(options, read, work, Cache(0))
+
+    def _answer(self, options: Options, read: ReadOptions, work: Callable[[Workspace], T], cache: Cache) -> T:
+        setting = Setting(
+            self.root,
+            Checkout(self.root),
+            self.config,
+            self.database,
+            replace(read, lower_is_better=None),
+            read.lower_is_better,
+            Files(self.root, cache),
+            getattr(options, "suite", None) or None,
+        )
+        with closing(cache):
+            # Files that were read stay so, and the next attempt need not leave its transaction.
             while True:
                 with (
                     suppress(HistoryChangedError),
                     self.database.reading() as connection,
+                    cache.blamed(),
                     ExitStack() as stack,
                 ):
                     catalog = Catalog(setting, connection)
@@ -153,7 +165,7 @@ class Project:
 
 def _files_behind(catalog: Catalog) -> Iterable[Path]:
     for entry in catalog.used.values():
-        for path in [each.path for each in catalog.records_of(entry)] or entry.paths:
+        for path in [each.path for each in catalog.disk.records_of(entry)] or entry.paths:
             # `write_files` guards a marker, and lets an export write the same bytes again.
             files = fingerprints.files_of(Path(path), entry.info.format)
             yield from (file for file in files if not discovery.is_marker(file))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
@@ -11,11 +12,12 @@ from bench_history.model.doubts import Doubt
 from bench_history.model.errors import BenchError, InputError, counted, listed, short_suite
 from bench_history.model.records import COMPLETED
 from bench_history.read import discovery, spooling
-from bench_history.select import git
+from bench_history.select import committed, git
 from bench_history.select.catalog import Catalog
 from bench_history.select.commits import at_or_before, clean_first
 from bench_history.select.entries import Entry, about_order, entry_for, in_order, short_path
 from bench_history.select.folders import missing_folders
+from bench_history.select.identity import was_removed
 from bench_history.select.lines import in_commit_order
 from bench_history.store import runs as stored_runs
 
@@ -95,16 +97,20 @@ def _resolve_one(catalog: Catalog, reference: str, suite: str | None, *, is_judg
     if selector := _SELECTOR.fullmatch(reference):
         return _by_label(catalog, selector[1], selector[2], suite, is_judged=is_judged)
     if _is_path(reference):
-        entry = catalog.at_path(spooling.path_for(reference))
-        message = (
-            f"left out {listed(entry.left_out, 5)}; `bench ingest FILE... "
-            "--name NAME` makes one run of several files"
-        )
-        return Resolved(entry, (Doubt("files_left_out", message),) if entry.left_out else ())
+        return _at_path(catalog, spooling.path_for(reference))
+    is_stored = catalog.connection and stored_runs.run_named(catalog.connection, reference)
+    if not is_stored and committed.is_at_revision(catalog.checkout, reference):
+        return _at_path(catalog, committed.file_at(catalog.checkout, reference))
     entry = _by_name(catalog, reference)
     if entry.problem:
         raise InputError(entry.problem)
     return Resolved(entry)
+
+
+def _at_path(catalog: Catalog, path: Path) -> Resolved:
+    entry = catalog.disk.at_path(path)
+    message = f"left out {listed(entry.left_out, 5)}; `bench ingest FILE... --name N` makes one run of files"
+    return Resolved(entry, (Doubt("files_left_out", message),) if entry.left_out else ())
 
 
 def _by_recency(
@@ -252,10 +258,10 @@ def _by_name(catalog: Catalog, typed: str) -> Entry:
         for run in stored_runs.runs_starting_with(connection, each)
     ]
     # A folder with all_results.json is named after itself, so it need not be read to be ruled out.
-    candidates += catalog.entries_in(
+    candidates += catalog.disk.entries_in(
         [
             folder
-            for folder in catalog.new_folders()
+            for folder in catalog.disk.new_folders()
             if not discovery.is_named_after_itself(folder) or os.path.basename(folder).startswith(spellings)
         ]
     )
@@ -278,9 +284,12 @@ def _by_name(catalog: Catalog, typed: str) -> Entry:
 
 def _by_folder(catalog: Catalog, typed: str) -> Entry:
     """A folder whose run was stored under another name still answers to its own."""
-    folders = [f for f in catalog.folders() if os.path.basename(f) in (typed, f"run_{typed}")]
+    folders = [f for f in catalog.disk.folders() if os.path.basename(f) in (typed, f"run_{typed}")]
     if len(folders) == 1:
-        return catalog.at_path(Path(folders[0]))
+        entry = catalog.disk.at_path(Path(folders[0]))
+        if entry.stored or not catalog.connection or not was_removed(catalog.connection, entry.parts):
+            return entry
+        raise BenchError(f"{typed} was removed. `bench ingest {shlex.quote(entry.location)}` stores it again")
     available = _candidates(islice(catalog.newest_first(side_homes=True), _MOST_CANDIDATES + 1))
     advice = (
         f"The newest runs are {available}"
@@ -308,7 +317,7 @@ def _candidates(entries: Iterable[Entry]) -> str:
 
 
 def check_source(catalog: Catalog, resolved: Resolved, on_disk: set[str]) -> Resolved:
-    path = catalog.changed_source(resolved.entry)
+    path = catalog.disk.changed_source(resolved.entry)
     # Comparing a stored run with what its file holds now is deliberate.
     if not path or path in on_disk:
         return resolved

@@ -5,24 +5,19 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec.structs import replace
-
 from bench_history.model.measures import USAGE
-from bench_history.model.records import Run
 from bench_history.read.formats import BY_NAME
 from bench_history.read.tables import other_columns
 from bench_history.read.tables.columns import normal
 from bench_history.select.catalog import Catalog
 from bench_history.select.entries import Entry
 from bench_history.select.keys import KeyMap
-from bench_history.store import descriptions
+from bench_history.store import copying, descriptions
 from bench_history.store.database import Connection
-from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
 from bench_history.store.scores import SubScore, has_values, sub_scores_of
 from bench_history.store.sqlite import scratch_database
 from bench_history.store.texts import load_texts
-from bench_history.store.writing import write_run
 
 if TYPE_CHECKING:
     from bench_history.select.kept_scores import KeptScores
@@ -43,24 +38,20 @@ class Workspace:
         self.catalog = catalog
         self._stack = stack
         self._placed: dict[tuple[object, ...], Placed] = {}
-        self._copies = 0
         self.memo: dict[tuple[object, ...], bytes] = {}  # for work that several answers share
 
     def place(self, entries: Sequence[Entry], metric: str | None = None) -> list[Placed]:
-        """A stored run stays where it is, unless it must be read again or `metric` is one of its columns."""
-        connection = self.catalog.connection
-        stored = [entry.stored.id for entry in entries if entry.stored and entry.identity not in self._placed]
-        sub_scores = sub_scores_of(connection, stored) if connection else {}
+        """A run stays where it is, unless it must be read again or `metric` is one of its columns."""
+        catalog, homes = self.catalog, dict[tuple[object, ...], tuple[Connection, StoredRun]]()
         for entry in entries:
-            self.catalog.used[entry.identity] = entry
-            if entry.identity in self._placed:
-                continue
-            if not entry.stored or not connection:
-                self._placed[entry.identity] = self._copy(replace(self.catalog.load(entry), info=entry.info))
-            elif run := self.catalog.read_again(entry):
-                self._placed[entry.identity] = self._copy(run)
-            else:
-                self._placed[entry.identity] = Placed(connection, entry.stored, sub_scores[entry.stored.id])
+            catalog.used[entry.identity] = entry
+            if entry.identity not in self._placed:
+                again = catalog.disk.read_again(entry)
+                homes[entry.identity] = (catalog.cache.connection, again) if again else catalog.home(entry)
+        for connection in {each for each, _ in homes.values()}:
+            runs = {key: run for key, (own, run) in homes.items() if own is connection}
+            sub_scores = sub_scores_of(connection, [run.id for run in runs.values()])
+            self._placed |= {key: Placed(connection, run, sub_scores[run.id]) for key, run in runs.items()}
         return [self._with_column(entry, metric) for entry in entries]
 
     def spelling_of(self, metric: str, entries: Sequence[Entry]) -> str:
@@ -83,14 +74,10 @@ class Workspace:
         return list(map(self._in_scratch, runs, key_maps))
 
     def texts(self, entries: Sequence[Entry], ids: Iterable[int | None]) -> dict[int, str]:
-        """By ID, from the store or from the entries' files."""
-        wanted = {id for id in ids if id is not None}
-        found = load_texts(self.catalog.connection, wanted) if self.catalog.connection else {}
-        for entry in entries:
-            if wanted <= found.keys():
-                break
-            run = self.catalog.read_again(entry) if entry.stored else self.catalog.load(entry)
-            found |= {id: run.texts[id] for id in wanted.intersection(run.texts)} if run else {}
+        """By ID."""
+        wanted, found = {id for id in ids if id is not None}, dict[int, str]()
+        for connection in {each.connection for each in self.place(entries)}:
+            found |= load_texts(connection, wanted - found.keys())
         return found
 
     @cached_property
@@ -113,39 +100,30 @@ class Workspace:
         if not metric or metric in placed.sub_scores or metric in USAGE:
             return placed
         if key not in self._placed and other_columns.has_numbers(self._first_rows(entry), metric):
-            run = self.catalog.read_again(entry) or self.catalog.load(entry)
-            values, unit = other_columns.read_column([row.fields for row in run.results], metric)
-            rows = [
-                row if value is None else replace(row, metrics=row.metrics | {metric: value})
-                for row, value in zip(run.results, values, strict=True)
-            ]
-            self._placed[key] = self._copy(Run(placed.run.info, rows, run.sources))._replace(column_unit=unit)
+            rows = copying.source_rows(placed.connection, placed.run.id)
+            values, unit = other_columns.read_column([row[3] for row in rows], metric)
+            copy = copying.copy_scores(placed.connection, placed.run, self._scratch, {})
+            filled = [(*row[:3], value) for row, value in zip(rows, values, strict=True) if value is not None]
+            copying.add_sub_score(self._scratch, copy, metric, filled)
+            self._placed[key] = Placed(
+                self._scratch, copy, sub_scores_of(self._scratch, [copy.id])[copy.id], unit
+            )
         return self._placed.setdefault(key, placed)
 
     def _first_rows(self, entry: Entry) -> list[str]:
         if not BY_NAME[entry.info.format].keeps_whole_rows:
             return []
-        if entry.stored and self.catalog.connection:
-            return descriptions.first_source_rows(self.catalog.connection, entry.stored.id, _ROWS_SAMPLED)
-        return [row.fields for row in self.catalog.load(entry).results[:_ROWS_SAMPLED]]
+        connection, run, *_ = self._placed[entry.identity]
+        return descriptions.first_source_rows(connection, run.id, _ROWS_SAMPLED)
 
     def _in_scratch(self, placed: Placed, key_map: KeyMap) -> Placed:
         if placed.connection is self._scratch and not key_map:
             return placed
         key = (placed.connection, placed.run.id, frozenset(key_map.items()))
         if key not in self._placed:
-            run = load_run(placed.connection, placed.run, scores_only=True)
-            for row in run.results:
-                row.scenario = key_map.get(row.scenario, row.scenario)
-            self._placed[key] = self._copy(run)._replace(column_unit=placed.column_unit)
+            copy = copying.copy_scores(placed.connection, placed.run, self._scratch, key_map)
+            self._placed[key] = placed._replace(connection=self._scratch, run=copy)
         return self._placed[key]
-
-    def _copy(self, run: Run) -> Placed:
-        # Two runs on disk may have one name, and the table allows it once.
-        self._copies += 1
-        numbered = Run(replace(run.info, name=str(self._copies)), run.results, run.sources)
-        copy = replace(write_run(self._scratch, numbered, scores_only=True), info=run.info)
-        return Placed(self._scratch, copy, sub_scores_of(self._scratch, [copy.id])[copy.id])
 
     @cached_property
     def _scratch(self) -> Connection:

@@ -162,12 +162,6 @@ def pruned(report: PruneReport) -> list[Block]:
         lines.append(
             f"Kept as {reason}: {listed(name for name, own in report.kept.items() if own == reason)}."
         )
-    if report.still_on_disk:
-        lines.append(
-            f"The project's folders still hold the files of {listed(report.still_on_disk, 3)}. "
-            "Move or delete "
-            "them, or those runs are still seen, and the next `bench ingest` stores them again."
-        )
     return [Bullets(lines)]
 
 

@@ -35,10 +35,13 @@ def _missing_rows(connection: Connection, run_id: int) -> str | None:
     expected = connection.scalar(
         select(func.sum(schema.sources.c.row_count)).where(schema.sources.c.run_id == run_id)
     )
-    for table in (schema.results, schema.source_rows):
-        found = connection.scalar(select(func.count()).select_from(table).where(table.c.run_id == run_id))
-        if found != (expected or 0):
-            return f"{found} rows in {table.name}, and its files had {expected}"
+    results, source_rows, superseded = (
+        connection.scalar(select(func.count()).select_from(table).where(table.c.run_id == run_id)) or 0
+        for table in (schema.results, schema.source_rows, schema.superseded_rows)
+    )
+    for name, found in (("results", results), ("source_rows", source_rows)):
+        if found + superseded != (expected or 0):
+            return f"{found} rows in {name}, and its files had {(expected or 0) - superseded}"
     return None
 
 

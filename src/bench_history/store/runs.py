@@ -6,14 +6,15 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Connection, Row, and_, func, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, literal, or_, select, tuple_
 
-from bench_history.model.records import RunInfo, Source, SourceRecord
+from bench_history.model.records import Part, RunInfo, SourceRecord
 from bench_history.model.redaction.text import redact_key
 from bench_history.store import schema
 from bench_history.store.bulk import batches
 
 _runs, _sources = schema.runs.c, schema.sources.c
+_FILE_FIELDS = SourceRecord._fields[:5]
 
 
 class StoredRun(Struct):
@@ -106,18 +107,21 @@ def tags_of(connection: Connection, run_ids: Iterable[int]) -> dict[int, list[st
     return tags
 
 
-def sources_of(connection: Connection, run_id: int) -> list[Source]:
+def parts_of(connection: Connection, run_id: int) -> list[Part]:
+    """Without their rows."""
     rows = connection.execute(
         select(schema.sources).where(_sources.run_id == run_id).order_by(_sources.number)
     )
     return [
-        Source(
+        Part(
+            msgspec.json.decode(row.info, type=RunInfo),
+            [],
+            row.part,
             path=row.path,
+            format=row.format,
             content_hash=row.content_hash,
             signature=row.signature,
             rows=row.row_count,
-            info=msgspec.json.decode(row.info, type=RunInfo),
-            part=row.part,
         )
         for row in rows
     ]
@@ -125,35 +129,58 @@ def sources_of(connection: Connection, run_id: int) -> list[Source]:
 
 def source_records(connection: Connection, column: str, values: Iterable[Any]) -> list[SourceRecord]:
     """The stored files with one of these paths, names, parts or run IDs; the last ingested comes last."""
-    fields = [_sources[name] for name in SourceRecord._fields[2:-1]] + [_runs.status]
-    query = select(_sources.run_id, _runs.name, *fields).join(schema.runs).order_by(_runs.ingested_at)
+    query = _records().order_by(_runs.ingested_at, _sources.number)
     batched = (query.where(_sources[column].in_(batch)) for batch in batches(values))
     return [SourceRecord(*row) for each in batched for row in connection.execute(each)]
 
 
-def records_for(connection: Connection, sources: Sequence[Source], name: str | None) -> list[SourceRecord]:
-    """Every file of the stored runs that these sources could be or join, under their own names or `name`."""
-    names = {name for source in sources for name in (source.info.name, source.former_name) if name}
-    ids = {record.run_id for record in source_records(connection, "name", names)}
-    parts = {source.part for source in sources if source.part}
-    ids |= {record.run_id for record in source_records(connection, "part", parts)}
-    for batch in batches([name] if name else names):
-        ids.update(connection.scalars(select(_runs.id).where(_runs.name.in_(batch))))
-    return source_records(connection, "run_id", ids)
+def removed_records(connection: Connection, column: str, values: Iterable[str]) -> list[SourceRecord]:
+    """The removed runs' files with one of these paths or names."""
+    own = schema.removed_sources.c
+    query = select(*(own[name] for name in _FILE_FIELDS))
+    batched = (query.where(own[column].in_(batch)) for batch in batches(values))
+    return [SourceRecord(*row) for each in batched for row in connection.execute(each)]
 
 
-def read_by_older(connection: Connection, versions: Mapping[str, int]) -> list[tuple[str, str]]:
-    """The run and path of each file whose format's reader now has a higher version."""
+def runs_that_may_hold(connection: Connection, parts: Sequence[Part]) -> dict[str, list[Part]]:
+    """By name, the parts of each run that has a file with one of these parts' names, keys or paths."""
+    wanted = {
+        "name": {part.info.name for part in parts},
+        "part": {part.key for part in parts if part.key},
+        "path": {part.path for part in parts},
+    }
+    # A file's name and path recur from run to run, so most are ruled out before they are decoded.
+    names, hashes = wanted["name"], {each for part in parts for each in (part.content_hash, part.former_hash)}
+    ids: dict[str, int] = {}
+    for column, values in wanted.items():
+        records = source_records(connection, column, values)
+        has_logs = column == "part" or (column == "name" and bool(wanted["part"]))
+        last_at = {each.path: each for each in records} if column == "path" else {}
+        for each in records:
+            if has_logs or each.content_hash in hashes or each.run in names or last_at.get(each.path) is each:
+                ids[each.run] = each.run_id
+    return {name: parts_of(connection, id) for name, id in sorted(ids.items(), key=lambda each: each[1])}
+
+
+def read_by_older(connection: Connection, versions: Mapping[str, int]) -> list[SourceRecord]:
+    """The files whose format's reader now has a higher version."""
     older = (and_(_sources.format == name, _sources.reader_version < now) for name, now in versions.items())
-    query = select(_runs.name, _sources.path).join(schema.sources).where(or_(*older))
-    return [(name, path) for name, path in connection.execute(query.order_by(_runs.name))]
+    # An edited export is of another format than its run, and holds what no reader would give again.
+    query = _records().where(or_(*older), _sources.format == _runs.format).order_by(_runs.id, _sources.number)
+    return [SourceRecord(*row) for row in connection.execute(query)]
 
 
 def state(connection: Connection) -> tuple[Any, ...]:
-    """Changes whenever a run is stored, replaced or removed."""
-    count = select(func.count()).select_from(schema.runs).scalar_subquery()
-    newest = select(count, _runs.id, _runs.ingested_at).order_by(_runs.id.desc()).limit(1)
-    return tuple(connection.execute(newest).first() or ())
+    """Changes whenever a run is stored, added to, replaced or removed."""
+    return tuple(
+        connection.execute(select(func.count(), func.max(_runs.id), func.max(_runs.ingested_at))).one()
+    )
+
+
+def is_empty(connection: Connection) -> bool:
+    return not any(
+        connection.scalar(select(table.c.id).limit(1)) for table in (schema.runs, schema.measurements)
+    )
 
 
 def labels(connection: Connection) -> tuple[Any, ...]:
@@ -169,6 +196,13 @@ def known_names(connection: Connection) -> set[str]:
 
 def known_paths(connection: Connection) -> set[str]:
     return set(connection.scalars(select(_sources.path)))
+
+
+def _records() -> Select[*tuple[Any, ...]]:
+    fields = (_sources[name] for name in _FILE_FIELDS)
+    return select(*fields, _sources.run_id, _runs.name, _sources.number).join_from(
+        schema.sources, schema.runs
+    )
 
 
 def _spelled(column: ColumnElement[Any], label: str) -> ColumnElement[bool]:

@@ -214,14 +214,14 @@ class SqliteDatabase(Database):
 
 @contextmanager
 def scratch_database() -> Iterator[Connection]:
-    """Where runs that are not stored go through the same SQL as those that are."""
+    """For copies: of runs in two databases that are to be paired, or whose keys are to change."""
     with _in_memory() as connection:
-        driver_connection(connection).executescript(_create_tables())
+        driver_connection(connection).executescript(create_tables())
         yield connection
 
 
 @cache
-def _create_tables() -> str:
+def create_tables() -> str:
     with _in_memory() as connection:
         metadata.create_all(connection, checkfirst=False)
         return ";".join(connection.exec_driver_sql("SELECT sql FROM sqlite_master WHERE sql > ''").scalars())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, Row, bindparam, func, insert, select
+from sqlalchemy import Connection, FromClause, Row, bindparam, delete, func, insert, select
 
 from bench_history.model.reports.figures import Totals
 from bench_history.store.bulk import batches
@@ -72,7 +72,8 @@ def totals_of(connection: Connection, side: Side) -> dict[str, Totals]:
 
 
 def store_totals(connection: Connection, run: StoredRun) -> None:
-    """A run never changes, so its totals are summed once, in the transaction that stores it."""
+    """In the transaction that stores the run, or adds to it."""
+    connection.execute(delete(run_models).where(run_models.c.run_id == run.id))
     rows = [
         {"run_id": run.id, "model_id": model_id}
         | {name: getattr(total, name) for name in total.__struct_fields__}

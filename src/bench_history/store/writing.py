@@ -1,41 +1,26 @@
 """Store, relabel and remove runs, inside the caller's transaction."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import chain, compress, count
-from operator import eq
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Connection, Table, bindparam, delete, insert, select, update
+from msgspec.structs import replace
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from bench_history.model.records import (
-    Result,
-    Run,
-    RunInfo,
-    Source,
-    SourceRecord,
-    storable,
-    storable_name,
-    to_json,
-)
+from bench_history.model.doubts import Doubt
+from bench_history.model.errors import counted
+from bench_history.model.records import Part, Run, RunInfo, SourceRecord, storable, storable_name, to_json
 from bench_history.model.redaction.text import redact_key, redact_text
 from bench_history.store import schema, texts
-from bench_history.store.bulk import batches, insert_rows
-from bench_history.store.runs import StoredRun
+from bench_history.store.appending import add_rows
+from bench_history.store.bulk import insert_rows
+from bench_history.store.runs import StoredRun, parts_of
 from bench_history.store.totals import store_totals
 
 _INFO_COLUMNS = ("name", "suite", "started_at", "status", "format", "branch", "score_name", "note")
 
-
-class _Ordered(NamedTuple):
-    """Parallel lists, which take far less memory than a tuple for each row."""
-
-    models: list[int]
-    scenarios: list[int]
-    trials: list[int]
-    positions: list[int]
-    results: list[Result]
+Progress = Callable[[float], None] | None
 
 
 def write_run(
@@ -43,40 +28,75 @@ def write_run(
     run: Run,
     *,
     tags: Iterable[str] = (),
-    progress: Callable[[float], None] | None = None,
+    progress: Progress = None,
     ingested_at: datetime | None = None,
-    scores_only: bool = False,
 ) -> StoredRun:
-    """`scores_only` is for a copy that is only compared: it gets no source rows, and only the texts' IDs."""
-    results = run.results
-    model_ids = _ids(connection, schema.models.c.name, {row.model for row in results})
-    scenario_ids = _ids(connection, schema.scenarios.c.key, {row.scenario for row in results})
-    ordered = _in_key_order(results, model_ids, scenario_ids)
-    has_trials = max(ordered.trials) > 1
+    empty = StoredRun(0, run.info, "", "", False, False, ingested_at or datetime.now(UTC))
+    empty.id = write_header(connection, empty)
+    add_tags(connection, empty.id, tags)
+    return add_parts(connection, empty, run, 0, progress=progress, ingested_at=empty.ingested_at)
+
+
+def add_parts(
+    connection: Connection,
+    stored: StoredRun,
+    run: Run,
+    present: int,
+    *,
+    progress: Progress = None,
+    ingested_at: datetime | None = None,
+) -> StoredRun:
+    """`run` is the stored one as it is to be. Its first `present` parts are there, and stay as they are."""
+    parts, has_trials = list(run.parts), stored.has_trials
+    for index, part in enumerate(parts[present:], present):
+        added = add_rows(connection, stored.id, part, sum(each.rows for each in parts[:index]), progress)
+        parts[index] = replace(
+            part, info=replace(part.info, repeated=added.repeated, superseded=added.superseded)
+        )
+        write_source(connection, stored.id, index + 1, parts[index])
+        _forget_removed(connection, part)
+        has_trials |= added.has_trials
     stored = StoredRun(
-        0,
-        run.info,
-        run.sources[0].path,
+        stored.id,
+        _with_overlaps(run.info, parts),
+        parts[0].path,
         run.content_hash,
-        run.has_scores,
+        any(part.has_scores for part in parts),
         has_trials,
         ingested_at or datetime.now(UTC),
     )
-    stored.id = _write_header(connection, stored, run.sources)
-    add_tags(connection, stored.id, tags)
-    insert_rows(connection, schema.run_scenarios, _scenario_rows(stored.id, results, scenario_ids))
-    tables = _result_tables(ordered, _write_metrics(connection, stored.id, run))
-    if scores_only:
-        del tables[schema.source_rows]
-    elif run.texts:
-        used = {id for row in results if row.text_ids for id in row.text_ids if id is not None}
-        texts.add_texts(connection, used, run.texts)
-    for done, (table, rows) in enumerate(tables.items(), 1):
-        insert_rows(connection, table, rows, run_id=stored.id)
-        if progress:
-            progress(done / len(tables))
+    connection.execute(update(schema.runs).where(schema.runs.c.id == stored.id), _header_values(stored))
     store_totals(connection, stored)
     return stored
+
+
+def write_header(connection: Connection, run: StoredRun, **others: object) -> int:
+    inserted = connection.execute(insert(schema.runs), _header_values(run) | others).inserted_primary_key
+    assert inserted
+    return int(inserted[0])
+
+
+def remember_removed(connection: Connection, parts: Sequence[Part]) -> None:
+    """So that their files do not bring them back."""
+    rows = {
+        (redact_key(part.info.name), part.content_hash): (
+            storable(redact_key(part.path)),
+            part.signature,
+            part.format,
+        )
+        for part in parts
+    }
+    for part in parts:
+        _forget_removed(connection, part)
+    insert_rows(connection, schema.removed_sources, [(*key, *rest) for key, rest in rows.items()])
+
+
+def remove_run(connection: Connection, run: StoredRun) -> set[int]:
+    """For good. Returns what `delete_run` does."""
+    parts = parts_of(connection, run.id)
+    as_its_logs = [replace(each, info=replace(each.info, name=run.info.name)) for each in parts if each.key]
+    remember_removed(connection, [*parts, *as_its_logs])
+    return delete_run(connection, run.id)
 
 
 def delete_run(connection: Connection, run_id: int) -> set[int]:
@@ -141,144 +161,36 @@ def _info_values(info: RunInfo) -> dict[str, Any]:
     }
 
 
-def _write_header(connection: Connection, run: StoredRun, sources: list[Source]) -> int:
-    values = _info_values(run.info) | {
+def _header_values(run: StoredRun) -> dict[str, Any]:
+    return _info_values(run.info) | {
         "source": redact_key(run.source),
         "content_hash": run.content_hash,
         "has_scores": int(run.has_scores),
         "has_trials": int(run.has_trials),
         "ingested_at": run.ingested_at,
     }
-    inserted = connection.execute(insert(schema.runs), values).inserted_primary_key
-    assert inserted
-    run_id = int(inserted[0])
-    rows = [
-        (
-            run_id,
-            number,
-            storable(redact_key(s.path)),
-            s.info.name,
-            _storable(s.part and redact_key(s.part)),
-            s.content_hash,
-            s.signature,
-            s.rows,
-            to_json(s.info),
-            s.info.format,
-            s.info.reader_version,
+
+
+def write_source(connection: Connection, run_id: int, number: int, part: Part) -> None:
+    path, key, info = storable(redact_key(part.path)), part.key and storable(part.key), part.info
+    row = (path, info.name, key, part.content_hash, part.signature, part.rows, to_json(info), part.format)
+    insert_rows(connection, schema.sources, [(run_id, number, *row, info.reader_version)])
+
+
+def _forget_removed(connection: Connection, part: Part) -> None:
+    own = schema.removed_sources.c
+    is_own = (own.name == redact_key(part.info.name)) & (own.content_hash == part.content_hash)
+    connection.execute(delete(schema.removed_sources).where(is_own))
+
+
+def _with_overlaps(info: RunInfo, parts: Sequence[Part]) -> RunInfo:
+    """Only the store sees which rows of a part meet those of another."""
+    notes = {}
+    if count := sum(part.info.repeated for part in parts):
+        notes["files_overlap"] = (
+            f"{counted(count, 'row')} of its files are further trials of another's scenarios"
         )
-        for number, s in enumerate(sources, 1)
-    ]
-    insert_rows(connection, schema.sources, rows)
-    return run_id
-
-
-def _ids(connection: Connection, column: Column[Any], names: set[str]) -> dict[str, int]:
-    """Each name's row in `models` or `scenarios`, added if it is new."""
-    stored_as = {name: storable_name(name) for name in names}
-    query = select(column, column.table.c.id).where(column.in_(bindparam("names", expanding=True)))
-
-    def look_up(wanted: list[str]) -> dict[str, int]:
-        return {
-            name: id
-            for batch in batches(wanted)
-            for name, id in connection.execute(query, {"names": batch}).all()
-        }
-
-    wanted = sorted(set(stored_as.values()))
-    ids = look_up(wanted)
-    new = [name for name in wanted if name not in ids]
-    insert_rows(connection, column.table, ((name,) for name in new), columns=[column.name])
-    ids |= look_up(new)
-    return {name: ids[stored] for name, stored in stored_as.items()}
-
-
-def _in_key_order(results: list[Result], model_ids: dict[str, int], scenario_ids: dict[str, int]) -> _Ordered:
-    """In key order, every insert appends to its table."""
-    stride = max(scenario_ids.values()) + 1
-    keys = [model_ids[row.model] * stride + scenario_ids[row.scenario] for row in results]
-    positions = sorted(range(len(keys)), key=keys.__getitem__)
-    keys.sort()
-    trials = [1] * len(keys)
-    for index in compress(count(1), map(eq, keys, keys[1:])):
-        trials[index] = trials[index - 1] + 1
-    rows = [results[position] for position in positions]
-    return _Ordered(
-        [model_ids[row.model] for row in rows],
-        [scenario_ids[row.scenario] for row in rows],
-        trials,
-        positions,
-        rows,
-    )
-
-
-def _scenario_rows(run_id: int, results: list[Result], ids: dict[str, int]) -> list[tuple[Any, ...]]:
-    """Where a run's rows describe one scenario differently, the first that says something is kept."""
-    described: dict[int, list[str | None]] = {}
-    for key, *labels in dict.fromkeys(
-        (r.scenario, r.title, r.category, r.content_hash, r.cluster) for r in results
-    ):
-        known = described.get(ids[key], labels)
-        described[ids[key]] = [old or new for old, new in zip(known, labels, strict=True)]
-    return [(run_id, id, *map(_storable, labels)) for id, labels in sorted(described.items())]
-
-
-def _storable(text: str | None) -> str | None:
-    return text and storable(text)
-
-
-def _write_metrics(connection: Connection, run_id: int, run: Run) -> dict[str, int]:
-    # Numbered as the rows list them, sub-scores come in key order, which is the fastest to insert.
-    names = dict.fromkeys(chain.from_iterable(row.metrics for row in run.results))
-    numbers = {name: number for number, name in enumerate(names, 1)}
-    lower = run.info.lower_is_better_metrics
-    rows = [(run_id, number, storable(name), int(name in lower)) for name, number in numbers.items()]
-    insert_rows(connection, schema.metrics, rows)
-    return numbers
-
-
-def _result_tables(
-    ordered: _Ordered, metric_numbers: dict[str, int]
-) -> dict[Table, Iterator[tuple[Any, ...]]]:
-    def each() -> Iterator[tuple[int, int, int, int, Result]]:
-        return zip(*ordered, strict=True)
-
-    return {
-        schema.results: (
-            (model, scenario, trial, None, "skipped", 0, row.cost, row.duration, row.tokens, 0, 0)
-            if row.status == "skipped"
-            else (
-                model,
-                scenario,
-                trial,
-                row.score,
-                row.status,
-                1 if row.hard_fail or row.status != "pass" else 0,
-                row.cost,
-                row.duration,
-                row.tokens,
-                row.verdict_from,
-                1 if row.cut_off else 0,
-            )
-            for model, scenario, trial, _, row in each()
-        ),
-        schema.sub_scores: (
-            (model, scenario, trial, metric_numbers[name], value)
-            for model, scenario, trial, _, row in each()
-            if row.status != "skipped"
-            for name, value in row.metrics.items()
-        ),
-        schema.failure_reasons: (
-            (model, scenario, trial, number, storable(reason))
-            for model, scenario, trial, _, row in each()
-            if row.reasons
-            for number, reason in enumerate(row.reasons, 1)
-        ),
-        schema.result_texts: (
-            (model, scenario, trial, *row.text_ids)
-            for model, scenario, trial, _, row in each()
-            if row.text_ids
-        ),
-        schema.source_rows: (
-            (model, scenario, trial, position, row.fields) for model, scenario, trial, position, row in each()
-        ),
-    }
+    if count := sum(part.info.superseded for part in parts):
+        notes["errors_retried"] = f"rows of a later file took the place of {counted(count, 'error')}"
+    others = [each for each in info.notes if each.code not in notes]
+    return replace(info, notes=[*others, *(Doubt(*each) for each in notes.items())])

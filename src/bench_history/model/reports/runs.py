@@ -57,7 +57,6 @@ class Ingested(Struct):
     run: str
     outcome: Literal["stored", "replaced", "extended", "unchanged"]
     source: str
-    # Null for a run that was already stored, whose files are not read again.
     suite: str | None = None
     score: str | None = None
     models: int | None = None
@@ -83,7 +82,6 @@ class PruneReport(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     runs: list[str]  # those that are removed, or that lose their texts
     kept: dict[str, str]  # those that the rule would take, each with why it stays
-    still_on_disk: list[str]  # those that the next ingest would bring back
     texts_only: bool
     done: bool = False
     freed_bytes: int | None = None

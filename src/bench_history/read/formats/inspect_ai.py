@@ -86,9 +86,8 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     for row, sample, whole in zip(results, log.samples, details, strict=False):
         texts, row.cut_off = _texts(sample, whole or Details(), score or "")
         row.raw_texts = shelve(texts, shelf) if options.keep_text else texts
-    run = Part(info, results, part=f"{task} by {model} ({as_name(spec.task_id)})", texts=shelf)
-    if joint := _shard_set(file.path) or as_name(spec.eval_set_id):
-        run.former_name, info.name = info.name, joint
+    run = Part(info, results, key=f"{task} by {model} ({as_name(spec.task_id)})", texts=shelf)
+    info.name = _shard_set(file.path) or as_name(spec.eval_set_id) or info.name
     label_from_metadata(run, [sample.metadata for sample in log.samples], options, has_one_task=True)
     return run
 
