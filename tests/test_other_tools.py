@@ -119,6 +119,28 @@ def test_junit_nested_suites_skips_and_a_test_written_twice(bench):
     assert bench.query("SELECT metric, value FROM metric_rows") == [("f1", 0.25)]
 
 
+def test_junit_text_properties(bench):
+    def properties(**values):
+        each = (f'<property name="{name}" value="{value}"/>' for name, value in values.items())
+        return f"<properties>{''.join(each)}</properties>"
+
+    said = properties(model="m", input="2+2?", expected=4, output=5, category="sums", language="de", f1=0.5)
+    xml = f"""<testsuites>
+        <testsuite><testcase name="a">{said}</testcase><testcase name="b"><failure/></testcase></testsuite>
+        <testsuite>{properties(model="m")}<testcase name="c"/></testsuite></testsuites>"""
+    bench("ingest", write("junit.xml", xml))
+    found = bench.query("SELECT model, scenario, category, fields FROM result_rows ORDER BY 2")
+    assert [row[:3] for row in found] == [("m", "a", "sums"), ("m", "b", None), ("m", "c", None)]
+    assert json.loads(found[0][3])["language"] == "de"
+    assert bench.query("SELECT input, expected, output FROM text_rows WHERE input > ''") == [
+        ("2+2?", "4", "5")
+    ]
+    assert bench.query("SELECT metric FROM metric_rows") == [("f1",)]
+    write("bench.toml", "keep_text = false")
+    bench("ingest", write("other.xml", xml.replace("language", "answer")), "--name", "textless")
+    assert not bench.query("SELECT 1 FROM result_rows WHERE run = 'textless' AND fields LIKE '%answer%'")
+
+
 def test_every_real_sample_gives_its_tools_figure_and_changes(bench, samples):
     for case in json.loads((samples / "more-tools/cases.json").read_text()):
         folder = samples / "more-tools" / case["case"]

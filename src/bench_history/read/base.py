@@ -1,7 +1,7 @@
 """What a format's module provides, and what it is given."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -130,6 +130,12 @@ def mark_missing_scores(results: list[Result], info: RunInfo) -> None:
         info.mended_in.setdefault("verdicts", 2)
         for row in blank:
             row.status, row.reasons = "error", row.reasons or ("no score",)
+
+
+def only_model(named: Iterable[str | None]) -> str:
+    """For rows that name no model, as when a test fails before it says which: the only one, if there is."""
+    models = set(filter(None, named))
+    return models.pop() if len(models) == 1 else UNKNOWN_MODEL
 
 
 def unknown_score(file: InputFile, wanted: str, available: set[str]) -> InputError:

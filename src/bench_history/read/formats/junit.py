@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
 from bench_history.model.records import Part, Result, RunInfo, Status, Texts, to_json
-from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
+from bench_history.read.base import Format, ReadOptions, only_model
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
 from bench_history.read.secrets import reason
+from bench_history.read.tables.columns import normal
 from bench_history.read.times import parse_time
 from bench_history.read.values import as_count, as_name, as_number, numbers_in
 
-_SCORE = "pass rate"
+PASS_RATE = "pass rate"
+# Properties that are never sub-scores, even where an answer is a number.
+_WORDS = ("model", "category", *Texts._fields)
 _OUTCOMES: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skipped"}
 
 
@@ -26,8 +29,8 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     root = _parse(file)
     results: list[Result] = []
     suites: list[str | None] = []
-    for path, case in _cases(root, ()):
-        row = _result(file, case, options.model_name or UNKNOWN_MODEL)
+    for path, model, case in _cases(root, (), None):
+        row = _result(file, case, model)
         # pytest writes a test twice if it fails and then errors in teardown.
         if (
             results
@@ -38,15 +41,18 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         else:
             results.append(row)
             suites.append(path)
+    unnamed = options.model_name or only_model(row.model for row in results)
+    for row in results:
+        row.model = row.model or unnamed
     keep_apart(results, suites, "{1}::{0}".format)
     times = (parse_time(suite.get("timestamp")) for suite in root.iter() if suite.tag.startswith("testsuite"))
     info = RunInfo(
         format="junit",
-        score_name=_SCORE,
+        score_name=PASS_RATE,
         started_at=min(filter(None, times), default=None),
         is_last_resort=True,
     )
-    if options.score not in (None, _SCORE):
+    if options.score not in (None, PASS_RATE):
         choose_score(file, results, {name for row in results for name in row.metrics}, options, info)
     return Part(info, results)
 
@@ -63,15 +69,26 @@ def _parse(file: InputFile) -> Element:
     return root
 
 
-def _cases(element: Element, path: tuple[str, ...]) -> Iterator[tuple[str, Element]]:
-    """Each with the names of the suites around it."""
+def _cases(
+    element: Element, path: tuple[str, ...], model: str | None
+) -> Iterator[tuple[str, str | None, Element]]:
+    """Each with the names of the suites around it, and the model that it or the nearest of them names."""
+    # One verdict on several models belongs to none of them alone.
+    named = {as_name(value) for name, value in _properties(element) if normal(name) == "model"}
+    model = "+".join(sorted(filter(None, named))) or model
     if element.tag == "testcase":
-        yield "::".join(path) or "top level", element
+        yield "::".join(path) or "top level", model, element
     for child in element if element.tag.startswith("testsuite") else ():
-        yield from _cases(child, (*path, element.get("name", "")) if element.tag == "testsuite" else path)
+        within = (*path, element.get("name", "")) if element.tag == "testsuite" else path
+        yield from _cases(child, within, model)
 
 
-def _result(file: InputFile, case: Element, model: str) -> Result:
+def _properties(element: Element) -> Iterator[tuple[str, str | None]]:
+    for each in element.iterfind("properties/property"):
+        yield each.get("name", ""), each.get("value", each.text)
+
+
+def _result(file: InputFile, case: Element, model: str | None) -> Result:
     group, name = as_name(case.get("classname")), as_name(case.get("name"))
     if not name and not group:
         raise file.error("a testcase has no name")
@@ -79,20 +96,24 @@ def _result(file: InputFile, case: Element, model: str) -> Result:
     status = "pass" if outcome is None else _OUTCOMES[outcome.tag]
     details = None if outcome is None else outcome.text
     message = None if outcome is None else outcome.get("message") or details or outcome.tag
-    properties = {each.get("name", ""): each.get("value") for each in case.iterfind("properties/property")}
+    words = {normal(name): value for name, value in _properties(case) if normal(name) in _WORDS}
+    properties = {name: value for name, value in _properties(case) if normal(name) not in _WORDS}
+    texts = Texts(*map(words.get, Texts._fields))
+    if status in ("fail", "error") and not texts.explanation:
+        texts = texts._replace(explanation=details or message)
     return Result(
-        model,
+        model or "",
         "::".join(filter(None, (group, name))),
         None if status == "skipped" else float(status == "pass"),
         status,
-        category=group,
+        category=as_name(words.get("category")) or group,
         cost=as_number(properties.get("cost")),
         duration=as_number(case.get("time")),
         tokens=as_count(properties.get("tokens")),
         metrics=numbers_in(properties),
         reasons=reason(message and message.strip().partition("\n")[0]),
-        fields=to_json({"classname": group, "name": name}),
-        raw_texts=Texts(explanation=details or message) if status in ("fail", "error") else None,
+        fields=to_json(properties | {"classname": group, "name": name}),
+        raw_texts=texts,
     )
 
 
@@ -100,4 +121,13 @@ def _is_own_report(file: InputFile) -> bool:
     return bool(re.match(r'<\?xml[^>]*>\s*<testsuites name="bench (diff|check) ', file.text[:200]))
 
 
-FORMAT = Format("junit", "JUnit XML", recognises, read, named_by_content=True, is_side_file=_is_own_report)
+FORMAT = Format(
+    "junit",
+    "JUnit XML",
+    recognises,
+    read,
+    version=2,
+    texts_since=2,
+    named_by_content=True,
+    is_side_file=_is_own_report,
+)
