@@ -51,7 +51,7 @@ def about_both(comparison: "Comparison") -> Iterator[Doubt]:
     yield from comparability.about_direction(comparison.measure)
     yield from _about_models(comparison)
     if not all(entry.conventions.has_levels for entry in runs.entries):
-        yield from comparability.about_metrics(*runs.sub_scores)
+        yield from _about_metrics(comparison)
     yield from comparability.about_content(runs.changed_content, runs.entries[1].conventions)
     yield from comparability.about_runs(
         runs.infos[0], runs.infos[1], labels, on_the_score=comparison.measure.kind == "score"
@@ -150,6 +150,15 @@ def _about_scenarios(comparison: "Comparison") -> Iterator[Doubt]:
         )
     elif thinned := sum(len(each.get(MISSING_SCENARIOS, ())) for each in comparison.gaps.values()):
         yield Doubt(MISSING_SCENARIOS, f"{counted(thinned, 'scenario')} had fewer trials than the others")
+
+
+def _about_metrics(comparison: "Comparison") -> Iterator[Doubt]:
+    """A table's column of numbers stands for the other run's sub-score of that name."""
+    runs = comparison.runs
+    base, new = map(set, runs.sub_scores)
+    if base != new:
+        only_one = (base | new) - (set(runs.measures_of(0)) & set(runs.measures_of(1)))
+        yield from comparability.about_metrics(base & only_one, new & only_one)
 
 
 def _about_models(comparison: "Comparison") -> Iterator[Doubt]:

@@ -73,6 +73,10 @@ class RunSet:
         self.sub_scores = [list(each.sub_scores) for each in self._placed]
         self.measure: Measure = like.measure if like else self._resolve(metric, min_delta)
 
+    def measures_of(self, index: int) -> list[str]:
+        """All that --metric could take of one run."""
+        return self._workspace.measures_in([self.entries[index]])
+
     def narrow(self, scenarios: Sequence[str], categories: Sequence[str]) -> None:
         """Keep only the scenarios that match these globs. Call it before anything is asked of the set."""
         if scenarios or categories:
