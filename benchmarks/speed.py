@@ -29,6 +29,19 @@ print(duckdb.execute('''
 ''', sys.argv[1:]).fetchall())
 """
 
+RECORD = """
+import random, sys, time
+from bench_history import History
+random.seed(0)
+words = "the a refund order days within policy please your we can cannot return item late after".split()
+texts = [[" ".join(random.choices(words, k=k)) for k in (40, 100)] for _ in range(int(sys.argv[1]))]
+start = time.perf_counter()
+with History().record("r", model="m") as run:
+    for n, (question, answer) in enumerate(texts):
+        run.add(f"q{n}", random.random(), input=question, output=answer, cost=0.002, f1=0.5, language="de")
+print(time.perf_counter() - start)
+"""
+
 
 def start_up(work):
     project, _ = history(work, 22, 15, 50)
@@ -149,6 +162,17 @@ def long_history(work):
     race("`ingest` over 1,000 stored folders, against over one", *again, 3, 11)
 
 
+def recording(work):
+    """Storing the run, along the way and at the end, is counted in."""
+    rows = 20_000
+    for settings in ("", "keep_text = false"):
+        project = Path(tempfile.mkdtemp(dir=work))
+        (project / "bench.toml").write_text(settings)
+        each = float(subprocess.check_output([sys.executable, "-c", RECORD, str(rows)], cwd=project)) / rows
+        name = f"`record`, one of {rows:,} rows with 800 characters of text{settings and f', `{settings}`'}"
+        print_row(name, f"{each * 1000:.2f} ms | 1 ms", each * 1000, 1)
+
+
 def pages(work):
     project, _ = history(work, 365, 10, 500)
     diff, trend = (
@@ -249,6 +273,7 @@ def main():
             backup,
             explaining,
             long_history,
+            recording,
             pages,
             growth,
         )

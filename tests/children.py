@@ -59,3 +59,12 @@ def read_while_writing(db, rows_in_a_run, barrier, done):
 def replace_in_turn(db, paths, times):
     for number in range(times):
         History(db).ingest(paths[number % 2], name="new", replace=True)
+
+
+def record_until_killed(db, folder, state_home, scores):
+    os.chdir(folder)
+    os.environ["XDG_STATE_HOME"] = state_home
+    with History(db).record("r", model="m") as run:
+        for scenario, score in scores.items():
+            run.add(scenario, score, error="429" if score is None else None)
+        os.kill(os.getpid(), signal.SIGKILL)

@@ -69,6 +69,7 @@ class Bench:
 def project(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.delenv("BENCH_DB", raising=False)
     monkeypatch.delenv("BENCH_LOCK_TIMEOUT", raising=False)
     return tmp_path

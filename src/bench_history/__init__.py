@@ -1,4 +1,4 @@
-"""A run history for model evaluations. `History` and `BenchError` are the whole public API."""
+"""A run history for model evaluations. The public API is `History`, `Recording` and `BenchError`."""
 
 from typing import TYPE_CHECKING
 
@@ -6,14 +6,15 @@ from bench_history.model.errors import BenchError
 
 if TYPE_CHECKING:
     from bench_history.api import History
+    from bench_history.keep.recording import Recording
 
-__all__ = ["BenchError", "History"]
+__all__ = ["BenchError", "History", "Recording"]
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that `bench --help` does not load SQLAlchemy.
-    if name == "History":
-        from bench_history.api import History
+    if name in ("History", "Recording"):
+        from bench_history import api
 
-        return History
+        return getattr(api, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

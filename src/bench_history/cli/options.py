@@ -107,9 +107,12 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def open_project(context: typer.Context, db: str | None, *outputs: Path | None) -> "Project":
     """`--db` may come before the command or after it. `outputs` are the files that the command will write."""
+    from bench_history.keep.journal import roll_forward
     from bench_history.select.project import Project
 
-    return Project(db or context.obj, [path for path in outputs if path])
+    project = Project(db or context.obj, [path for path in outputs if path])
+    roll_forward(project)
+    return project
 
 
 def assignments(flag: str, items: Sequence[str] | None) -> dict[str, str]:

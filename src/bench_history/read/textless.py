@@ -29,8 +29,11 @@ _TEXT_FIELDS = {normal(name): kind for kind in Texts._fields for name in TEXT_RO
 Keeps = Callable[[str, Any], bool]
 
 
-def drop_texts(run: Part, default_columns: Mapping[str, str]) -> None:
-    """Numbers, names and labels stay. `default_columns` are those under [map] in bench.toml."""
+def drop_texts(run: Part, default_columns: Mapping[str, str], *, is_whole: bool = True) -> None:
+    """Numbers, names and labels stay. `default_columns` are those under [map] in bench.toml.
+
+    Unless the run `is_whole`, short values that may yet turn out to be labels stay too.
+    """
     fields = _text_fields(run.info, default_columns)
     format = BY_NAME[run.info.format]
     private: set[str] = set()
@@ -47,7 +50,7 @@ def drop_texts(run: Part, default_columns: Mapping[str, str]) -> None:
         row.reasons = reasons
     # ARC-AGI's and SWE-bench's rows hold no text, and `compare` reads them.
     if format.texts_since is not None:
-        _strip_source_rows(run.results, fields, private)
+        _strip_source_rows(run.results, fields, private, is_whole)
     for row in run.results:
         row.title = None if row.title in private else row.title
         if row.scenario in private:
@@ -96,14 +99,16 @@ def _reasons(row: Result, texts: Sequence[tuple[str, str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each for each in kept if each != LEFT_OUT))
 
 
-def _strip_source_rows(rows: Sequence[Result], fields: Mapping[str, str], private: set[str]) -> None:
+def _strip_source_rows(
+    rows: Sequence[Result], fields: Mapping[str, str], private: set[str], is_whole: bool
+) -> None:
     """A column of words stays only if it is a label: a few short values that scenarios share."""
     values: dict[str, set[str]] = {}
     for row in rows:
         for path, value in _leaves(msgspec.json.decode(row.fields)):
             if isinstance(value, str) and len(seen := values.setdefault(path, set())) <= _MOST_LABELS:
                 seen.add(value)
-    most = min(_MOST_LABELS, len({row.scenario for row in rows}) // 2)
+    most = min(_MOST_LABELS, len({row.scenario for row in rows}) // 2) if is_whole else _MOST_LABELS
     labels = {path for path, seen in values.items() if len(seen) <= most and not any(map(_is_prose, seen))}
 
     def keeps(row: Result, path: str, value: Any) -> bool:

@@ -14,12 +14,14 @@ from bench_history.read.formats import (
     promptfoo,
     pydantic_evals,
     ragas,
+    recorded,
     swe_bench,
     table,
     terminal_bench,
 )
 
 FORMATS = (
+    recorded.FORMAT,
     inspect_ai.FORMAT,
     lm_eval.FORMAT,
     promptfoo.FORMAT,
