@@ -201,6 +201,25 @@ def test_a_run_that_was_removed_meanwhile_stays_removed(bench):
     assert bench.names() == []
 
 
+def test_a_finished_recording_takes_a_retry_and_an_edit_like_any_run(bench):
+    with History().record("r", model="m") as run:
+        run.add("a", 1, f1=0.5), run.add("b", error="429")
+    History().ingest([{"model": "m", "scenario_id": "b", "score": 0}], name="r", append=True)
+    bench("export", "r", "--output", "copy")
+    bench("ingest", "copy", "--replace")
+    assert bench.query(ROWS) == [("a", "pass", 1), ("b", "fail", 0)]
+    assert bench.query("SELECT metric, value FROM metric_rows") == [("f1", 0.5)]
+
+
+def test_a_recording_never_drops_rows_that_were_appended_to_it(bench):
+    with pytest.raises(BenchError, match="are kept in"), History().record("r", model="m") as run:
+        run.add("a", 1)
+        History().ingest([{"model": "m", "scenario_id": "b", "score": 0}], name="r", append=True)
+    with pytest.raises(BenchError, match="replace=True"):
+        History().record("r")
+    assert ("b", "fail", 0) in bench.query(ROWS)
+
+
 def test_a_run_that_finishes_while_the_database_is_locked_is_stored_later(bench, monkeypatch):
     monkeypatch.setenv("BENCH_LOCK_TIMEOUT", "0.05")
     run = History().record("r")

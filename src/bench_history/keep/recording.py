@@ -26,6 +26,8 @@ from bench_history.read.formats.recorded import Header, Row, key_hash
 from bench_history.read.values import as_name
 from bench_history.select import git
 from bench_history.select.project import Project
+from bench_history.store import runs as stored_runs
+from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun
 
 # Each update stores the whole run again, so a long run is stored less often.
@@ -253,14 +255,16 @@ def _resumed(
 
 
 def _rows_of(project: Project, run: StoredRun) -> list[Row]:
-    loaded = project.answer(
-        Options(), lambda each: each.catalog.load(each.catalog.stored_named(run.info.name))
-    )
-    if loaded.sources[1:]:
-        raise BenchError(f"files were added to the run {run.info.name}, so it cannot be resumed")
-    if stored_run(project, run.info.name) != run:
-        raise BenchError(f"the run {run.info.name} is still being recorded")
-    return [row_of(row) for row in loaded.results if row.scenario != recorded.NO_ROWS_YET["scenario_id"]]
+    with project.database.reading() as connection:
+        if not connection or stored_runs.run_named(connection, run.info.name) != run:
+            raise BenchError(f"the run {run.info.name} is still being recorded")
+        part, *appended = load_run(connection, run).parts
+    if appended:
+        raise BenchError(
+            f"files were appended to the run {run.info.name}, so it cannot be resumed. "
+            "Choose another name, or replace=True drops its rows"
+        )
+    return [row_of(row) for row in part.results if row.scenario != recorded.NO_ROWS_YET["scenario_id"]]
 
 
 def _start(
