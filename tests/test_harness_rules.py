@@ -1,6 +1,7 @@
 """Files are read as their harness means them, and a figure that nothing explains stops a gate."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -29,13 +30,6 @@ LATER = "2026-01-05T11:00:00+02:00"
 def inspect_log(path, values, figure, **header):
     samples = [inspect_sample(n, value) for n, value in enumerate(values)]
     return write(path, inspect_header(**header) | {"samples": samples} | figure)
-
-
-def as_stored_by_an_earlier_reader(db):
-    for table, column in (("runs", "details"), ("sources", "info")):
-        for version in (2, 3, 4):
-            change = f"""'"reader_version":{version}', '"reader_version":1'"""
-            execute(db, f"UPDATE {table} SET {column} = replace({column}, {change})")
 
 
 def test_a_headline_that_nothing_explains_stops_every_gate(bench):
@@ -242,7 +236,7 @@ def test_harbor_steps_timeouts_and_the_agents_version(bench):
     assert "2.0" in message(bench.json("diff", "one", harbor_job("two", trials)), "config_changed")
 
 
-def test_an_infrastructure_failure_is_an_error_and_no_lower_score(bench, db):
+def test_an_infrastructure_failure_is_an_error_and_no_lower_score(bench):
     ids = [f"a__x-{n}" for n in range(20)]
     report = {"total_instances": 20, "resolved_ids": ids[:15], "unresolved_ids": ids[15:]}
     bench("ingest", write("m.base.json", report))
@@ -258,26 +252,49 @@ def test_an_infrastructure_failure_is_an_error_and_no_lower_score(bench, db):
         "errors",
     )
     bench(*gate, "errors", code=3)
-    as_stored_by_an_earlier_reader(db)
-    assert "--replace" in message(bench.json(*gate, "errors", code=1), "reader_changed")
 
 
 def labelled(text, success):
     prompt = {"raw": "filled in", "label": f"main: prompts/p.txt: {text}"}
-    return [promptfoo_row(country, success, prompt=prompt) for country in ("Peru", "Mali")]
+    more = {} if success else {"error": "wrong city"}
+    return [promptfoo_row(country, success, prompt=prompt, **more) for country in ("Peru", "Mali")]
 
 
-def test_promptfoo_pairs_a_files_prompt_by_its_label_even_with_a_run_that_was_stored_before(bench, db):
+def test_promptfoo_pairs_a_files_prompt_by_its_label(bench):
     write("a.json", promptfoo_output(labelled("Say: {{country}} | now", True)))
     write("b.json", promptfoo_output(labelled("Tell {{country}}", False), "eval-2"))
     assert bench.json("diff", "a.json", "b.json")["models"][0]["scenarios"]["broke"] == 2
-    bench("ingest", "a.json")
-    execute(db, "UPDATE scenarios SET key = key || ': prompts/p.txt: Say: {{country}} | now'")
-    as_stored_by_an_earlier_reader(db)
-    assert bench.json("diff", "eval-1", "b.json")["models"][0]["scenarios"]["broke"] == 2
     assert (
         summary(bench, write("c.json", promptfoo_output(labelled("A", True) + labelled("B", False))))[1] == 4
     )
+
+
+def test_an_upgrade_gives_stored_promptfoo_runs_the_keys_of_today(bench, db):
+    def store(name, tests, old_ending=None):
+        """As 0.1.0 did, if the keys are to have an ending."""
+        bench("ingest", write(f"{name}.json", promptfoo_output(tests, name)))
+        os.remove(f"{name}.json")
+        if old_ending is not None:
+            older = """replace(details, '"reader_version":3', '"reader_version":1')"""
+            execute(db, f"UPDATE scenarios SET key = key || '{old_ending}' WHERE key LIKE '%| main'")
+            execute(db, f"UPDATE runs SET details = {older}")
+
+    store("first", labelled("Say", True), ": prompts/p.txt: Say: {{country}} | now")
+    store("edited", labelled("Tell", False), ": prompts/p.txt: A")
+    store("two", labelled("A", True) + labelled("B", False), "")
+    store("today", labelled("Ask", False))
+    tables = ("results", "sub_scores", "failure_reasons", "source_rows", "result_texts")
+    counts = f"SELECT {', '.join(f'(SELECT count(*) FROM {each})' for each in tables)}"
+    before = execute(db, counts)
+    execute(db, "UPDATE alembic_version SET version_num = '0007'")
+    bench("db", "upgrade")
+    bench("db", "check")
+    assert execute(db, counts) == before and all(before[0])
+    for later in ("edited", "today"):
+        assert bench.json("diff", "first", later)["models"][0]["scenarios"]["broke"] == 2
+    # Two prompts of one file stay apart, and no key is left over.
+    assert summary(bench, "two")[1] == 4
+    assert execute(db, "SELECT count(*) FROM scenarios") == [(6,)]
 
 
 def test_promptfoo_tests_differ_by_their_assertions(bench):

@@ -17,12 +17,15 @@ from pathlib import Path
 import alembic.config
 import pytest
 import released_project as project
-from helpers import REPOSITORY, codes, connect, execute, is_postgres, message, write
+from helpers import REPOSITORY, blocking, codes, connect, execute, is_postgres, message, write
 
 PINS = Path(__file__).parent / "released"
 
 # A stored warning must stay, but may get another code or other words.
 REWORDED = ("*/notes/*/code", "*/notes/*/message")
+
+# Details that said how a reader had changed, and nothing of the run.
+OBSOLETE = {"mended_in"}
 
 # Where a release was wrong: the place in the answers, and the right value.
 CORRECTIONS = {revision: {} for revision in project.RELEASES}
@@ -162,7 +165,8 @@ def test_the_details_of_a_run_are_decoded_whole(bench, released, revision):
     def details(location):
         runs = execute(location, "SELECT name, details FROM runs")
         files = execute(location, "SELECT runs.name, number, info FROM sources JOIN runs ON id = run_id")
-        return {" ".join(map(str, key)): json.loads(text) for *key, text in runs + files}
+        found = {" ".join(map(str, key)): json.loads(text) for *key, text in runs + files}
+        return {key: {name: own[name] for name in own.keys() - OBSOLETE} for key, own in found.items()}
 
     bench("db", "upgrade")
     before = details(released)
@@ -229,16 +233,30 @@ def test_ingest_reads_old_runs_again_and_keeps_their_labels_and_flags(bench, rel
 
 
 @only_for("0002")
-def test_an_upgrade_alone_never_fails_a_gate(bench, released):
+def test_a_run_of_an_older_reader_earns_no_pass_until_it_is_read_again(bench, released):
     project.write_files()
-    twin = shutil.copy("tables/b.csv", "twin.csv")
-    gate = ("diff", "b", twin, "--map", "score=accuracy", "--fail-on", "regressed,broke,errors")
-    assert "--replace" in message(bench.json(*gate, code=1), "reader_changed")
-    bench("ingest", "tables/b.csv", "--map", "score=accuracy", "--replace")
-    assert "reader_changed" not in codes(bench.json(*gate))
-    # A run that the mend does not touch compares as ever.
     twin = shutil.copy("tables/a.csv", "twin.csv")
-    assert "reader_changed" not in codes(bench.json("diff", "a", twin, *gate[3:]))
+    gate = ("diff", "a", twin, "--map", "score=accuracy", "--fail-on", "regressed,broke,errors")
+    # A table's reader is no other format's.
+    assert "reader_changed" not in codes(bench.json("diff", "a", "logs/RUN1.json"))
+    bench("ingest", twin, "--map", "score=accuracy")
+    Path("tables").rename("away")
+    assert blocking(bench.json(*gate, code=1)) == {"reader_changed"}
+    bench(*gate, "--allow", "reader_changed")
+    Path("away").rename("tables")
+    bench("ingest", "tables/a.csv", "--map", "score=accuracy", "--replace")
+    assert "reader_changed" not in codes(bench.json(*gate))
+
+
+@only_for("0002")
+def test_an_upgrade_forgets_no_open_regression(bench, released):
+    still_worse = [project.native_row(6, model, n) for model in ("large", "small") for n in range(10)]
+    bench("ingest", project.write_run(7, still_worse, git_sha="0000007", git_branch="main"))
+    (suite,) = bench.json("check", project.day(7), code=3)["suites"]
+    assert "reader_changed" in codes(suite)
+    assert {"model": "large", "runs": [project.day(6), project.day(7)]} in project.only(
+        suite["regressions"], project.keys("model runs")
+    )
 
 
 @only_for("0002")

@@ -7,7 +7,7 @@ from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed, short_suite
 from bench_history.model.hashing import hashed
 from bench_history.model.measures import Measure
-from bench_history.model.records import COMPLETED, Aspect, Conventions, RunInfo
+from bench_history.model.records import COMPLETED, Conventions, RunInfo
 from bench_history.model.reports.compare import SettingChange
 from bench_history.model.units import conversion
 from bench_history.model.word_diff import describe_change
@@ -33,16 +33,6 @@ def same_verdicts(base: RunInfo, new: RunInfo) -> bool:
     return not any(
         one.verdicts_inferred and not other.has_verdicts for one, other in ((base, new), (new, base))
     )
-
-
-def read_differently(base: RunInfo, new: RunInfo) -> dict[Aspect, int]:
-    """What a mend changed in one run since the other was stored, with the older run's index."""
-    return {
-        aspect: index
-        for index, (older, newer) in enumerate(((base, new), (new, base)))
-        for aspect, version in newer.mended_in.items()
-        if older.reader_version < version and older.format == newer.format
-    }
 
 
 def setting_changes(base: RunInfo, new: RunInfo) -> list[SettingChange]:
@@ -73,11 +63,9 @@ def about_runs(
             "pass_threshold in bench.toml gives both runs verdicts"
         )
         yield Doubt("verdicts_changed", message)
-    for aspect, older in read_differently(base, new).items():
-        message = (
-            f"{labels[older]} was stored by an earlier release, which read some {aspect} differently; "
-            "`bench ingest --replace` overwrites its rows with what its files hold now"
-        )
+    if base.format == new.format and base.reader_version != new.reader_version:
+        older = labels[new.reader_version < base.reader_version]
+        message = f"{older} was stored by an earlier release, which may have read its files differently"
         yield Doubt("reader_changed", message)
     if on_the_score and (base.unit is None) != (new.unit is None):
         unit = base.unit or new.unit

@@ -126,14 +126,14 @@ def missing_texts(runs: RunSet, labels: Sequence[str]) -> Iterator[Doubt]:
 
 def _how_to_get_texts(runs: RunSet, entry: Entry) -> str:
     format, info = BY_NAME[entry.info.format], entry.info
-    if format.texts_since is None:
+    if not format.has_texts:
         return f"{format.name} files hold none"
     if not runs.catalog.config.keep_text:
         return (
             "keep_text is false in bench.toml. Set it to true"
             + ", and overwrite the stored rows with `bench ingest --replace`" * bool(entry.stored)
         )
-    if info.reader_version < format.texts_since or info.texts_left_out:
+    if info.reader_version < format.version or info.texts_left_out:
         paths = [short_path(Path(each.path)) for each in runs.catalog.disk.records_of(entry)]
         command = shlex.join(["bench", "ingest", "--replace", *paths, *flag_words(info.read_with)])
         return (

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bench_history.judge import rule_tests
 from bench_history.judge.rules import Rule
-from bench_history.model.doubts import MISSING_MODELS, READER_CHANGED, Doubt
+from bench_history.model.doubts import MISSING_MODELS, Doubt
 from bench_history.model.reports.diff import Check, Estimate, GateOutcome
 
 if TYPE_CHECKING:
@@ -30,8 +30,6 @@ def judge(rule: Rule, comparison: "Comparison", models: Sequence[Estimate] | Non
     if all(comparison.reason_accepted(each.model) for each in chosen):
         doubts = [each for each in doubts if each.code not in _SETTLED_BY_ACCEPTING or not chosen]
     checks, blocking = [], [each for each in doubts if each.blocks and not each.models]
-    # Where the two runs were read differently, a difference between them is no evidence.
-    can_fail = all(each.code != READER_CHANGED for each in doubts)
     for model in chosen:
         own = [each for each in doubts if each.is_about(model.model)]
         if reason := comparison.reason_accepted(model.model) if rule.needs_base or not model.new else None:
@@ -49,7 +47,7 @@ def judge(rule: Rule, comparison: "Comparison", models: Sequence[Estimate] | Non
         if not model.new and not blockers:
             continue
         blocking += [replace(each, models=(model.model,)) for each in blockers if each not in blocking]
-        outcome: GateOutcome = "failed" if fired and can_fail else "undecided" if blockers else "passed"
+        outcome: GateOutcome = "failed" if fired else "undecided" if blockers else "passed"
         message = f"{model.label}: {rule_tests.figures(rule, comparison, model)}"
         if outcome == "undecided":
             message += f"; cannot pass because of {', '.join(dict.fromkeys(each.code for each in blockers))}"

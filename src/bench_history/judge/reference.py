@@ -30,7 +30,7 @@ from bench_history.stats import baseline
 from bench_history.store import runs as stored_runs
 
 # Raise it when a walk of the same runs could end otherwise, so that old checkpoints are not used.
-_METHOD = 2
+_METHOD = 3
 _MOST_RUNS_AT_ONCE = 200
 # Walking fewer runs and rows than this takes no longer than looking them up would.
 _RUNS_WORTH_SAVING, _ROWS_WORTH_SAVING = 10, 100_000
@@ -176,11 +176,7 @@ class Line:
         blocking = {each.code for each in info.notes if each.effect.kind == "blocks"} - {"map_unused"}
         if not entry.is_usable or (is_score and blocking - self._subject.allowed):
             return False
-        as_asked = self._like.as_asked(info)
-        is_alike = comparability.same_measure(
-            as_asked, own
-        ) and "scores" not in comparability.read_differently(info, own)
-        return is_alike or not is_score
+        return not is_score or comparability.same_measure(self._like.as_asked(info), own)
 
     def _stretch(self, state: State, coming: Sequence[Entry]) -> Stretch:
         known = sorted(map(self._entry_named, state.runs), key=lambda each: each.order)

@@ -255,8 +255,6 @@ def unfit_because(history: RunSet, index: int, base: int) -> DropReason | None:
         return None
     if not comparability.same_measure(own, other):
         return "other_measure"
-    if "scores" in comparability.read_differently(own, other):
-        return "read_differently"
     return None if comparability.same_verdicts(own, other) else "other_verdicts"
 
 

@@ -100,7 +100,10 @@ EFFECTS: dict[str, Effect] = {
     "verdicts_changed": _blocks("only one run has pass and fail verdicts"),
     "unit_assumed": _blocks("only one run names a unit", "give it a unit column, or --allow unit_assumed"),
     UNEXPLAINED: _blocks("the harness's own figure is not the average, and no rule explains it"),
-    READER_CHANGED: _blocks("an earlier release read one run differently. No rule fails on such a pair"),
+    READER_CHANGED: _blocks(
+        "two runs of one format were read by different versions of its reader",
+        f"`bench ingest` on its files reads them again, or --allow {READER_CHANGED} if they are gone",
+    ),
     "rows_merged": _blocks("rows that may be of different models or metrics count as trials"),
     "no_shared_scenarios": _blocks("a model has no scenario that both runs scored", "choose another base"),
     # The rule could not have failed.

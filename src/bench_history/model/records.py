@@ -36,10 +36,6 @@ class VerdictFrom(IntEnum):
     RIGHT_OR_WRONG = 2  # every score is 0 or 1, so only the direction matters
 
 
-# What a mend to a reader can change in a run that it read before.
-Aspect = Literal["scores", "verdicts"]
-
-
 class Headline(Struct, frozen=True):
     """A figure as the harness itself reported it."""
 
@@ -131,8 +127,6 @@ class RunInfo(Struct, kw_only=True):
     superseded: int = 0  # how many errors they did supersede
     repeated: int = 0  # and how many are further trials of those parts' scenarios
     largest_scores: dict[str, float] = field(default_factory=dict)  # by task, to notice mixed scales
-    # For each aspect, the reader version before which these same files were read differently.
-    mended_in: dict[Aspect, int] = field(default_factory=dict)
 
     @property
     def pass_threshold(self) -> float | None:

@@ -1,7 +1,7 @@
 """What a format's module provides, and what it is given."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -83,7 +83,7 @@ class Format(NamedTuple):
     companions: Callable[[Path], list[Path]] = lambda path: []
     keeps_whole_rows: bool = False  # so that any of a row's columns can be compared later
     maps: tuple[str, ...] = ()  # the fields that --map can take from a harness's metadata
-    texts_since: int | None = None  # the first version that kept texts; None where the files have none
+    has_texts: bool = False  # its files can hold questions and answers
     folders: Folders = Folders()
     conventions: Conventions = Conventions()
     # Whether a file is one that the harness leaves beside its results.
@@ -93,8 +93,6 @@ class Format(NamedTuple):
     # Its files have no run ID and are often overwritten, so the content is part of the run's name.
     named_by_content: bool = False
     has_text_in_key: Callable[[Result], bool] = lambda row: False  # as where a scenario goes by its input
-    # From the keys of a run that an earlier reader stored to those that it would have now.
-    renamed_keys: Callable[[RunInfo, Collection[str]], Mapping[str, str]] | None = None
 
 
 def give_verdicts(
@@ -106,7 +104,7 @@ def give_verdicts(
     """
     recorded = any(row.status in ("pass", "fail") for row in results)
     if not keeps_unscored:
-        mark_missing_scores(results, info)
+        mark_missing_scores(results)
     pending = [row for row in results if row.status is None]
     threshold, origin = options.pass_threshold, VerdictFrom.THRESHOLD.value
     if not recorded and all(row.score in (0, 1, None) for row in pending):
@@ -123,11 +121,10 @@ def verdict_of(score: float | None, threshold: float | None, lower_is_better: bo
     return "fail" if (score > threshold if lower_is_better else score < threshold) else "pass"
 
 
-def mark_missing_scores(results: list[Result], info: RunInfo) -> None:
+def mark_missing_scores(results: list[Result]) -> None:
     """Among scored rows, one with neither a score nor a verdict was never graded, which is an error."""
     blank = [row for row in results if row.score is None and row.status is None]
     if blank and any(row.score is not None for row in results):
-        info.mended_in.setdefault("verdicts", 2)
         for row in blank:
             row.status, row.reasons = "error", row.reasons or ("no score",)
 

@@ -49,7 +49,7 @@ def drop_texts(run: Part, default_columns: Mapping[str, str], *, is_whole: bool 
         private.update(set(row.reasons) - set(reasons))
         row.reasons = reasons
     # ARC-AGI's and SWE-bench's rows hold no text, and `compare` reads them.
-    if format.texts_since is not None:
+    if format.has_texts:
         _strip_source_rows(run.results, fields, private, is_whole)
     for row in run.results:
         row.title = None if row.title in private else row.title

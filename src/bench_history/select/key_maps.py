@@ -7,7 +7,6 @@ from typing import NamedTuple
 from bench_history.model.config import Aliases
 from bench_history.model.records import RunInfo
 from bench_history.model.redaction.text import redact_key
-from bench_history.read.formats import BY_NAME
 from bench_history.select.keys import (
     Described,
     KeyMap,
@@ -51,14 +50,11 @@ def match_scenarios(runs: Sequence[Placed], aliases: Aliases, known: Mapping[int
         )
 
     def by_name(index: int) -> KeyMap:
-        info = runs[index].run.info
-        format = BY_NAME.get(info.format)
-        rename = format.renamed_keys if format and info.reader_version < format.version else None
-        if not (rename or by_title or by_hash or aliases.scenarios):
+        if not (by_title or by_hash or aliases.scenarios):
             return {}
-        renamed = {**by_hash, **by_title, **(rename(info, titles(index)) if rename else {})}
+        renamed = {**by_hash, **by_title}
         names = {key: aliases.scenario(renamed.get(key, key)) for key in titles(index)}
-        require_distinct(names, "scenarios", info.name)
+        require_distinct(names, "scenarios", runs[index].run.info.name)
         return {key: name for key, name in names.items() if key != name}
 
     maps = [known[index] if index in known else by_name(index) for index in range(len(runs))]

@@ -13,7 +13,6 @@ _DROPPED: dict[DropReason, str] = {
     "outage": "as far off all the others",
     "other_measure": "with another measure",
     "other_verdicts": "with another kind of verdicts",
-    "read_differently": "that an earlier release read differently",
     "failed": "that had failed",
 }
 

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from bench_history.model.records import Texts, storable
 
 # Every revision, oldest first. Known without importing Alembic, which is slow; a test keeps it true.
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008")
 
 
 class Words(TypeDecorator[str]):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bench_history.model.errors import counted, listed, p_value
 
-DropReason = Literal["before_step", "outage", "other_measure", "other_verdicts", "read_differently", "failed"]
+DropReason = Literal["before_step", "outage", "other_measure", "other_verdicts", "failed"]
 SignalKind = Literal["average", "category", "first_failures", "trials", "open"]
 
 RUNS_TO_BE_FIRM = 5

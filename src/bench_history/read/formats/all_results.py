@@ -150,7 +150,7 @@ FORMAT = Format(
     recognises,
     read,
     version=4,
-    texts_since=3,
+    has_texts=True,
     companions=companions,
     keeps_whole_rows=True,
     folders=Folders(markers=(FILE_NAME, PER_MODEL_FOLDER), homes=("results/archive", "results")),

@@ -154,8 +154,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         # The plugin computes its own overall score, by no fixed rule.
         rule = {"the card does not take the plain mean of its games": info.headlines[0].value}
         check_headline(info, results, info.headlines[0], rule)
-    if any(game.was_won and not game.best_play.is_win for game in games):
-        info.mended_in["verdicts"] = 2
     if key == "games" and max(game_scale, card_scale) > 1:
         info.notes.append(Doubt("rescaled", "the card's scores are above 1, so they were read as 0-100"))
     return Part(info, results)

@@ -156,7 +156,7 @@ FORMAT = Format(
     recognises,
     read,
     maps=MAPS,
-    texts_since=1,
+    has_texts=True,
     has_text_in_key=lambda row: row.scenario != row.title,
     named_by_content=True,
     yields_to_table=True,

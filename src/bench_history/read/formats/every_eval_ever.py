@@ -224,6 +224,6 @@ FORMAT = Format(
     recognises,
     read,
     companions=_companions,
-    texts_since=1,
+    has_texts=True,
     yields_to_table=True,
 )

@@ -44,7 +44,6 @@ from bench_history.read.values import (
 )
 
 RESULT, CONFIG = "result.json", "config.json"
-_VERSION = 4
 _REWARD = "reward"
 _KEPT = ("trial_name", "task_name", "source", "agent_info", "verifier_result", "reward_valid", "started_at")
 _SETUP = ("n_attempts", "timeout_multiplier", "agent_timeout_multiplier", "verifier_timeout_multiplier")
@@ -60,7 +59,6 @@ class _Attempt(Struct):
     version: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     given_rewards: dict[str, float] = field(default_factory=dict)  # valid or not
-    failed_in_step: bool = False
 
 
 def recognises(file: InputFile) -> bool:
@@ -100,8 +98,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         row = attempt.result
         # The verifier runs even after the agent has timed out, and a solved task is solved.
         is_solved = row.status == "error" and row.metrics.get(_REWARD, row.score) == 1
-        if is_solved != attempt.failed_in_step:
-            info.mended_in["verdicts"] = _VERSION
         row.status = None if is_solved else row.status
     info.has_verdicts = give_verdicts(results, options, info)
     info.datasets = sorted({each.dataset for each in attempts if each.dataset})
@@ -150,7 +146,6 @@ def _attempt(file: InputFile, options: ReadOptions) -> _Attempt:
         version=as_name(trial.agent_info.version),
         settings=_agent_settings((trial.config and trial.config.agent) or {}),
         given_rewards=given,
-        failed_in_step=bool(why and rewards and not trial.exception_info),
     )
 
 
@@ -205,9 +200,7 @@ def _keep_apart(attempts: list[_Attempt], config: JobConfig, info: RunInfo) -> l
             for each in config.agents or ()
             if (each.get("model_name"), each.get("name")) == (model, agent)
         ]
-        if any(variants):
-            info.mended_in["scores"] = _VERSION
-        elif any(names := variant_names(configured)) and not any(each.settings for each in own):
+        if any(names := variant_names(configured)) and not any(each.settings for each in own):
             message = (
                 f"the job ran {model} with several settings ({'; '.join(names)}), but its trial files do not "
                 "say which has which, so their average mixes them; run each setting as a job of its own"
@@ -273,8 +266,8 @@ FORMAT = Format(
     "Harbor job folder",
     recognises,
     read,
-    version=_VERSION,
-    texts_since=3,
+    version=4,
+    has_texts=True,
     conventions=Conventions(answers_are_graded=False),
     companions=_companions,
     folders=Folders(markers=(RESULT,), find_marker=_find_marker, owns_subfolders=True, default_output="jobs"),

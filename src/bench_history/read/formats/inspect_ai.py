@@ -35,7 +35,6 @@ from bench_history.read.texts import hit_limit, readable, shelve
 from bench_history.read.times import parse_time
 from bench_history.read.values import as_commit, as_count, as_name, as_number, pick, total
 
-_VERSION = 4
 _SETUP = ("task_version", "task_args", "model_args", "model_generate_config", "model_base_url", "packages")
 # These change how a run is logged or scheduled, not what it measures.
 _PLUMBING = (
@@ -115,8 +114,7 @@ def _score(
             row
             for row, (_, own) in zip(results, values, strict=True)
             if row.score is not None or score not in own
-        ],
-        info,
+        ]
     )
     if figure:
         check_headline(info, results, figure.headline, _rules(file, log, values, score, figure))
@@ -125,12 +123,6 @@ def _score(
         if sample.invalidation:
             row.score, row.metrics, row.status = None, {}, "error"
             row.reasons = reason(f"invalidated: {sample.invalidation.reason or 'no reason is given'}")
-    entries = [
-        name for _, own in values[:1] for name in own if figure and name.startswith(f"{figure.about}.")
-    ]
-    is_other_entry = not options.score and entries[:1] not in ([], [score])
-    if mapped or log.header.invalidated or is_other_entry:
-        info.mended_in["scores"] = _VERSION
     by_letter = all(own.get(score) in (*scoring.LETTERS, None) for _, own in values)
     if by_letter and not mapped and options.pass_threshold is None and not info.lower_is_better:
         _judge_letters(results)
@@ -304,9 +296,9 @@ FORMAT = Format(
     "Inspect AI .eval or .json",
     recognises,
     read,
-    _VERSION,
+    version=4,
     maps=MAPS,
-    texts_since=3,
+    has_texts=True,
     folders=Folders(default_output="logs", is_passed_over=_is_merged_shards),
     is_side_file=_is_side_file,
 )

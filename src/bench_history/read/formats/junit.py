@@ -127,7 +127,7 @@ FORMAT = Format(
     recognises,
     read,
     version=2,
-    texts_since=2,
+    has_texts=True,
     named_by_content=True,
     is_side_file=_is_own_report,
 )

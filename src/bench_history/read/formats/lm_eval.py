@@ -17,14 +17,12 @@ from bench_history.read.formats.lm_eval_tasks import (
     BYPASS,
     TaskMetric,
     choose_scores,
-    formerly_first,
     task_metrics,
 )
 from bench_history.read.headlines import check_headline
 from bench_history.read.times import parse_time
 from bench_history.read.values import as_commit, as_name, pick, shaped, without
 
-_VERSION = 4
 _STAMP = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.jsonl?$")
 _MODEL_ARGUMENTS = ("peft", "delta", "pretrained", "model", "path", "engine")
 _SETUP = (
@@ -96,9 +94,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
                 info.has_verdicts |= give_verdicts(rows, options, info)
             whole_tasks.append(task)
         results += rows
-        was_chosen_otherwise = not options.score and metrics[0].metric != formerly_first(metrics).metric
-        if was_chosen_otherwise or (score and (score.metric == BYPASS or score.metric.isdecimal())):
-            info.mended_in["scores"] = _VERSION
     _add_notes(info, tasks, scores, whole_tasks)
     return Part(info, results)
 
@@ -205,5 +200,11 @@ def _companions(path: Path) -> list[Path]:
 
 
 FORMAT = Format(
-    "lm-eval", "lm-evaluation-harness results", recognises, read, _VERSION, _companions, texts_since=3
+    "lm-eval",
+    "lm-evaluation-harness results",
+    recognises,
+    read,
+    version=4,
+    companions=_companions,
+    has_texts=True,
 )

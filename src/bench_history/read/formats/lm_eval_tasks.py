@@ -114,12 +114,6 @@ def choose_scores(tasks: dict[str, list[TaskMetric]], wanted: str | None) -> dic
     return {task: metrics[0] for task, metrics in fitting.items() if metrics}
 
 
-def formerly_first(metrics: list[TaskMetric]) -> TaskMetric:
-    """Readers before version 4 went by the alphabet where no metric had a usual name."""
-    own = (each for each in metrics if each.metric != ALL_LENGTHS)
-    return min(own, key=lambda each: (_rank(each.metric, _PREFERRED_METRICS), each.metric))
-
-
 def _is_lower_better(document: Results, task: str, metric: str) -> bool:
     declared = [(document.higher_is_better.get(task) or {}).get(metric)]
     declared += [

@@ -132,7 +132,7 @@ FORMAT = Format(
     "MLflow evaluation table",
     recognises,
     read,
-    texts_since=1,
+    has_texts=True,
     has_text_in_key=lambda row: True,
     named_by_content=True,
     yields_to_table=True,

@@ -119,5 +119,5 @@ def _question(prompt: Any) -> Any:
 
 
 FORMAT = Format(
-    "openai-evals", "OpenAI evals log", recognises, read, texts_since=1, has_text_in_key=lambda row: True
+    "openai-evals", "OpenAI evals log", recognises, read, has_texts=True, has_text_in_key=lambda row: True
 )

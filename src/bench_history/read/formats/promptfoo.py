@@ -35,7 +35,6 @@ from bench_history.read.texts import hit_limit, readable
 from bench_history.read.times import parse_time
 from bench_history.read.values import as_count, as_name, as_number, numbers_in, pick, shaped
 
-_VERSION = 3
 _ERROR = 2
 _KEPT = ("success", "score", "namedScores", "failureReason", "promptId", "testIdx", "latencyMs", "cost")
 _RUNTIME_VARIABLES = ("_conversation", "sessionId", "__evalId", "__evalStepId", "__repeatIndex")
@@ -60,7 +59,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     word = "row" if wrapped else file.row_word
     rows = [shaped(row, Row, file, f"{word} {number}") for number, row in numbered]
     varying = _varying(map(_variables, rows))
-    labels = _without_texts({_prompt_label(row) for row in rows}, _FILE_LABEL)
+    labels = _without_texts({_prompt_label(row) for row in rows})
     results = [
         _result(row, source, labels, varying, options)
         for row, (_, source) in zip(rows, numbered, strict=True)
@@ -91,8 +90,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     info.lower_is_better = options.is_lower_better(info.score_name)
     _tell_apart(info, results, rows, providers)
     _hide_expected_answers(info, results, rows)
-    if any(row.failure_reason != _ERROR and _grade(row).is_grader_error and not row.success for row in rows):
-        info.mended_in["verdicts"] = _VERSION
     _add_headlines(info, results, body, checked=not options.score)
     if options.score not in (None, "pass rate"):
         score_from_metric(file, results, info.score_name)
@@ -243,20 +240,12 @@ def _prompt_label(row: Row) -> str:
     return next(filter(None, map(as_name, (prompt.label, prompt.display, row.prompt_id))), "prompt")
 
 
-def _without_texts(names: Collection[str], pattern: str) -> dict[str, str]:
-    """Each name that ends in a file's prompt, less that text. Several prompts of one file keep it."""
-    found = {name: each for name in names if (each := re.fullmatch(pattern, name, re.S))}
-    short = {
-        name: name[: each.start("label") if each["label"] else each.start("path")]
-        + (each["label"] or each["path"])
-        for name, each in found.items()
-    }
+def _without_texts(names: Collection[str]) -> dict[str, str]:
+    """Each label of a file's prompt, less that text. Several prompts of one file keep it."""
+    found = filter(None, (re.fullmatch(_FILE_LABEL, name, re.S) for name in names))
+    short = {each.string: each["label"] or each["path"] for each in found}
     uses = Counter([*short.values(), *names])
     return {name: each for name, each in short.items() if uses[each] == 1}
-
-
-def _renamed_keys(info: RunInfo, keys: Collection[str]) -> dict[str, str]:
-    return _without_texts(keys, rf"(?:.*? \| )??{_FILE_LABEL}") if info.reader_version < _VERSION else {}
 
 
 def _tell_apart(
@@ -283,13 +272,7 @@ def _tell_apart(
                 }
     for result, row in zip(results, rows, strict=True):
         result.model = names.get((result.model, result.category, row.prompt_idx or 0), result.model)
-    if (
-        keep_apart(
-            results, [f"assertions #{row.content_hash}" if row.content_hash else None for row in results]
-        )
-        or names
-    ):
-        info.mended_in["scores"] = _VERSION
+    keep_apart(results, [f"assertions #{row.content_hash}" if row.content_hash else None for row in results])
     if are_merged:
         message = (
             "two providers or prompts have the same name, so their rows count as trials; give each a label"
@@ -328,9 +311,8 @@ FORMAT = Format(
     "promptfoo JSON or JSONL output",
     recognises,
     read,
-    _VERSION,
+    version=3,
     maps=MAPS,
-    texts_since=2,
+    has_texts=True,
     has_text_in_key=lambda row: True,
-    renamed_keys=_renamed_keys,
 )

@@ -131,7 +131,7 @@ FORMAT = Format(
     recognises,
     read,
     maps=MAPS,
-    texts_since=1,
+    has_texts=True,
     has_text_in_key=lambda row: not json.loads(row.fields).get("name", "").startswith(row.scenario),
     named_by_content=True,
     yields_to_table=True,

@@ -149,4 +149,4 @@ def _values_in(row: Result) -> dict[str, float]:
     )
 
 
-FORMAT = Format(NAME, "a journal of History.record", recognises, read, keeps_whole_rows=True, texts_since=1)
+FORMAT = Format(NAME, "a journal of History.record", recognises, read, keeps_whole_rows=True, has_texts=True)

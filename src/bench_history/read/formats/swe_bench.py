@@ -72,8 +72,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         missing = report.total_instances - sum(row.score is not None for row in rows)
         cause = f"it counts {missing:,} instances never submitted, or never run, as failures"
         check_headline(info, rows, info.headlines[0], {cause: info.headlines[0].value})
-    if report.infra_failure_ids:
-        info.mended_in = {"scores": 2, "verdicts": 2}
     return Part(info, rows)
 
 

@@ -156,6 +156,6 @@ FORMAT = Format(
     4,
     companions,
     keeps_whole_rows=True,
-    texts_since=3,
+    has_texts=True,
     is_side_file=_is_own_report,
 )

@@ -78,8 +78,6 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         datasets=list(filter(None, [as_name(metadata.dataset_name)])),
         headlines=[Headline(model, "accuracy", as_number(report.accuracy))],
     )
-    if any(row.status == "error" for row in results):
-        info.mended_in = {"scores": 2, "verdicts": 2}
     rule = {
         "it averages attempts, and counts an error as a failure": mean(row.score or 0.0 for row in results)
     }

@@ -112,7 +112,6 @@ class RowReader:
         if len(described) > len({key for key, _ in described}) and (
             split := keep_apart(results, [row.category for row in results], "{1}/{0}".format)
         ):
-            info.mended_in["scores"] = 4
             message = f"{counted(split, 'key')} stand in several categories, so each is taken as CATEGORY/KEY"
             info.notes.append(Doubt("keys_split", message))
 
@@ -120,8 +119,6 @@ class RowReader:
         info.unit, factors, is_mixed = unit_column.one_unit(
             [unit for _, unit in sorted(self._reader.units.items())]
         )
-        if set(factors.values()) - {1.0}:
-            info.mended_in["scores"] = 2
         for index, unit in self._reader.units.items():
             row = self._results[index]
             if unit and row.score is not None:
