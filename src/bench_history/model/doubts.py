@@ -105,6 +105,7 @@ EFFECTS: dict[str, Effect] = {
         f"`bench ingest` on its files reads them again, or --allow {READER_CHANGED} if they are gone",
     ),
     "rows_merged": _blocks("rows that may be of different models or metrics count as trials"),
+    "rows_repeated": _blocks("only some of a table's scenarios have several rows, as in a resumed run"),
     "no_shared_scenarios": _blocks("a model has no scenario that both runs scored", "choose another base"),
     # The rule could not have failed.
     "no_match": _blocks("a rule's suite, model, category, scenario or metric matches nothing"),
@@ -158,6 +159,7 @@ EFFECTS: dict[str, Effect] = {
     ),
     "all_models_moved": _note("most models moved at once", "each has its own verdict"),
     "skipped_rows": _note("rows were skipped", "a scenario that is newly skipped is tried as missing"),
+    "rows_dropped": _note("`--keep last` left out earlier rows", "the flag says that they do not count"),
     "unknown_score_value": _note("some score values are not numbers", "they count as 0"),
     "not_in_score": _note("tasks on another scale are sub-scores only", "a rule with `metric` judges them"),
     "mixed_scales": _note("a run's tasks have different scales", "each task is also tested by itself"),

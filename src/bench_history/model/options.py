@@ -116,12 +116,21 @@ class ReadFlags(Options):
         str | None, Flag("--rows", "PATH", "Where a table's rows are: a dotted path in JSON, or a sheet.")
     ] = None
     wide: Annotated[bool, Flag("--wide", None, "The table has a column of scores for each model.")] = False
+    keep: Annotated[
+        str | None,
+        Flag("--keep", "WHICH", "last: of a file's rows for one model and scenario, keep only the last."),
+    ] = None
     lower_is_better: Annotated[
         bool | None, Flag("--lower-is-better", None, "A lower score is the better one.")
     ] = None
     encoding: Annotated[
         str | None, Flag("--encoding", "NAME", "For files that are not UTF-8 or UTF-16, as in cp1252.")
     ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keep not in (None, "last"):
+            raise UsageError("--keep takes last")
 
 
 @dataclass(kw_only=True)

@@ -23,6 +23,7 @@ ROW_FLAGS = {
     "--map": "columns",
     "--rows": "rows",
     "--wide": "wide",
+    "--keep": "keep",
 }
 
 

@@ -15,6 +15,7 @@ from bench_history.read.base import Format, ReadOptions
 from bench_history.read.files import InputFile, Progress, stem_of
 from bench_history.read.formats import FORMATS, all_results, table
 from bench_history.read.redacting import redact_run
+from bench_history.read.repeats import keep_last
 from bench_history.read.tables.columns import role_named
 from bench_history.read.textless import drop_texts
 from bench_history.read.texts import keep_texts
@@ -51,6 +52,8 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
     if not run.results:
         raise file.error("holds no scores, so there is nothing to store")
     info = run.info
+    if options.keep:
+        run.results = keep_last(run.results, info)
     location = discovery.run_location(path.absolute())
     name = info.name or (
         stem_of(path) if location == path.absolute() else location.name.removesuffix(path.suffix)

@@ -11,6 +11,7 @@ from bench_history.model.records import Part
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import companions, describe
+from bench_history.read.repeats import ROWS_DROPPED
 from bench_history.read.tables import reshaping
 from bench_history.read.tables.columns import normal
 from bench_history.read.tables.rows import RowReader
@@ -112,16 +113,17 @@ def _add_notes(
         (set(map(str, values)) for name, values in sample.columns.items() if normal(name) in _METRIC_NAMES),
         set(),
     )
-    if len(kinds) > 1 and len({(row.model, row.scenario) for row in run.results}) < len(run.results):
+    has_repeats = len({(row.model, row.scenario) for row in run.results}) < len(run.results)
+    if len(kinds) > 1 and (has_repeats or any(each.code == ROWS_DROPPED for each in notes)):
         message = (
-            f"rows of different metrics ({listed(sorted(kinds), 5)}) are averaged as trials; "
+            f"rows of different metrics ({listed(sorted(kinds), 5)}) are taken for trials; "
             "give each metric a column"
         )
         notes.append(Doubt("rows_merged", message))
     if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
         message = (
             f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "
-            "they are different models, --map model=COLUMN tells them apart"
+            "they are different models, --map model=COLUMN tells them apart, and if retries, give --keep last"
         )
         notes.append(Doubt("rows_merged", message))
     if is_sheet and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:

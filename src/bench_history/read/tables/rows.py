@@ -11,6 +11,7 @@ from bench_history.model.units import conversion, parse_unit
 from bench_history.read.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
+from bench_history.read.repeats import keep_last, note_uneven_repeats
 from bench_history.read.tables import cells, unit_column
 from bench_history.read.tables.batches import BatchReader, Row
 from bench_history.read.tables.columns import (
@@ -73,10 +74,14 @@ class RowReader:
                 self._convert_durations()
         info.lower_is_better = options.is_lower_better(info.score_name, info.lower_is_better)
         info.has_ids = self._reader.has_ids
+        self._split_by_category(info)
+        if options.keep:
+            # Before the verdicts, which a row that is left out must have no say in.
+            self._results = keep_last(self._results, info)
         info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
         self._note_unread_statuses(info)
-        self._split_by_category(info)
+        note_uneven_repeats(self._results, info)
         self._set_start(info)
         return Part(info, self._results)
 
