@@ -19,8 +19,8 @@ from bench_history.select.bases import resolve_pair
 from bench_history.select.catalog import Catalog
 from bench_history.select.keys import matches
 from bench_history.select.project import Project
-from bench_history.select.references import Resolved, resolve
-from bench_history.select.suites import runs_to_check
+from bench_history.select.references import Resolved, is_reserved, resolve
+from bench_history.select.suites import hidden_by, runs_to_check
 from bench_history.select.workspace import Workspace
 
 # What the checks about a whole suite give as their rule.
@@ -48,17 +48,21 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
     found: Mapping[str, Sequence[Resolved] | Doubt]
     if new is not None:
         named = named or resolve(catalog, [new], judged=True)[0]
-        found = {named.entry.info.suite: [named]}
+        hidden = hidden_by(catalog, named.entry) if is_reserved(new) else []
+        found = {named.entry.info.suite: [named, *hidden]}
     else:
         found = runs_to_check(
             catalog, [named.entry.info.suite] if named else options.suite or settings.suites, allowed
         )
-    runs = {suite: own[: 1 if base else None] for suite, own in found.items() if not isinstance(own, Doubt)}
+    runs = {suite: _to_judge(own, options) for suite, own in found.items() if not isinstance(own, Doubt)}
+    are_subsets = [each.entry.info.subset for own in runs.values() for each in own]
     diff_options = DiffOptions(**values_for(DiffOptions, options, suite=None))
 
     def checker(run: Resolved) -> RunCheck:
         # Bonferroni's correction, so that ten suites raise no more false alarms than one.
-        count, if_none = sum(map(len, runs.values())), options.if_no_baseline
+        # Subsets take none of a full run's alpha, or storing one could turn its failure into a pass.
+        count = len(are_subsets) if run.entry.info.subset else are_subsets.count(False)
+        if_none = options.if_no_baseline
         return RunCheck(
             workspace, run, diff_options, base, target=options.target, if_no_baseline=if_none, suites=count
         )
@@ -71,7 +75,11 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
         for suite, each in found.items()
         if isinstance(each, Doubt)
     }
-    suites = [_of_suite(suite, own, _unused(catalog, suite, own)) for suite, own in applied.items() if own]
+    suites = [
+        _of_suite(suite, own, _unused(catalog, suite, own))
+        for suite, own in applied.items()
+        if _has_checks(own)
+    ]
     suites += [_without_run(suite, doubt) for suite, doubt in absent.items() if doubt.blocks]
     outcome = gate.worst_outcome(each.outcome for each in suites)
     worst = next((each for each in suites if each.outcome == outcome), None)
@@ -91,6 +99,20 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
         diff=worst.diff if worst else None,
         suites=suites,
     )
+
+
+def _to_judge(runs: Sequence[Resolved], options: CheckOptions) -> list[Resolved]:
+    """Of one suite. A base that is given is for the first, and for the full run behind a subset."""
+    first, full = runs[0], [each for each in runs if not each.entry.info.subset]
+    chosen = ([first, *full[:1]] if first.entry.info.subset else [first]) if options.base else list(runs)
+    if options.subset:
+        # Behind a run that is stored as a subset, the full ones are not what the flag is about.
+        chosen = [each if first.entry.info.subset else _as_subset(each) for each in chosen]
+    return chosen
+
+
+def _as_subset(run: Resolved) -> Resolved:
+    return run._replace(entry=replace(run.entry, info=replace(run.entry.info, subset=True)))
 
 
 def _apply(
@@ -123,14 +145,19 @@ def _apply(
                     rule,
                     f"no suite matches {glob!r}. They are {listed(sorted(known_suites()))}",
                 )
-    for suite in (each for each in checkers if not applied[each]):
-        no_match(suite, _HAS_A_RUN, "no rule is about this suite, and default_rule is false")
+    for suite in (each for each in checkers if not _has_checks(applied[each])):
+        what = "what this subset has" if applied[suite] else "this suite"
+        no_match(suite, _HAS_A_RUN, f"no rule is about {what}, and default_rule is false")
     return applied
+
+
+def _has_checks(applied: Applied) -> bool:
+    return any(judged.checks for *_, judged in applied)
 
 
 def _unused(catalog: Catalog, suite: str, applied: Applied) -> Iterator[Doubt]:
     """An entry that is mistyped, or whose drop never came, would otherwise wait unseen."""
-    used = [checker.used(rule) for checker, rule, _ in applied if rule.needs_base]
+    used = [checker.used(rule) for checker, rule, _ in applied if rule.needs_base and not checker.is_subset]
     if None in used or not used:
         return
     spent = [each for own in used for each in own or ()]
@@ -187,7 +214,9 @@ def _notes(checker: RunCheck, applied: Applied) -> Iterator[Doubt]:
         yield Doubt("other_models_skipped", f"each model has its own last good run: {listed(bases)}")
     yield from (doubt for each in comparisons for doubt in each.doubts)
     for rule, judged in (each[1:] for each in applied if each[0] is checker):
-        if all(check.code != "no_match" for check in judged.checks):
+        if not judged.checks:
+            yield Doubt("rule_skipped", f"the subset has nothing that `{rule.name}` is about")
+        elif all(check.code != "no_match" for check in judged.checks):
             yield from checker.notes(rule)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as with_options
 from functools import cache, cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -25,6 +26,8 @@ from bench_history.select.git import same_commit
 from bench_history.select.keys import matches
 from bench_history.select.references import Resolved, check_source
 from bench_history.select.workspace import Workspace
+
+_RUNS_SEARCHED = 200
 
 
 class Against(NamedTuple):
@@ -53,7 +56,7 @@ class RunCheck:
         )
         self._is_base_given, self._suites = bool(base), suites
         self._found = base or base_for(self._catalog, new.entry, target=target)
-        self.has_base = isinstance(self._found, Resolved)
+        self.has_base, self.is_subset = isinstance(self._found, Resolved), new.entry.info.subset
         self._nearest = cache(self._against_nearest)
         self._against = cache(self._against_reference)
 
@@ -72,6 +75,8 @@ class RunCheck:
         """Raises NoMatchError where neither run has what the rule is about."""
         comparisons = self.comparisons(rule)
         models = self._chosen(rule.scope, [each for own in comparisons for each in own.estimates])
+        if self.is_subset and not (models := [each for each in models if _has_any(each, rule.scope)]):
+            return gate.Judged([], [])
         if rule.scope.metric and not any(side and side.scored for each in models for side in each.whole):
             raise NoMatchError(f"no run has a value of {rule.scope.metric}")
         if rule.needs_base and isinstance(self._found, NoBase):
@@ -92,6 +97,9 @@ class RunCheck:
             else each
             for each in checks
         ]
+        if self.is_subset:
+            name = self.new.entry.info.name
+            checks = [replace(each, message=f"{each.message} (in the subset {name})") for each in checks]
         if not checks:
             names = listed(each.model for each in models)
             raise NoMatchError(f"no model that the rule is about is in both runs: {names}")
@@ -127,11 +135,11 @@ class RunCheck:
         yield from (d for each in against.comparisons for d in each.doubts_without_base if rule.scope.metric)
         if not (judgement := against.judgement) or not rule.needs_base:
             return
-        for each in self.regressions(rule) if self.is_on_branch else ():
+        when = "before this branch began" if self.is_on_branch else "and only a full run can close that"
+        for each in self.regressions(rule) if self.is_on_branch or self.is_subset else ():
             if not each.closed_by:
-                since = each.drops[0].label
                 yield Doubt(
-                    "already_open", f"{each.model} has been worse since {since}, before this branch began"
+                    "already_open", f"{each.model} has been worse since {each.drops[0].label}, {when}"
                 )
         if judgement.worse_alone:
             message = f"{listed(judgement.worse_alone)} would be worse if this suite were checked alone"
@@ -206,7 +214,7 @@ class RunCheck:
         others = (
             each.info.commit or "?"
             for each in self._catalog.newest_first(new.info.suite, until=new.started_at)
-            if each.info.branch == new.info.branch
+            if each.info.branch == new.info.branch and not each.info.subset
         )
         return any(
             not same_commit(each, commit) and (age(each) is None or (age(each) or 0) > (age(commit) or 0))
@@ -222,11 +230,18 @@ class RunCheck:
     def _chosen(self, scope: Scope, models: Sequence[Estimate]) -> list[Estimate]:
         globs = list(map(self._catalog.config.aliases.model, scope.models)) or ["*"]
         for glob in globs:
-            if not any(matches(each.model, [glob]) for each in models):
+            if not any(matches(each.model, [glob]) for each in models) and not self._is_left_out(glob):
                 raise NoMatchError(
                     f"no model matches {glob!r}. The models are {listed(m.model for m in models)}"
                 )
         return [each for each in models if matches(each.model, globs)]
+
+    def _is_left_out(self, model_glob: str) -> bool:
+        """By a subset, and not misspelt: a recent run of the suite has such a model."""
+        if not self.is_subset:
+            return False
+        recent = list(islice(self._catalog.newest_first(self.new.entry.info.suite), _RUNS_SEARCHED))
+        return any(matches(name, [model_glob]) for own in self._catalog.rows_by_model(recent) for name in own)
 
     def _without_base(self, rule: Rule, lack: NoBase) -> gate.Judged:
         why, new = f"not judged, because {lack.reason}", self.new.entry
@@ -235,7 +250,7 @@ class RunCheck:
         def could_be_base(run: Entry) -> bool:
             """Pull requests may precede the default branch's first run, and a commit may have several."""
             is_same_branch = run.info.branch == new.info.branch
-            if run.problem or run.identity == new.identity:
+            if run.problem or run.info.subset or run.identity == new.identity:
                 return False
             if starts_default and run.info.branch and not is_same_branch:
                 return not self._is_off_default(run)
@@ -246,7 +261,9 @@ class RunCheck:
             blocking.append(Doubt("base_unreachable", why))
         elif any(map(could_be_base, self._catalog.newest_first(new.info.suite))):
             blocking.append(Doubt("no_baseline", f"{why}, though the suite has other runs; --base names one"))
-        elif self._if_no_baseline == "fail" or not (self._if_no_baseline or starts_default):
+        elif self._if_no_baseline == "fail" or not (
+            self._if_no_baseline or (starts_default and not self.is_subset)
+        ):
             blocking.append(Doubt("no_baseline", f"{why}; --if-no-baseline pass accepts a suite's first run"))
         blocking = [each for each in blocking if each.code not in self.allowed]
         checks = [gate.unjudged(rule, each) for each in blocking]
@@ -258,6 +275,12 @@ class RunCheck:
         checkout = self._catalog.checkout
         own = checkout.ancestry(self.new.entry.info.commit or "")
         return bool(run.info.commit) and not any(same_commit(run.info.commit or "?", each) for each in own)
+
+
+def _has_any(model: Estimate, scope: Scope) -> bool:
+    """Of what a rule is about. A measure that the base has on the subset's scenarios must be there."""
+    has_measure = not scope.metric or any(side and side.scored for side in model.whole)
+    return model.whole_new.scenarios > 0 and has_measure
 
 
 def _bases(comparisons: Sequence[Comparison]) -> dict[str | None, str]:

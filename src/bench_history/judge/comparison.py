@@ -206,6 +206,8 @@ class Comparison:
 
     def never_run(self, model: str) -> list[str]:
         """The scenarios that were asked for by name, and that neither run has a trial of."""
+        if self.runs.ends_in_subset:
+            return []
         was_run = self.runs.matrix(model).trials.sum(axis=0)
         return sorted(key for key in self.runs.only or () if not was_run[self.runs.column_of[key]])
 

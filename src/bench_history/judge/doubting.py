@@ -192,6 +192,12 @@ def _about_the_base(comparison: "Comparison") -> Iterator[Doubt]:
             whom = listed((each.label for each in models), 5)
             yield Doubt(code, message.replace("WHOM", whom), models=tuple(each.model for each in models))
 
+    if comparison.summaries[0].subset and any(
+        not each.base or (each.scenarios and each.scenarios.added) for each in comparison.estimates
+    ):
+        yield Doubt(
+            "subset_base", f"{comparison.summaries[0].run} is a subset, and lacks some of the new run"
+        )
     paired = [each for each in comparison.estimates if each.shared]
     outages = [each for each in paired if _says_little(each.whole_base, each.whole_new)]
     for doubt in about(outages, BASE_GAPS, "the base run has mostly errors or no values for WHOM"):

@@ -28,6 +28,7 @@ def model_pairs(runs: RunSet, options: PairOptions, *, lone_models: bool) -> lis
     names = choose_models(options.models, base | new)
     if lone_models and len(base) == len(new) == 1:
         return [(min(base), min(new))]
+    names = [name for name in names if name in new or not runs.ends_in_subset]
     return [(name if name in base else None, name if name in new else None) for name in names]
 
 
@@ -50,10 +51,11 @@ def figures_of(
         both = (base, new) if base and new else None
         comparable = both if paired else None
         averages = [(other.shared_averages(both), lower) for other, lower in others if both]
+        was = pairing.totals[0][base] if base else None
         return ModelFigures(
             model=new or base or "",
             base_model=base,
-            base=pairing.totals[0][base] if base else None,
+            base=pairing.present_totals(both, 0) if both and runs.ends_in_subset else was,
             new=pairing.totals[1][new] if new else None,
             paired=comparable and _paired_values(runs, comparable, shared_only=shared_only),
             categories=pairing.by_category(comparable) if comparable and "category" in by else None,
@@ -65,14 +67,14 @@ def figures_of(
 
 def _paired_values(runs: RunSet, models: tuple[str, str], *, shared_only: bool) -> PairedValues:
     pairing, rows = runs.pairing(), runs.paired_rows(models)
-    base, new, present = rows.base, rows.new, rows.present
+    base, new, present, is_subset = rows.base, rows.new, rows.present, runs.ends_in_subset
     flips = rows.flips * comparability.same_verdicts(*runs.infos)
     places = {
         "broke": np.flatnonzero(flips == BROKE),
         "fixed": np.flatnonzero(flips == FIXED),
         "fell": differences.largest_falls(rows, runs.measure, flips == 0),
         "added": np.arange(present, len(new.score)),
-        "removed": np.arange(present, len(base.score)),
+        "removed": np.arange(present, present if is_subset else len(base.score)),
     }
     changes = {kind: pairing.named(rows, own, kind) for kind, own in places.items()}
     by_size = sorted(changes["fell"], key=lambda each: -abs((each.new or 0) - (each.base or 0)))
@@ -84,7 +86,13 @@ def _paired_values(runs: RunSet, models: tuple[str, str], *, shared_only: bool) 
         return dict(zip(map(keys.__getitem__, ids), shares[own].tolist(), strict=True))
 
     removed: Sequence[ScenarioPair] = changes["removed"]
-    thinned = by_key(differences.missing_trials(rows)) if runs.trials_are_independent else {}
+    thinned = (
+        by_key(differences.missing_trials(rows)) if runs.trials_are_independent and not is_subset else {}
+    )
+    shared_totals = pairing.shared_totals(models) if shared_only else None
+    if is_subset and not shared_only:
+        # Unlike --shared, this keeps the rows that lost their score.
+        shared_totals = pairing.present_totals(models, 0), pairing.present_totals(models, 1)
     return PairedValues(
         overlap=pairing.overlap(models, present),
         averages=pairing.shared_averages(models, present),
@@ -92,7 +100,7 @@ def _paired_values(runs: RunSet, models: tuple[str, str], *, shared_only: bool) 
         score_range=differences.score_range(rows),
         changes=changes,
         reasons=pairing.new_reasons(models),
-        shared_totals=pairing.shared_totals(models) if shared_only else None,
+        shared_totals=shared_totals,
         missing=dict.fromkeys((each.key for each in removed), 1.0) | thinned,
         lost=by_key(differences.lost_scores(rows)),
         base_errors=list(by_key(base.erroring[:present] - new.erroring[:present])),

@@ -27,6 +27,7 @@ from bench_history.select.lines import runs_before
 from bench_history.select.run_set import RunSet
 from bench_history.select.workspace import Workspace
 from bench_history.stats import baseline
+from bench_history.stats.matrix import Matrix
 from bench_history.store import runs as stored_runs
 
 # Raise it when a walk of the same runs could end otherwise, so that old checkpoints are not used.
@@ -70,13 +71,15 @@ class Line:
         before = runs_before(self._catalog, self._tip)
         state = self._state(chain([self._tip], before) if is_branch else before, [] if is_branch else [new])
         stretch, name, settings = self._stretch(state, [new]), _name(new), self._settings
+        if new.info.subset:
+            settings = settings._replace(accepted=())
         # The line goes on as if each suite were checked alone, so that it does not depend on the others.
         corrected = settings._replace(alpha=settings.alpha / suites, suites=suites)
         together = (
             Examiner(stretch, corrected, state).judge(name, is_branch=is_branch) if suites > 1 else None
         )
-        if is_branch:
-            alone = Examiner(stretch, settings, state).judge(name, is_branch=True)
+        if is_branch or new.info.subset:
+            alone = Examiner(stretch, settings, state).judge(name, is_branch=is_branch)
         else:
             alone = Walk(stretch, settings, state).step(name)
         standings = alone if together is None else together
@@ -89,7 +92,7 @@ class Line:
             dict(self._entries),
             {model: settings.accepted[place].reason for model, place in places.items()},
             {model: draft for model, draft in drafts.items() if draft},
-            [settings.accepted[place] for place in (*state.used, *places.values())],
+            [self._settings.accepted[place] for place in (*state.used, *places.values())],
             state.regressions,
             [model for model, own in standings.items() if alone[model].is_failing and not own.is_failing],
         )
@@ -191,6 +194,7 @@ class Line:
                 models,
                 outages,
                 each.info.dirty,
+                each.info.subset,
             )
             for (name, each), models, outages in zip(
                 self._entries.items(), runs.models, runs.outages, strict=True
@@ -201,11 +205,18 @@ class Line:
         )
         rules = baseline.Rules(runs.measure.lower_is_better, 0.0, has_verdicts, runs.trials_are_independent)
         scenarios = runs.described_by([-1, max(len(known) - 1, 0)])
-        return Stretch(described, runs.matrix, scenarios, runs.measure, rules)
+
+        def load(model: str) -> Matrix:
+            matrix = runs.matrix(model)
+            return matrix.within(matrix) if runs.ends_in_subset else matrix
+
+        return Stretch(described, load, scenarios, runs.measure, rules)
 
     def _draft(self, stretch: Stretch, model: str, standing: Standing, new: Entry) -> Accepted | None:
         scope, name = self._subject.scope, _name(new)
         draft = partial(Accepted, suite=new.info.suite, model=model, started_at=new.started_at, reason="")
+        if new.info.subset:
+            return None
         if model not in stretch.runs[name].models:
             return draft(model_removed=True)
         before, after, failing, missing = acceptance.drop_of(

@@ -78,7 +78,7 @@ class Examiner:
             standings[model] = Standing(
                 window, signals.get(model, []), is_failing, is_undecided, accepted, is_short, gone
             )
-        for window in windows.values():
+        for window in () if stretch.runs[run].is_subset else windows.values():
             expected = {
                 model
                 for model in stretch.runs[window[-1]].models & levels.keys()
@@ -114,7 +114,7 @@ class Examiner:
             strict = STRICT_ALPHA / len(windows) / self._settings.suites
             found[model] = self._by_longer_record(model, windows[model], run, strict, is_branch)
             if not found[model] and not is_branch:
-                found[model] = self._lasting_signals(model, run, strict)
+                found[model] = self._lasting_signals(model, run, strict) or self._still_open(model, run)
         return found
 
     def _by_longer_record(
@@ -144,6 +144,24 @@ class Examiner:
         if len(level.anchor) < RUNS_TO_BE_FIRM or level.anchor[-1] == level.good[-1]:
             return []
         return self._fall_from(model, level.anchor, run, alpha)
+
+    def _still_open(self, model: str, run: str) -> list[Signal]:
+        """Full runs have shown the regression, so a subset that repeats it need not be significant itself."""
+        stretch, level = self.stretch, self.state.levels[model]
+        if not stretch.runs[run].is_subset or not level.regression or not level.streak:
+            return []
+        good, streak, own = (level.good[-self._settings.size :], level.streak, [run])
+        before, held, now = (stretch.gains(model, each) for each in (good, streak, own))
+        fall, rules = reference.difference(before, now), stretch.rules(model, good[-1])
+        is_low = -fall > rules.min_delta and reference.difference(before, held) < 0
+        was, since = stretch.matrix(model, good), stretch.matrix(model, [streak[-1], run])
+        is_broken = was.trials.any(axis=0) & ~was.failures.any(axis=0) & since.failures.all(axis=0)
+        keys = [
+            stretch.scenarios.keys[each] for each in np.flatnonzero(is_broken & rules.has_verdicts).tolist()
+        ]
+        if keys or (is_low and reference.difference(held, now) <= -fall):
+            return [Signal("open", reference.p_lower(before, held), keys, delta=fall * stretch.sign)]
+        return []
 
     def _fall_from(self, model: str, runs: Sequence[str], run: str, alpha: float) -> list[Signal]:
         stretch = self.stretch

@@ -21,6 +21,7 @@ class LineRun(NamedTuple):
     models: Set[str]
     outages: Set[str] = frozenset()  # the models whose rows are mostly errors
     is_dirty: bool = False
+    is_subset: bool = False
 
 
 class Stretch:

@@ -202,6 +202,8 @@ class Window:
         name = self._base_names[model]
         every = self.runs.matrix(name)
         new = (every if model == name else self.runs.matrix(model)).of_runs([-1])
+        if self._pair.ends_in_subset:
+            every = every.within(new)
         # A run may have the model, and yet no score on this measure or on these scenarios.
         in_base = ~np.isnan(every.scores[self._base])
         rows = [

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bench_history.judge.check import check
 from bench_history.model.config import CONFIG_NAME, as_toml
-from bench_history.model.errors import UsageError
+from bench_history.model.errors import BenchError, UsageError, listed
 from bench_history.model.options import AcceptOptions, CheckOptions, values_for
 from bench_history.model.records import storable
 from bench_history.model.redaction.text import redact_text
@@ -20,6 +20,11 @@ def accept(project: Project, run: str | None, options: AcceptOptions) -> AcceptR
         raise UsageError('say why, as in --reason "A cheaper model"')
     report = check(project, run, CheckOptions(**values_for(CheckOptions, options)))
     accepted = [replace(each, reason=reason) for suite in report.suites for each in suite.accept]
+    failed = [each.new for each in report.suites if each.new and each.outcome == "failed"]
+    if not accepted and (subsets := [each.run for each in failed if each.subset]):
+        raise BenchError(
+            f"{listed(subsets)}: a subset cannot be accepted. Accept a full run that shows the drop"
+        )
     path = project.root / CONFIG_NAME
     if accepted:
         before = path.read_bytes() if path.exists() else b""

@@ -89,6 +89,9 @@ EFFECTS: dict[str, Effect] = {
         "two runs have the same bytes, and one has no date", "--allow possible_copy if it is not"
     ),
     "no_baseline": _blocks("there is no base run"),
+    "subset_base": _blocks(
+        "the base is a subset, and lacks scenarios or models of the new run", "name a full run as the base"
+    ),
     "base_unreachable": _blocks("a shallow clone or a missing branch hides the base"),
     "setting_unused": _blocks(
         "bench.toml names a measure or folder that does not exist", "correct or remove it"
@@ -134,7 +137,11 @@ EFFECTS: dict[str, Effect] = {
         "the base is far off the runs before it", "NEW is judged against the base's level"
     ),
     "acceptance_unused": _note("an `[[accepted]]` entry fits no run", "it has excused nothing"),
-    "already_open": _note("a regression is open at the merge base", "the branch is judged from that level"),
+    "already_open": _note(
+        "a regression is open at the merge base, or before a subset",
+        "a branch is judged from that level, and a subset fails if it shows it",
+    ),
+    "rule_skipped": _note("a subset has nothing that a rule is about", "a subset is judged on what it has"),
     "several_suites": _note(
         "a model is worse only if its suite is checked alone", "it stays open if the next run is too"
     ),

@@ -403,6 +403,7 @@ class CheckOptions(CheckedRuns):
     ] = None
     allow_missing: AllowMissing = None
     allow: Allow = ()
+    subset: Subset = False
     outputs: Outputs = False
 
     def __post_init__(self) -> None:

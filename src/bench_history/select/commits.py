@@ -46,6 +46,7 @@ def at_or_before(
         runs = [*catalog.stored(suite=suite, commit=commit)]
         runs += [each for each in on_disk if same_commit(each.info.commit or "?", commit)]
         completed = (each for each in runs if each.info.status == COMPLETED and not each.info.excluded)
+        completed = (each for each in completed if not each.info.subset)
         if entry := choose(sorted(completed, key=lambda each: each.order, reverse=True)):
             return AtMergeBase(entry, () if commit == merge_base else (_behind(catalog, commit, merge_base),))
     return None

@@ -39,8 +39,13 @@ class Entry(Struct, frozen=True):
     left_out: tuple[str, ...] = ()  # files beside it that could have been read as a last resort
 
     @property
-    def is_usable(self) -> bool:
+    def is_finished(self) -> bool:
         return self.has_scores and self.info.status == COMPLETED
+
+    @property
+    def is_usable(self) -> bool:
+        """As a base, in a window or in a trend."""
+        return self.is_finished and not self.info.subset
 
     @property
     def identity(self) -> tuple[object, ...]:

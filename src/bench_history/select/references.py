@@ -120,7 +120,7 @@ def _by_recency(
     passed: list[Entry] = []
     if suite is None:
         for entry in catalog.newest_first():
-            if entry.is_usable:
+            if entry.is_finished:
                 suite = entry.info.suite
                 break
             passed.append(entry)
@@ -129,7 +129,9 @@ def _by_recency(
     for entry in catalog.newest_first(suite) if suite else ():
         if commit and not entry.problem and not git.same_commit(entry.info.commit or "?", commit):
             continue
-        if entry.is_usable:
+        if usable and entry.info.subset:
+            continue  # only `latest` may be one
+        if entry.is_finished:
             usable.append(entry)
             if len(usable) > back:
                 break
@@ -152,9 +154,11 @@ def _too_few(
 ) -> str:
     skipped = f" Passed over: {listed(map(_unusable, passed), 3)}." if passed else ""
     if usable:
+        if any(each.info.subset and each not in usable for each in catalog.newest_first(suite)):
+            skipped += " Only `latest` can be a subset."
         count = "only one completed run" if len(usable) == 1 else f"only {len(usable)} completed runs"
         return f"{reference}: the suite {suite} has {count} with scores: {_candidates(usable)}.{skipped}"
-    if suite and (suites := {entry.info.suite for entry in catalog.newest_first() if entry.is_usable}):
+    if suite and (suites := {entry.info.suite for entry in catalog.newest_first() if entry.is_finished}):
         return (
             f"{reference}: no completed runs in the suite {suite}. "
             f"The suites are {listed(map(short_suite, sorted(suites)))}.{skipped}"
@@ -182,17 +186,24 @@ def _by_label(catalog: Catalog, kind: str, value: str, suite: str | None, *, is_
     label = value
     if kind == "commit" and not any(catalog.stored(commit=value)):
         label = _revision(catalog, value)
+    takes_subsets = is_judged or kind == "tag"
+
+    def labelled(within: str | None) -> Iterator[Entry]:
+        return (e for e in _labelled(catalog, kind, label, within) if takes_subsets or not e.info.subset)
+
     # The other reference's suite is a preference; only --suite is a demand.
     for within in dict.fromkeys((suite, catalog.suite)):
-        completed = (e for e in _labelled(catalog, kind, label, within) if e.info.status == COMPLETED)
+        completed = (e for e in labelled(within) if e.info.status == COMPLETED)
         matches = _at_one_commit(list(completed), value) if kind == "commit" else completed
         # The run that is judged must be the newest, even if it had uncommitted changes.
         if entry := next(iter(matches), None) if is_judged or kind == "tag" else clean_first(matches):
-            return _with_newer_attempts(catalog, entry, kind, label, value)
+            return _with_newer_attempts(entry, labelled(entry.info.suite), f"{kind}:{value}")
     known = stored_runs.distinct_labels(catalog.connection, kind) if catalog.connection else []
     how = "`bench tag RUN TAG`" if kind == "tag" else f"`bench ingest --{kind}` or --git"
     where = f" in the suite {catalog.suite}" if catalog.suite else ""
     which = "" if label.startswith(value) else f", which is {label[:12]}"
+    if any(each.info.subset for each in _labelled(catalog, kind, label, catalog.suite)):
+        where += ", subsets aside,"
     raise BenchError(
         f"no completed stored run{where} has {kind}:{value}{which}. Stored: {listed(known) or 'none'}. "
         f"{how} sets one"
@@ -216,12 +227,10 @@ def _at_one_commit(matches: list[Entry], typed: str) -> list[Entry]:
     return matches
 
 
-def _with_newer_attempts(catalog: Catalog, entry: Entry, kind: str, label: str, typed: str) -> Resolved:
-    newer = takewhile(
-        lambda each: each.identity != entry.identity, _labelled(catalog, kind, label, entry.info.suite)
-    )
+def _with_newer_attempts(entry: Entry, newest_first: Iterable[Entry], reference: str) -> Resolved:
+    newer = takewhile(lambda each: each.identity != entry.identity, newest_first)
     skipped = tuple(
-        Doubt("newer_run_skipped", f"{kind}:{typed} passed over the newer run {_unusable(each)}")
+        Doubt("newer_run_skipped", f"{reference} passed over the newer run {_unusable(each)}")
         for each in newer
     )
     return Resolved(entry, skipped)

@@ -113,6 +113,11 @@ class RunSet:
         return own or self.measure.unit, factor
 
     @property
+    def ends_in_subset(self) -> bool:
+        """Then what the last run lacks is left out of the others too."""
+        return self.entries[-1].info.subset
+
+    @property
     def trials_are_independent(self) -> bool:
         """Repeated timings within one run are not."""
         measure = self.measure

@@ -62,6 +62,7 @@ def summarise(entries: Sequence[Entry], infos: Sequence[RunInfo]) -> list[RunSum
                 dirty=info.dirty,
                 note=info.note,
                 excluded=info.excluded,
+                subset=entry.info.subset,
                 stored=entry.stored is not None,
             )
         )

@@ -69,24 +69,39 @@ def _run_of(catalog: Catalog, suite: str, head: str | None) -> list[Resolved] | 
         latest = latest_of(catalog, suite, commit)
     except BenchError as error:
         return Doubt("suite_missing", str(error).removeprefix("latest: ").rstrip("."))
-    return [latest, *_of_other_models(catalog, latest.entry, commit)]
+    return [latest, *_same_round(catalog, latest.entry, commit)]
 
 
-def _of_other_models(catalog: Catalog, latest: Entry, commit: str | None) -> Iterator[Resolved]:
-    """Where each model has a run of its own: the commit's newest of each, or the latest round without one."""
+def hidden_by(catalog: Catalog, run: Entry) -> list[Resolved]:
+    """The full runs of a subset's commit, which would be judged if it were not there."""
+    others = _same_round(catalog, run, None) if run.info.subset and run.info.commit else ()
+    return [each for each in others if not each.entry.info.subset]
+
+
+def _same_round(catalog: Catalog, latest: Entry, commit: str | None) -> Iterator[Resolved]:
+    """Each other model's newest run of the commit, or of the latest round without one.
+
+    A subset does not stand for a model's full run of the commit.
+    """
+    commit = commit or (latest.info.commit if latest.info.subset else None)
     seen = set(catalog.rows_by_model([latest])[0])
+    in_full = set() if latest.info.subset else set(seen)
+    branch = latest.info.branch
     for entry in islice(catalog.newest_first(latest.info.suite), _MOST_RUNS_IN_A_ROUND):
-        is_alike = entry.info.branch == latest.info.branch and same_commit(
-            entry.info.commit or "?", commit or "?"
-        )
-        if entry.order >= latest.order or entry.problem or not is_alike:
+        info = entry.info
+        if entry.order >= latest.order or entry.problem or not same_commit(info.commit or "?", commit or "?"):
+            continue
+        if commit and not in_full and not info.subset:
+            branch = info.branch
+        if info.branch != branch:
             continue
         models = set(catalog.rows_by_model([entry])[0])
-        if models & seen and not commit:
-            return
-        if not models & seen:
+        if not models & (in_full if commit and not info.subset else seen):
             seen |= models
+            in_full |= set() if info.subset else models
             yield check_source(catalog, Resolved(entry, is_alias=True), set())
+        elif not commit and (latest.info.subset or not info.subset):
+            return
 
 
 def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> list[Resolved] | None:
@@ -96,4 +111,4 @@ def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> list[Resolved] |
     except BenchError:
         return None
     is_foreign = catalog.checkout.age(run.entry.info.commit) is None
-    return [run._replace(doubts=(*run.doubts, doubt))] if is_foreign else None
+    return [run._replace(doubts=(*run.doubts, doubt)), *hidden_by(catalog, run.entry)] if is_foreign else None

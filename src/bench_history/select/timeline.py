@@ -36,7 +36,7 @@ def timeline(
         suite = (next(on_branch, None) or resolve(catalog, ["latest"])[0].entry).info.suite
     if until and since and until.started_at < since:
         raise BenchError(f"--since {period.since} leaves no run: {until.info.name} started before it")
-    entries, has_older = [until] if until else [], False
+    entries, has_older = [until] if until and not until.info.subset else [], False
     passed: list[Entry] = []
     # Runs older than `since` are cut off by time, before any changes places.
     recent = takewhile(lambda each: not since or each.started_at >= since, catalog.newest_first(suite))
@@ -45,6 +45,8 @@ def timeline(
     line = in_commit_order(catalog.checkout, recent, most)
     is_on_line, others = line_test(catalog, tip) if tip else lambda _: True, set[str]()
     for entry in runs_before(catalog, until, every_branch=True) if until else line:
+        if entry.info.subset:
+            continue
         if not period.branch and not is_on_line(entry):
             others.add(entry.info.branch or "no branch")
             continue
@@ -91,7 +93,9 @@ def _nothing_in(catalog: Catalog, suite: str, period: Period) -> str:
     given = {"on the branch": period.branch, "since": period.since}
     limits = "".join(f" {word} {value}" for word, value in given.items() if value)
     known = listed(map(short_suite, suites)) or "none"
-    return f"no completed runs with scores in the suite {suite}{limits}. The suites are: {known}"
+    return (
+        f"no completed runs with scores in the suite {suite}{limits}, subsets aside. The suites are: {known}"
+    )
 
 
 def parse_since(text: str, flag: str = "--since") -> datetime:

@@ -45,7 +45,9 @@ def run_list(runs: Sequence[ListedRun]) -> list[Block]:
         ("Suite", "t"): [short_suite(run.suite) for run in runs],
         ("Models", "n"): [f"{run.models:,}" for run in runs],
         ("Rows", "n"): [f"{run.rows:,}" for run in runs],
-        ("Status", "w"): ["excluded" if run.excluded else run.status for run in runs],
+        ("Status", "w"): [
+            ("excluded" if run.excluded else run.status) + ", subset" * run.subset for run in runs
+        ],
         ("Commit", "w"): [words.commit(run, 12) for run in runs],
         ("Branch", "t"): [run.branch or "" for run in runs],
         ("Regression", "w"): list(map(_regression_mark, runs)),
@@ -67,7 +69,7 @@ def _regression_mark(run: ListedRun) -> str:
 
 def run_list_csv(runs: Sequence[ListedRun]) -> str:
     # New columns go last, so that the old ones keep their places.
-    last = ["dirty", "note", "excluded", "regressions"]
+    last = ["dirty", "note", "excluded", "regressions", "subset"]
     names = sorted(ListedRun.__struct_fields__, key=lambda name: last.index(name) if name in last else -1)
     cells = (asdict(run) | {"tags": " ".join(run.tags), "regressions": _regression_mark(run)} for run in runs)
     return as_csv(names, ([each[name] for name in names] for each in cells))
@@ -77,7 +79,7 @@ def details(run: RunDetails) -> list[Block]:
     facts = {
         "Started": f"{words.when(run.started_at)} UTC",
         "Suite": short_suite(run.suite),
-        "Status": run.status + ", excluded" * run.excluded,
+        "Status": ", ".join([run.status, *words.marks(run)]),
         "Note": run.note,
         "Score": words.measure(run.score, run.lower_is_better),
         "Source": f"{run.source} ({run.format}{'' if run.stored else ', not stored'})",

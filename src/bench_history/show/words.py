@@ -67,8 +67,12 @@ def commit(run: RunSummary, length: int | None) -> str:
     return (run.commit or "")[:length] + "-dirty" * bool(run.commit and run.dirty)
 
 
+def marks(run: RunSummary) -> list[str]:
+    return ["subset"] * run.subset + ["excluded"] * run.excluded
+
+
 def run_name(run: RunSummary) -> str:
-    facts = (when(run.started_at), commit(run, 7), "excluded" * run.excluded, run.note and f'"{run.note}"')
+    facts = (when(run.started_at), commit(run, 7), *marks(run), run.note and f'"{run.note}"')
     return f"{run.run} ({', '.join(filter(None, facts))})"
 
 

@@ -21,6 +21,13 @@ class Matrix(NamedTuple):
     def of_scenarios(self, columns: NDArray[np.int64]) -> "Matrix":
         return Matrix(*(each.take(columns, axis=1) for each in self))
 
+    def within(self, run: "Matrix") -> "Matrix":
+        """As if no run had the scenarios that the last row of `run` lacks."""
+        was_run = run.trials[-1] > 0
+        return Matrix(
+            np.where(was_run, self.scores, np.nan), *(np.where(was_run, each, 0.0) for each in self[1:])
+        )
+
 
 class Scenarios(NamedTuple):
     """What is known of a matrix's columns."""

@@ -123,8 +123,12 @@ class Pairing:
         return Overlap(*self._ask(models, self._overlap)[0])
 
     def shared_totals(self, models: Models) -> tuple[Totals, Totals]:
-        base, new = (as_totals(self._ask(models, self._shared_totals, index)[0]) for index in (0, 1))
+        base, new = (as_totals(self._ask(models, self._shared_totals, index, True)[0]) for index in (0, 1))
         return base, new
+
+    def present_totals(self, models: Models, index: int) -> Totals:
+        """One side's, over the scenarios that both have, scored or not."""
+        return as_totals(self._ask(models, self._shared_totals, index, False)[0])
 
     def by_category(self, models: Models) -> list[Group]:
         """Over the scenarios that both have scored."""
@@ -207,12 +211,13 @@ class Pairing:
     def _scored_pairs(self, *columns: ColumnElement[Any]) -> Query:
         return select(*columns).select_from(self._joined).where(self._difference.is_not(None))
 
-    def _shared_totals(self, index: int) -> Query:
+    def _shared_totals(self, index: int, only_scored: bool) -> Query:
         model = bindparam(("base_model", "new_model")[index], type_=Integer)
         own = per_scenario(self._sides[index], model, counts=True, grouped=self._grouped).subquery()
         other = (self._new, self._base)[index]
         shared = select(own).join(other, own.c.scenario_id == other.c.scenario_id)
-        return totals_query(shared.where(own.c.score.is_not(None), other.c.score.is_not(None)).subquery())
+        scored = shared.where(own.c.score.is_not(None), other.c.score.is_not(None))
+        return totals_query((scored if only_scored else shared).subquery())
 
     def _by_category(self) -> Query:
         scores = (self._base.c.score.label("base"), self._new.c.score.label("new"))

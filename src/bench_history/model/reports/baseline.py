@@ -46,6 +46,8 @@ def describe(signal: Signal, runs: int, unit: str | None, *, with_p: bool = True
     runs, several = signal.runs or runs, len(signal.scenarios) > 1
     before = f"all {runs} runs from {signal.since}" if signal.since else f"all {runs} earlier runs"
     before = before if runs > 1 else "the base run"
+    if signal.kind == "open" and signal.scenarios:
+        return f"{counted(len(signal.scenarios), 'scenario')} of the open regression failed again"
     if signal.kind == "open":
         text = "the average is nearer to that of the failing runs before it than to the good ones"
     elif signal.kind == "first_failures":

@@ -29,6 +29,7 @@ class RunSummary(Struct, kw_only=True):
     dirty: bool  # made with uncommitted changes
     note: str | None
     excluded: bool
+    subset: bool  # partial on purpose
 
 
 class ListedRun(RunSummary, kw_only=True):
