@@ -39,8 +39,13 @@ def test_a_subset_is_judged_on_what_each_model_has(bench, db, store):
     bench("ingest", path, "--subset")
     assert bench.json("check", code=3)["diff"]["models"] == [m, n]
     assert bench.json("diff", "previous", "latest")["models"][0]["delta"] == pytest.approx(-0.8)
+    compared = bench.json("compare", "previous", "latest")["comparisons"][0]["models"][0]
+    assert (compared["base_score"], compared["new_score"]) == (1, 0.2)
     assert [each["subset"] for each in bench.json("runs")] == [True, False]
     assert "subset" in bench("runs").out and "subset" in bench("show", "latest").out
+    assert not bench.json("diff", "previous", "latest", "--model", "gone", "--fail-on", "worse", code=1)[
+        "models"
+    ]
 
 
 def test_a_subset_passes_only_with_the_flag_and_on_what_it_shares(bench, store):

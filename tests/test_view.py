@@ -51,6 +51,15 @@ def follow(page, name):
         page.get_by_role("link", name=name).or_(page.get_by_role("button", name=name)).first.click()
 
 
+def test_a_subset_is_marked_in_the_list_and_in_its_comparison(bench, serve, page):
+    bench("ingest", write_run(1, rows([1] * 20)))
+    bench("ingest", write_run(2, rows([1] * 5)), "--subset")
+    page.goto(serve())
+    expect(page.locator(".badge.subset")).to_have_count(1)
+    follow(page, day(2))
+    expect(page.locator("dl.runs .badge.subset")).to_have_count(1)
+
+
 @pytest.fixture(params=["stored", "on disk"])
 def home(request, bench, example, serve, page):
     if request.param == "stored":

@@ -46,7 +46,9 @@ def check(
     report = workflow.check(shared.open_project(context, db, output_path), new, options)
 
     def why_command(suspect: "Suspect") -> str:
-        flags = WhyOptions(**values_for(WhyOptions, options, suite=None, metric=suspect.metric))
+        # `why` has no --subset, and --shared gives it the same pairs.
+        own = {"suite": None, "metric": suspect.metric, "shared": options.subset or None}
+        flags = WhyOptions(**values_for(WhyOptions, options, **own))
         return shared.why_command(suspect.base, suspect.new, flags, db or context.obj)
 
     document = partial(render.document, report, why_command)

@@ -59,6 +59,8 @@ def rows_of(comparison: Comparison) -> list[ModelRows]:
     found = []
     for model in comparison.models():
         overall = (base_scores.get(model.base_model or ""), new_scores.get(model.model))
+        if comparison.runs.ends_in_subset and model.base and model.new:
+            overall = (model.base.avg_score, model.new.avg_score)
         delta = change(*overall) if comparison.same_measure else None
         found.append(ModelRows(model, overall, delta, comparison.every_scenario(model)))
     return found
