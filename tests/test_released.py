@@ -244,7 +244,7 @@ def test_a_run_of_an_older_reader_earns_no_pass_until_it_is_read_again(bench, re
     assert blocking(bench.json(*gate, code=1)) == {"reader_changed"}
     bench(*gate, "--allow", "reader_changed")
     Path("away").rename("tables")
-    bench("ingest", "tables/a.csv", "--map", "score=accuracy", "--replace")
+    bench("ingest", "tables/a.csv")
     assert "reader_changed" not in codes(bench.json(*gate))
 
 

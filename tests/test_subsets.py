@@ -167,6 +167,14 @@ def test_a_rule_about_what_a_subset_lacks_is_skipped(bench, store, rule, code):
     assert bench.json("check", code=code)["checks"]
 
 
+def test_a_stored_run_that_is_marked_later_leaves_the_cached_line(bench, store):
+    for number in range(1, 15):
+        store(number, results())
+    assert day(13) == bench.json("check")["base"]["run"]
+    store(13, results(), "--subset")
+    assert day(12) == bench.json("check")["base"]["run"]
+
+
 def test_prune_does_not_count_a_subset(bench, store):
     for number in range(1, 7):
         store(number, *([results(SMOKE), "--subset"] if number in (2, 5, 6) else [results()]))

@@ -81,7 +81,7 @@ def newest_first(connection: Connection, *conditions: ColumnElement[bool]) -> It
 def line_labels(connection: Connection, suite: str, until: datetime) -> Sequence[Sequence[Any]]:
     """Each run's ID, name and branch, and then all else that says what it holds and where it stands."""
     others = (_runs.content_hash, _runs.started_at, _runs.commit_sha, _runs.excluded, _runs.ingested_at)
-    query = select(_runs.id, _runs.name, _runs.branch, *others).where(
+    query = select(_runs.id, _runs.name, _runs.branch, _runs.subset, *others).where(
         _runs.suite == suite, _runs.started_at <= until
     )
     return connection.execute(query).all()
@@ -185,7 +185,7 @@ def is_empty(connection: Connection) -> bool:
 
 def labels(connection: Connection) -> tuple[Any, ...]:
     """All that can change of the stored runs."""
-    names = ("id", "ingested_at", "suite", "commit_sha", "branch", "note", "excluded", "details")
+    names = ("id", "ingested_at", "suite", "commit_sha", "branch", "note", "excluded", "subset", "details")
     own = select(*(_runs[name] for name in names))
     return tuple(tuple(row) for query in (own, select(schema.tags)) for row in connection.execute(query))
 
