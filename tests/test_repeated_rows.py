@@ -2,6 +2,8 @@ import pytest
 from harnesses import inspect_json, inspect_sample
 from helpers import blocking, codes, summary, write
 
+from bench_history import History
+
 
 def table(name, lines, head="model,scenario_id,score"):
     return write(name, "\n".join([head, *(",".join(map(str, each)) for each in lines)]))
@@ -47,6 +49,13 @@ def test_keep_last_takes_a_harness_last_row_too(bench):
         "log.json", [inspect_sample(0, "I", 1), inspect_sample(1, "I", 1), inspect_sample(0, "C", 2)]
     )
     assert summary(bench, "log.json", "--keep", "last") == (0.5, 2, 1, 1, 0)
+
+
+def test_a_recording_says_that_its_repeats_are_trials(bench):
+    with History().record("r", model="m") as run:
+        for scenario, score in (("a", 0), ("a", 1), ("b", 1)):
+            run.add(scenario, score=score)
+    assert not blocking(bench.json("show", "r"))
 
 
 @pytest.mark.parametrize(

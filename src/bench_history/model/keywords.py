@@ -12,6 +12,7 @@ class ReadKeywords(TypedDict, total=False):
     score: str | None
     rows: str | None
     wide: bool
+    keep: str | None
     lower_is_better: bool | None
     encoding: str | None
 
@@ -115,4 +116,5 @@ class CheckKeywords(_CheckedRuns, total=False):
     if_no_baseline: str | None
     allow_missing: bool | None
     allow: Sequence[str]
+    subset: bool
     outputs: bool

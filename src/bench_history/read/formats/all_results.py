@@ -9,6 +9,7 @@ from bench_history.model.errors import InputError
 from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Part, RunInfo
 from bench_history.read.base import Folders, Format, ReadOptions, existing
 from bench_history.read.files import InputFile, stem_of
+from bench_history.read.repeats import note_uneven_repeats
 from bench_history.read.tables.rows import RowReader
 from bench_history.read.times import parse_time, time_in_name
 from bench_history.read.values import (
@@ -70,7 +71,9 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     ):
         metadata[each.path.name] = _add_rows(reader, each)
     header = {} if is_folder else metadata[file.path.name]
-    return reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata))
+    run = reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata))
+    note_uneven_repeats(run.results, run.info)
+    return run
 
 
 def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dict[str, Any]) -> RunInfo:

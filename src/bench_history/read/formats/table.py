@@ -11,7 +11,7 @@ from bench_history.model.records import Part
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import companions, describe
-from bench_history.read.repeats import ROWS_DROPPED
+from bench_history.read.repeats import ROWS_DROPPED, note_uneven_repeats
 from bench_history.read.tables import reshaping
 from bench_history.read.tables.columns import normal
 from bench_history.read.tables.rows import RowReader
@@ -86,6 +86,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     except InputError as error:
         # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
         raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error
+    note_uneven_repeats(run.results, run.info)
     _add_notes(run, sample, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
     return run
 

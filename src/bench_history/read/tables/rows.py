@@ -11,7 +11,7 @@ from bench_history.model.units import conversion, parse_unit
 from bench_history.read.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
-from bench_history.read.repeats import keep_last, note_uneven_repeats
+from bench_history.read.repeats import keep_last
 from bench_history.read.tables import cells, unit_column
 from bench_history.read.tables.batches import BatchReader, Row
 from bench_history.read.tables.columns import (
@@ -81,7 +81,6 @@ class RowReader:
         info.has_verdicts = give_verdicts(self._results, options, info)
         info.config = self._setup() | info.config
         self._note_unread_statuses(info)
-        note_uneven_repeats(self._results, info)
         self._set_start(info)
         return Part(info, self._results)
 
