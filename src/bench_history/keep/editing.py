@@ -16,7 +16,14 @@ from bench_history.store.loading import load_rows
 from bench_history.store.runs import StoredRun
 
 # Notes that follow from the rows as they are now. The others are about how the first files were read.
-_OF_THE_ROWS = ("files_overlap", "errors_retried", "no_scores", "skipped_rows", "unknown_status")
+_OF_THE_ROWS = (
+    "files_overlap",
+    "errors_retried",
+    "no_scores",
+    "skipped_rows",
+    "unknown_status",
+    "rows_repeated",
+)
 
 
 def exported_from(parts: Sequence[Part]) -> str | None:
@@ -33,6 +40,9 @@ def as_edit_of(connection: Connection, run: StoredRun, parts: list[Part]) -> lis
     if parts[1:] or part.format != NATIVE_FORMAT or not part.info.read_with.items() <= old.read_with.items():
         return parts
     manifest, is_own = part.info.metadata.get(MANIFEST), exported_from(parts) == old.name
+    # Trials that a harness or a retry left uneven do not become a resumed table by being exported.
+    if is_own and all(each.code != "rows_repeated" for each in old.notes):
+        part.info.notes = [each for each in part.info.notes if each.code != "rows_repeated"]
     if not export.keeps_rows_as_written(old):
         return [_converted_back(part, old, load_rows(connection, run.id))] if is_own else parts
     # Native rows name no run, so without a manifest only their likeness shows that they are its own.
