@@ -185,7 +185,7 @@ def test_a_removed_run_stays_removed_until_it_is_ingested_by_name(bench, db, com
 def test_other_rows_in_a_removed_runs_place_are_a_new_run(bench):
     bench("ingest", write_run("nightly", rows([0.5])))
     bench("rm", "nightly", "--yes")
-    assert bench.names() == [] and "removed" in bench.error("ingest")
+    assert bench.names() == [] and codes(bench.json("ingest")) == {"runs_removed"}
     write_run("nightly", rows([0.7]))
     assert bench.json("show", "latest")["models"][0]["avg_score"] == 0.7
 

@@ -1,7 +1,7 @@
 """Results that a team commits: REV:PATH and `ingest --git-history`."""
 
 import pytest
-from helpers import codes, day, rows, write, write_run
+from helpers import codes, day, message, rows, write, write_run
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_folder_of_runs_gives_each_run_at_the_commit_that_brought_it(bench, co
     write_run(3, rows([0.3]))
     bench("ingest", write_run(4, rows([0.4])))
     last = commit("2026-02-03")
-    assert day(3) in bench.error("ingest", "--git-history", "results")
+    assert day(3) in message(bench.json("ingest", "--git-history", "results"), "run_skipped")
     assert history(bench) == [
         (first, "main", "2026-01-01", 0.1),
         (first, "main", "2026-01-02", 0.2),
@@ -80,6 +80,25 @@ def test_a_folder_of_runs_gives_each_run_at_the_commit_that_brought_it(bench, co
         (None, None, "2026-01-04", 0.4),
     ]
     assert bench.json("show", "latest~3")["commit"] == first and "only 4" in bench.error("show", "latest~4")
+
+
+def test_a_revert_is_a_version_of_its_own(bench, commit):
+    path, commits = table(0), [commit("2025-01-01")]
+    bench("ingest", path, "--git")
+    for number, score in enumerate((1, 0.5, 0), 2):
+        table(score)
+        commits.append(commit(f"2025-01-0{number}"))
+    bench("ingest", "--git-history", path)
+    assert sorted(each[0] for each in history(bench)) == sorted(commits)
+    second = f"scores@{commits[1][:7]}"
+    bench("rm", second, "--yes")
+    table(1)
+    commits.append(commit("2025-01-09"))
+    bench("ingest", "--git-history", path)
+    assert sorted(each[0] for each in history(bench)) == sorted(commits[:1] + commits[2:])
+    bench("ingest", f"{commits[1]}:{path}")
+    bench("ingest", "--git-history", path)
+    assert len(bench.names()) == 5 and bench.json("show", second)["branch"] == "main"
 
 
 def test_what_git_cannot_give(bench, git, commit, tmp_path_factory, monkeypatch):
@@ -92,3 +111,4 @@ def test_what_git_cannot_give(bench, git, commit, tmp_path_factory, monkeypatch)
     git("clone", "--depth", "1", path.cwd().as_uri(), str(shallow))
     monkeypatch.chdir(shallow)
     assert "shallow" in bench.error("ingest", "--git-history", path)
+    assert "shallow" in bench.error("show", f"HEAD~1:{path}")

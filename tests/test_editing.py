@@ -88,6 +88,45 @@ def test_a_harnesss_own_verdicts_follow_an_edited_score(bench):
     ]
 
 
+@pytest.mark.parametrize("settings", ["", "keep_text = false"])
+@pytest.mark.parametrize("format", ["table", "junit"])
+def test_one_export_can_be_edited_again_and_again(bench, format, settings):
+    cases = "".join(f'<testcase name="q{n}"/>' for n in range(3))
+    files = {
+        "table": "model,scenario,score\nm,q0,1\nm,q1,1\nm,q2,1",
+        "junit": f"<testsuite>{cases}</testsuite>",
+    }
+    write("bench.toml", settings)
+    bench("ingest", write("own", files[format]), "--name", "job")
+    bench("export", "job", "--output", "fix.json")
+    content = json.loads(Path("fix.json").read_text())
+    for place, score, failed in ((0, 0, 1), (0, 0, 1), (1, 0, 2), (0, 1, 1)):
+        content[place]["overall_score"] = score
+        bench("ingest", write("fix.json", content), "--replace")
+        assert bench.query("SELECT run, failed FROM model_scores") == [("job", failed)]
+
+
+@pytest.mark.parametrize("name", [[], ["--name", "job"]])
+@pytest.mark.parametrize("since", ["another run", "a retry", "a shard to come"])
+def test_an_export_never_drops_rows_that_it_has_not_seen(bench, since, name):
+    own = write("a/job.json", rows([1, None], status=None))
+    bench("ingest", own, "--name", "job", *["--part", "1/2"] * (since == "a shard to come"))
+    bench("export", write("b/job.json", rows([0, 0])) if since == "another run" else "job", "--output", "fix")
+    if since == "a retry":
+        bench("ingest", write("retry.json", rows([1, 0])[1:]), "--name", "job", "--append")
+    before = everything(bench)
+    bench.error("ingest", "fix", "--replace", *name)
+    assert everything(bench) == before
+
+
+def test_a_corrected_logs_folder_is_still_the_projects(bench):
+    inspect_json("logs/a.json", [inspect_sample(1, "C")])
+    bench("ingest")
+    edit(bench, "fix", run="RUN1")
+    inspect_json("logs/b.json", [inspect_sample(1, "C")], run_id="RUN2")
+    assert [run["run"] for run in bench.json("ingest")["runs"]] == ["RUN2"]
+
+
 @pytest.mark.parametrize("output", ["fix", "fix.json"])
 def test_native_rows_keep_what_their_manifest_said(bench, output):
     bench("ingest", write_run(1, rows([3, 4]), lower_is_better=True, seed=7, git_sha="aaaa"))

@@ -5,6 +5,7 @@ from collections import Counter
 
 import children
 import pytest
+from harnesses import inspect_json, inspect_sample
 from helpers import blocking, codes, execute, row, write
 
 
@@ -39,6 +40,16 @@ def test_a_run_is_incomplete_until_every_shard_has_come(bench, db):
     assert described(bench)[0] == ("job", 30, "completed")
     assert not codes(bench.json("check")) and bench.json("show", "job")["tags"] == ["t1", "t3"]
     bench("db", "check")
+
+
+def test_a_lost_shard_is_noticed_in_the_suite_that_its_tasks_will_name(bench):
+    for day, tasks in enumerate([("sums", "words"), ("sums", "words"), ("sums",)], 1):
+        for number, task in enumerate(tasks, 1):
+            log = inspect_json(
+                f"{day}{task}.json", [inspect_sample(1, "C")], task=task, run_id=f"{day}{task}"
+            )
+            bench("ingest", log, "--name", f"ci{day}", "--part", f"{number}/2", "--date", f"2026-01-0{day}")
+    assert blocking(bench.json("check", "--suite", "inspect:sums+words", code=1)) == {"newer_run_skipped"}
 
 
 def test_replace_takes_only_that_shard(bench, db):
@@ -174,3 +185,4 @@ def test_a_date_outranks_the_files_and_outlasts_later_parts(bench):
     assert "labels_kept" in codes(bench.json("ingest", first, "--date", "2020-01-01"))
     bench("ingest", first, "retry.json", "--name", "job", "--date", "1 March 2020")
     assert start() == "2020-03-01T00:00:00Z"
+    assert "future_date" in codes(bench.json("ingest", shard(1), "--date", "2999-01-01"))

@@ -1,16 +1,21 @@
 """A run's export, edited and stored in its place, is the same run but for the edit."""
 
 import json
-from collections import defaultdict, deque
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from bench_history.keep import export
+from bench_history.keep.export import Origin
+from bench_history.model.errors import InputError
 from bench_history.model.records import NATIVE_FORMAT, Part, Result, RunInfo, VerdictFrom, to_json
 from bench_history.read.base import verdict_of
+from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import EXPORTED_FROM, MANIFEST
+from bench_history.select.entries import short_path
 from bench_history.store.database import Connection
 from bench_history.store.loading import load_rows
 from bench_history.store.runs import StoredRun
@@ -25,44 +30,69 @@ _OF_THE_ROWS = (
     "rows_repeated",
 )
 
+Row = dict[str, Any]
 
-def exported_from(parts: Sequence[Part]) -> str | None:
+
+def origin_of(parts: Sequence[Part]) -> Origin | None:
     """The run that the parts say they are an export of."""
     if parts[1:] or parts[0].format != NATIVE_FORMAT:
         return None
-    name = (parts[0].info.metadata.get(MANIFEST) or json.loads(parts[0].results[0].fields)).get(EXPORTED_FROM)
-    return name if isinstance(name, str) else None
+    manifest = parts[0].info.metadata.get(MANIFEST, {})
+    if isinstance(name := manifest.get(EXPORTED_FROM), str):
+        return Origin(name, manifest.get(export.VERSION))
+    return next(filter(None, map(_origin_in, _as_written(parts[0]))), None)
 
 
 def as_edit_of(connection: Connection, run: StoredRun, parts: list[Part]) -> list[Part]:
     """The parts as they are, unless they are the run's export."""
-    part, old = parts[0], run.info
-    if parts[1:] or part.format != NATIVE_FORMAT or not part.info.read_with.items() <= old.read_with.items():
+    part, old, origin = parts[0], run.info, origin_of(parts)
+    if not origin or origin.run != old.name:
+        return [_with_manifest_of(part, run)] if _is_bare_export(connection, run, parts) else parts
+    _require_current(part, origin, run)
+    if not part.info.read_with.items() <= old.read_with.items():
         return parts
-    manifest, is_own = part.info.metadata.get(MANIFEST), exported_from(parts) == old.name
     # Trials that a harness or a retry left uneven do not become a resumed table by being exported.
-    if is_own and all(each.code != "rows_repeated" for each in old.notes):
+    if all(each.code != "rows_repeated" for each in old.notes):
         part.info.notes = [each for each in part.info.notes if each.code != "rows_repeated"]
-    if not export.keeps_rows_as_written(old):
-        return [_converted_back(part, old, load_rows(connection, run.id))] if is_own else parts
-    # Native rows name no run, so without a manifest only their likeness shows that they are its own.
-    if not manifest and old.metadata and (part.path != run.source or old.is_export):
-        own = {row.fields for row in load_rows(connection, run.id)}
-        if any(row.fields in own for row in part.results):
-            return [_with_manifest_of(part, old)]
-    return [replace(part, info=replace(part.info, subset=old.subset))] if is_own else parts
+    is_native = export.keeps_rows_as_written(old)
+    info = part.info if is_native else _converted_back(part, old, load_rows(connection, run.id))
+    return [replace(part, info=replace(info, subset=old.subset, edit_of=origin.version))]
 
 
-def _with_manifest_of(part: Part, old: RunInfo) -> Part:
-    names = ("started_at", "dated_by_file", "status", "lower_is_better", "metadata", "subset")
-    info = replace(part.info, config=old.config | part.info.config, is_export=True, **_values(old, names))
+def _require_current(part: Part, origin: Origin, run: StoredRun) -> None:
+    file, name = short_path(Path(part.path)), run.info.name
+    if origin.version not in (None, export.version_of(run.info, run.content_hash)):
+        raise InputError(
+            f"{file}: is an export of other rows than the stored run {name} has, and would drop those. "
+            "Export that run again, or store this under another --name"
+        )
+    if any(each.code == "incomplete_run" for each in run.info.notes):
+        raise InputError(f"{file}: the run {name} is incomplete, and could not be completed after an edit")
+
+
+def _is_bare_export(connection: Connection, run: StoredRun, parts: Sequence[Part]) -> bool:
+    """Native rows name no run, so without their manifest only their likeness shows whose they are."""
+    part, old = parts[0], run.info
+    if parts[1:] or not all(map(export.keeps_rows_as_written, (part.info, old))) or not old.metadata:
+        return False
+    if MANIFEST in part.info.metadata or (part.path == run.source and not old.edit_of):
+        return False
+    own = {row.fields for row in load_rows(connection, run.id)}
+    return any(row.fields in own for row in part.results)
+
+
+def _with_manifest_of(part: Part, run: StoredRun) -> Part:
+    old = run.info
+    said = _values(old, ("started_at", "dated_by_file", "status", "lower_is_better", "metadata", "subset"))
+    version = export.version_of(old, run.content_hash)
+    info = replace(part.info, config=old.config | part.info.config, edit_of=version, **said)
     for row in part.results:
         if row.verdict_from != VerdictFrom.FILE and info.lower_is_better != part.info.lower_is_better:
             _follow_score(row, info)
     return replace(part, info=info)
 
 
-def _converted_back(part: Part, old: RunInfo, stored: Sequence[Result]) -> Part:
+def _converted_back(part: Part, old: RunInfo, stored: Sequence[Result]) -> RunInfo:
     """The stored run's description, but for what depends on the rows, and what a manifest says."""
     new = part.info
     notes = [each for each in old.notes if each.code not in _OF_THE_ROWS]
@@ -71,44 +101,60 @@ def _converted_back(part: Part, old: RunInfo, stored: Sequence[Result]) -> Part:
     if manifest := new.metadata.get(MANIFEST):
         said = _values(new, ("started_at", "commit", "dirty", "branch", "lower_is_better"))
         info = replace(info, config=manifest.get("config") or {}, **said)
-    earlier: dict[tuple[str, str], deque[Result]] = defaultdict(deque)
-    for row in stored:
-        earlier[row.model, row.scenario].append(row)
-    for row in part.results:
-        written = json.loads(row.fields)
-        row.fields = to_json(written.get("source", {}))
-        if trials := earlier[row.model, row.scenario]:
-            _restore(row, written, trials.popleft(), info, info.lower_is_better != old.lower_is_better)
-    return replace(part, info=info)
-
-
-def _restore(row: Result, written: dict[str, Any], old: Result, info: RunInfo, is_turned: bool) -> None:
-    """Give the row what an export has no column for, and what follows from a column that was edited."""
-    row.content_hash, row.title = old.content_hash, written.get("scenario") and row.title
-    row.reasons = row.reasons if "hard_fail_reasons" in written else ()
-    status = written.get("status", "pass")
-    if status != old.status:
-        info.has_verdicts = True
-        if status == "pass":
-            row.status, row.hard_fail = status, False  # the flag beside it only repeated the old status
-        return
-    row.verdict_from = old.verdict_from
-    if old.verdict_from != VerdictFrom.FILE and (row.score != old.score or is_turned):
-        _follow_score(row, info)
-    elif "status" not in written:
-        row.status = "pass"
+    written = _as_written(part)
+    if len(written) != len(part.results):
+        raise InputError(f"{short_path(Path(part.path))}: an export must stay one list of rows")
+    origins = list(map(_origin_in, written))
+    # As in JUnit and promptfoo, the score may be nothing but the verdict.
+    is_verdict = all(
+        each.score == (each.status == "pass") for each in origins if each and each.status in ("pass", "fail")
+    )
+    contents = {row.scenario: row.content_hash for row in stored}
+    for row, fields, origin in zip(part.results, written, origins, strict=True):
+        row.fields = to_json(json.loads(row.fields).get("source", {}))
+        row.content_hash, row.title = contents.get(row.scenario), fields.get("scenario") and row.title
+        row.reasons = row.reasons if "hard_fail_reasons" in fields else ()
+        if not origin:
+            continue
+        if (status := fields.get("status", "pass")) != origin.status:
+            info.has_verdicts = True
+            if status == "pass":
+                row.status, row.hard_fail = status, False  # the flag beside it only repeated the old status
+            continue
+        row.status, row.verdict_from = row.status if "status" in fields else "pass", origin.verdict_from
+        is_edited = row.score != origin.score and row.score is not None
+        if origin.verdict_from != VerdictFrom.FILE:
+            if is_edited or info.lower_is_better != old.lower_is_better:
+                _follow_score(row, info)
+        elif is_edited and is_verdict and status in ("pass", "fail"):
+            row.status, row.hard_fail = verdict_of(row.score, 0.5, lower_is_better=False), False
+    return info
 
 
 def _follow_score(row: Result, info: RunInfo) -> None:
     if row.verdict_from == VerdictFrom.RIGHT_OR_WRONG:
         row.status = verdict_of(row.score, 0.5, info.lower_is_better)
     elif info.pass_threshold is None and info.has_verdicts:
-        row.status = (
-            "fail" if row.score == 0 else "pass"
-        )  # Inspect's letters, where partly right is no failure
+        row.status = "fail" if row.score == 0 else "pass"  # as with Inspect's letters
     else:
         row.status = verdict_of(row.score, info.pass_threshold, info.lower_is_better)
     row.hard_fail = False
+
+
+def _as_written(part: Part) -> list[Row]:
+    """From the file, since the part's rows may have lost their words to keep_text."""
+    file = InputFile(Path(part.path))
+    try:
+        return [row for _, row in file.rows() if row] if file.path.is_file() and file.is_list else []
+    except InputError:
+        return []  # no export is in another encoding
+
+
+def _origin_in(row: Row) -> Origin | None:
+    try:
+        return msgspec.convert(row.get(EXPORTED_FROM), Origin | None)
+    except msgspec.ValidationError:
+        return None
 
 
 def _values(info: RunInfo, names: Sequence[str]) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from bench_history.model.doubts import Doubt
 from bench_history.model.options import ShowOptions
 from bench_history.model.records import (
@@ -25,7 +27,19 @@ from bench_history.select.project import Project
 from bench_history.select.references import resolve
 from bench_history.select.workspace import Workspace
 
-__all__ = ["FILE_NAME", "MANIFEST", "export", "is_own_manifest", "is_spare_copy", "keeps_rows_as_written"]
+__all__ = ["FILE_NAME", "MANIFEST"]
+
+VERSION = "exported_version"
+
+
+class Origin(Struct, frozen=True):
+    """What an export is of. A row also says how it was written, so that an edit shows."""
+
+    run: str
+    version: str | None = None
+    score: float | None = None
+    status: str | None = None
+    verdict_from: int = 0
 
 
 class Export(NamedTuple):
@@ -38,9 +52,14 @@ class Export(NamedTuple):
 def export(project: Project, reference: str, suite: str | None) -> Export:
     def work(workspace: Workspace) -> Export:
         entry, doubts, *_ = resolve(workspace.catalog, [reference])[0]
-        return Export(_rows(workspace, entry), _manifest(entry.info), doubts, entry.started_at)
+        return Export(_rows(workspace, entry), _manifest(entry), doubts, entry.started_at)
 
     return project.answer(ShowOptions(suite=suite), work)
+
+
+def version_of(info: RunInfo, content_hash: str | None) -> str:
+    """It outlasts corrections, and changes when rows come in any other way."""
+    return info.edit_of or (content_hash or "")[:12]
 
 
 def keeps_rows_as_written(info: RunInfo) -> bool:
@@ -84,10 +103,11 @@ def _rows(workspace: Workspace, entry: Entry) -> list[str]:
     if keeps_rows_as_written(entry.info):
         return [row.fields for row in rows]
     texts = workspace.texts([entry], (id for row in rows for id in row.text_ids or ()))
-    return [_native_row(row, entry.info, texts) for row in rows]
+    version = version_of(entry.info, entry.content_hash)
+    return [_native_row(row, entry.info, texts, version) for row in rows]
 
 
-def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
+def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str], version: str) -> str:
     has_verdict = info.has_verdicts or row.status != "pass"
     fields = {
         "model": row.model,
@@ -108,16 +128,18 @@ def _native_row(row: Result, info: RunInfo, texts: Mapping[int, str]) -> str:
             kind: texts[id] for kind, id in (row.text_ids or Texts[int]())._asdict().items() if id is not None
         },
         "stop_reason": "length" if row.cut_off else None,
-        EXPORTED_FROM: info.name,
+        EXPORTED_FROM: Origin(info.name, version, row.score, row.status, row.verdict_from),
         "source": json.loads(row.fields),
     }
     return to_json({key: value for key, value in fields.items() if value is not None or key == NATIVE_SCORE})
 
 
-def _manifest(info: RunInfo) -> dict[str, Any]:
+def _manifest(entry: Entry) -> dict[str, Any]:
     """The run's own manifest, with whatever else is known of the run and has no place in a row."""
+    info = entry.info
     facts = {
         EXPORTED_FROM: info.name,
+        VERSION: version_of(info, entry.content_hash),
         "run_date": info.started_at,
         "git_sha": info.commit,
         "git_dirty": info.dirty,
@@ -129,4 +151,8 @@ def _manifest(info: RunInfo) -> dict[str, Any]:
     }
     known = pick(info.config, MANIFEST_SETUP) | {key: fact for key, fact in facts.items() if fact}
     # --commit and --branch outrank what the manifest said.
-    return known | dict(info.metadata.get(MANIFEST, {})) | pick(known, ("git_sha", "git_branch"))
+    return (
+        known
+        | dict(info.metadata.get(MANIFEST, {}))
+        | pick(known, ("git_sha", "git_branch", EXPORTED_FROM, VERSION))
+    )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -42,8 +42,9 @@ def ingest(
         raise UsageError("--part, --append and --git-history need a PATH")
     job = _Ingest(project, options, progress)
     report = job.store_history(paths) if options.git_history else job.store_paths(paths)
-    if not report.runs and not report.errors:
-        report.errors.append(f"{listed(paths or [project.root])}: holds no results file")
+    if (date := job.request.labels.date) and date > datetime.now(UTC) + timedelta(days=1):
+        message = f"--date {date:%Y-%m-%d} is in the future, so until then no later run will be `latest`"
+        report.warnings.append(Doubt("future_date", message))
     report.warnings += _labels_unused(project, job.request.labels, report) + read_again(project)
     return report
 
@@ -52,7 +53,7 @@ class _Ingest:
     def __init__(self, project: Project, options: IngestOptions, progress: Progress) -> None:
         self._project, self._options, self._progress = project, options, progress
         self.request, self._report = _request(project, options), IngestReport()
-        self._history: GitHistory | None = None
+        self._history = GitHistory(project)
         self._named: set[Path] = set()  # the files that were given, and not merely a folder that holds them
         self._others: list[InputError] = []
         self._removed: list[Path] = []
@@ -87,15 +88,18 @@ class _Ingest:
             else []
         )
         self._store_all(found, firm, is_project=not paths)
-        return self._finish()
+        return self._finish(paths)
 
     def store_history(self, paths: Sequence[Path]) -> IngestReport:
-        self._history, progress = GitHistory(self._project, paths), self._progress
+        report, progress = self._report, self._progress
         self._progress = lambda *_: None
-        for index, found in enumerate(self._history.versions()):
-            progress(f"Storing {self._history.commits[index][0][:7]}", index / len(self._history.commits))
+        for found, done in self._history.versions(paths):
+            # Nobody can mend an old commit, so only the newest version's faults are errors.
+            report.warnings += [Doubt("run_skipped", f"passed over {each}") for each in report.errors]
+            report.errors.clear()
             self._store_all(found, [], is_project=False)
-        return self._finish()
+            progress("Storing committed versions", done)
+        return self._finish(paths)
 
     def _on_disk(self, given: Path) -> Path:
         checkout = git.Checkout(self._project.root)
@@ -159,11 +163,12 @@ class _Ingest:
         self, parts: list[Part], name: str, paths: list[Path], progress: Callable[[float], None] | None
     ) -> None:
         request, report = self.request, self._report
-        if self._history:
-            request = self._history.request_for(parts, name, request, paths[0])
-        if not self.request.name and self._named.isdisjoint(paths):
+        commit = spooling.commit_of(paths[0])
+        if commit and (self._options.git_history or not request.name):
+            request = self._history.request_for(parts, name, request, commit)
+        if self._options.git_history or (not self.request.name and self._named.isdisjoint(paths)):
             with self._project.database.reading() as connection:
-                if connection and identity.was_removed(connection, parts):
+                if connection and identity.was_removed(connection, parts, commit and request.name):
                     self._removed += paths
                     return
         try:
@@ -174,17 +179,16 @@ class _Ingest:
         report.runs.append(outcome)
         report.warnings += [Doubt(note.code, f"{outcome.run}: {note.message}") for note in notes]
 
-    def _finish(self) -> IngestReport:
+    def _finish(self, given: Sequence[Path]) -> IngestReport:
         """A folder of runs may hold other files too, but a folder of nothing else is a mistake."""
         report, others = self._report, self._others
         if self._removed:
             places = listed((short_path(discovery.run_location(path)) for path in self._removed), 3)
-            message = f"passed over the files of removed runs: {places}. Name one to store it again"
-            if report.runs:
-                report.warnings.append(Doubt("runs_removed", message))
-            else:
-                report.errors.append(message)
-        if others and not report.runs and not report.errors:
+            message = f"passed over the files of runs that were removed or replaced: {places}"
+            report.warnings.append(Doubt("runs_removed", f"{message}. To store one again, name it"))
+        if not report.runs and not report.errors and not self._removed and not others:
+            report.errors.append(f"{listed(given or [self._project.root])}: holds no results file")
+        if others and not report.runs and not report.errors and not self._removed:
             report.errors += map(str, others[:5])
         elif others:
             names = listed((str(error).partition(": ")[0] for error in others), 5)
@@ -284,6 +288,6 @@ def _labels_unused(project: Project, labels: Labels, report: IngestReport) -> li
     names = listed((each.run for each in report.runs), 3)
     message = (
         f"no run took the labels, because stored runs keep their own: {names}. "
-        "To change a run's, give its files with --name RUN and --commit, --branch, --suite or --tag"
+        "To change a run's, give its files with --name RUN and --commit, --branch, --suite, --date or --tag"
     )
     return [Doubt("labels_kept", message)]

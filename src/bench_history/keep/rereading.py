@@ -51,7 +51,10 @@ def _read_run_again(project: Project, name: str, records: list[SourceRecord]) ->
         own = with_options(options.as_for(old), pass_threshold=old.info.pass_threshold)
         return read_part(Path(old.path), own)
 
-    parts = [read(stored[each.number - 1]) for each in records]
+    # A correction holds what no reader would give again.
+    parts = [read(old) for each in records if not (old := stored[each.number - 1]).info.edit_of]
+    if not parts:
+        return False
     with project.database.writing(sum(part.rows for part in parts)) as connection:
         current = stored_runs.run_named(connection, name)
         if not current or (current.id, current.ingested_at) != (run.id, run.ingested_at):

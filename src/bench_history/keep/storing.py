@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from bench_history.keep.editing import as_edit_of, exported_from
+from bench_history.keep.editing import as_edit_of, origin_of
 from bench_history.keep.labels import Labels
 from bench_history.keep.replacing import Change
 from bench_history.model.doubts import Doubt
@@ -49,7 +49,7 @@ def store(
     source = short_path(Path(parts[0].path))
     with project.database.writing(sum(part.rows for part in parts)) as connection:
         if not request.name:
-            name, parts = _recognise(connection, parts, _origin_of(connection, parts, request) or name)
+            name, parts = _recognise(connection, parts, _exported_run(connection, parts, request) or name)
         outcome, notes = Ingested(name, "stored", source), list[Doubt]()
         if old := stored_runs.run_named(connection, name):
             change = Change(connection, old, parts, bool(request.name), request.append, request.replace)
@@ -97,10 +97,10 @@ def _as_asked(parts: list[Part], request: Request) -> list[Part]:
     return parts if request.append or any(part.key for part in parts) else with_retries_last(parts)
 
 
-def _origin_of(connection: Connection, parts: list[Part], request: Request) -> str | None:
+def _exported_run(connection: Connection, parts: list[Part], request: Request) -> str | None:
     """An export that is named with --replace is meant for the run that it came from."""
-    origin = exported_from(parts) if request.replace and request.names_one_run else None
-    return origin if origin and stored_runs.run_named(connection, origin) else None
+    origin = origin_of(parts) if request.replace and request.names_one_run else None
+    return origin.run if origin and stored_runs.run_named(connection, origin.run) else None
 
 
 def _recognise(connection: Connection, parts: list[Part], name: str) -> tuple[str, list[Part]]:
@@ -137,7 +137,7 @@ def _must_write(change: Change, request: Request, project_suite: str | None) -> 
     overwrites = change.has_other_content or change.has_other_flags
     if not overwrites and (not change.to_write or (change.has_same_content and not may_overwrite)):
         return False
-    problem = change.obstacle(request.labels, project_suite)
+    problem = None if was_just_stored else change.obstacle(request.labels, project_suite)
     if problem or (overwrites and not may_overwrite):
         source = short_path(Path(change.new[0].path))
         raise InputError(f"{source}: {problem or change.conflict(was_just_stored)}")

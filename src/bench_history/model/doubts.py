@@ -80,7 +80,7 @@ EFFECTS: dict[str, Effect] = {
     "suite_missing": _blocks("a suite that is asked for has no run to judge"),
     "newer_run_skipped": _blocks(
         "a newer run is incomplete, unreadable or unscored",
-        "mend or move its files, or `bench exclude` it if it is stored",
+        "finish or mend it, move its files, or `bench exclude` it if it is stored",
     ),
     "incomplete_run": _blocks("a run did not finish", "finish it, or --allow incomplete_run"),
     "source_changed": _blocks("a stored run's file has changed since"),
@@ -191,7 +191,8 @@ EFFECTS: dict[str, Effect] = {
     "read_again": _note(
         "`ingest` read stored runs again with a newer reader", "they now compare with new ones"
     ),
-    "runs_removed": _note("`ingest` passed over the files of removed runs", "no command sees those runs"),
+    "future_date": _note("`--date` is in the future", "it is what was asked for"),
+    "runs_removed": _note("`ingest` passed over removed or replaced runs", "no command sees them"),
     "labels_kept": _note("stored runs kept their own labels", "a commit without a run is `not_the_checkout`"),
     "fewer_rows": _note("a run was replaced by a smaller one", "what it lacks is tried as missing"),
 }

@@ -109,6 +109,7 @@ class RunInfo(Struct, kw_only=True):
     verdicts_inferred: bool = False  # true when they rest on every score being 0 or 1
     dated_by_file: bool = False  # true when `started_at` is only the modification time
     is_date_given: bool = False  # by --date, which outranks the files
+    edit_of: str | None = None  # for a corrected run, the version that was first exported
     is_export: bool = False  # true for a copy that `bench export` wrote
     texts: list[str] = field(default_factory=list)  # which of the four any row has
     texts_left_out: bool = False  # by keep_text or by a prune

@@ -101,6 +101,7 @@ def join(parts: Sequence[Part], name: str) -> Run:
         has_hashed_keys=any(info.has_hashed_keys for info in infos),
         has_cut_offs=any(info.has_cut_offs for info in infos),
         reader_version=min(info.reader_version for info in infos),
+        edit_of=None if parts[1:] else first.edit_of,
         variant=("", ""),
         shard=None,
         is_retry=False,

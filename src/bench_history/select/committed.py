@@ -1,6 +1,7 @@
 """Files as git has them at a revision, written out for the readers."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,11 +11,13 @@ from pathlib import Path, PurePosixPath
 from bench_history.read import discovery, spooling
 from bench_history.select.git import Checkout, GitError
 
+_ONLY_A_REVISION = re.compile(r"^(HEAD\b|origin/)|[~^]\d*$")
+
 
 def is_at_revision(checkout: Checkout, reference: str) -> bool:
     """Whether it is REV:PATH. A run's name may have a colon too."""
     revision, colon, _ = reference.partition(":")
-    return bool(revision and colon) and checkout.knows(revision)
+    return bool(revision and colon) and (bool(_ONLY_A_REVISION.search(revision)) or checkout.knows(revision))
 
 
 def file_at(checkout: Checkout, reference: str) -> Path:
@@ -37,12 +40,14 @@ def within(checkout: Checkout, path: Path) -> PurePosixPath:
 
 
 @contextmanager
-def written_out(checkout: Checkout, commit: str, paths: Sequence[PurePosixPath]) -> Iterator[Path]:
+def written_out(
+    checkout: Checkout, commit: spooling.Committed, paths: Sequence[PurePosixPath]
+) -> Iterator[Path]:
     """The folder that stands for the repository's top."""
-    top = spooling.folder_for(spooling.Committed(commit, checkout.date_of(commit)), checkout.top.name)
+    top = spooling.folder_for(commit, checkout.top.name)
     try:
         for path in paths:
-            _write(checkout, commit, path, top)
+            _write(checkout, commit.sha, path, top)
         yield top
     finally:
         shutil.rmtree(top.parent)
@@ -50,7 +55,7 @@ def written_out(checkout: Checkout, commit: str, paths: Sequence[PurePosixPath])
 
 @cache
 def _written_once(checkout: Checkout, commit: str, path: PurePosixPath) -> Path | None:
-    top = spooling.folder_for(spooling.Committed(commit, checkout.date_of(commit)), checkout.top.name)
+    top = spooling.folder_for(checkout.dated(commit), checkout.top.name)
     _write(checkout, commit, path, top)
     return top / path if (top / path).exists() else None
 

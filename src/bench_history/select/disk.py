@@ -62,8 +62,11 @@ class Disk:
 
     def folders(self, *, side_homes: bool = True) -> list[str]:
         if side_homes not in self._folders:
+            ever_stored = self._known_paths | (
+                stored_runs.removed_paths(self._connection) if self._connection else set()
+            )
             self._folders[side_homes] = project_folders(
-                self._root, self._setting.config, self._known_paths, side_homes=side_homes
+                self._root, self._setting.config, ever_stored, side_homes=side_homes
             )
         return self._folders[side_homes]
 
@@ -158,9 +161,7 @@ class Disk:
         if not records or not self._connection or not entry.stored:
             return None
         parts, files = stored_runs.parts_of(self._connection, entry.stored.id), []
-        if len(self._unchanged(records)) < len(parts) or any(
-            each.format != each.info.format for each in parts
-        ):
+        if len(self._unchanged(records)) < len(parts) or any(each.info.edit_of for each in parts):
             return None
         for old in parts:
             (file,) = self._read([Found(Path(old.path))], self._options.as_for(old))

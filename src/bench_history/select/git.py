@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from bench_history.model.errors import BenchError
+from bench_history.read.spooling import Committed
 
 _UNSHALLOW = (
     "The clone is shallow: run `git fetch --unshallow`, or check out with fetch-depth: 0 on GitHub or "
@@ -145,10 +146,8 @@ class Checkout:
     def top(self) -> Path:
         return Path(os.path.realpath(os.fsdecode(self._run("rev-parse", "--show-toplevel")).rstrip("\n")))
 
-    def date_of(self, commit: str) -> datetime:
-        return datetime.fromtimestamp(
-            int(self._git("log", "-1", "--no-show-signature", "--format=%ct", commit)), UTC
-        )
+    def dated(self, commit: str) -> Committed:
+        return _dated(self._git("log", "-1", "--no-show-signature", "--format=%H %ct", commit))
 
     def files_at(self, commit: str, path: PurePosixPath, *, nested: bool = True) -> list[PurePosixPath]:
         """The regular files at a path from the top. Without `nested`, those directly in that folder."""
@@ -164,7 +163,7 @@ class Checkout:
         """As a checkout would write it, so that LFS and line endings are as in the working tree."""
         return self._run("cat-file", "--filters", f"{commit}:{path}")
 
-    def changes_to(self, paths: Iterable[PurePosixPath]) -> list[tuple[str, list[PurePosixPath]]]:
+    def changes_to(self, paths: Iterable[PurePosixPath]) -> list[tuple[Committed, list[PurePosixPath]]]:
         """Oldest first, the branch's own commits with the files that each added or changed there."""
         options = (
             "--first-parent",
@@ -175,7 +174,7 @@ class Checkout:
             "--diff-filter=d",
             "--no-relative",
         )
-        layout = ("--no-show-signature", "--no-follow", "--name-only", "-z", "--format=%x01%H")
+        layout = ("--no-show-signature", "--no-follow", "--name-only", "-z", "--format=%x01%H %ct")
         log = os.fsdecode(
             self._run(
                 "log",
@@ -187,7 +186,7 @@ class Checkout:
         )
         entries = (entry.split("\0") for entry in log.split("\x01")[1:])
         return [
-            (commit, [PurePosixPath(each.lstrip("\n")) for each in files if each])
+            (_dated(commit), [PurePosixPath(each.lstrip("\n")) for each in files if each])
             for commit, *files in entries
         ]
 
@@ -266,6 +265,11 @@ class Checkout:
             words = " ".join(done.stderr.decode(errors="replace").removeprefix("fatal: ").split())
             raise GitError(f"git failed in {self._root}: {words}")
         return done.stdout
+
+
+def _dated(line: str) -> Committed:
+    sha, seconds = line.split()
+    return Committed(sha, datetime.fromtimestamp(int(seconds), UTC))
 
 
 def same_commit(one: str, other: str) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
 from bench_history.model.records import COMPLETED, Part
 from bench_history.model.redaction.text import redact_key
 from bench_history.read.merging import is_same_log, progress_of
@@ -60,7 +62,10 @@ def adds_nothing(part: Part, stored: Part) -> bool:
     return part.has_content_of(stored) or is_converted or gives_way(part, stored)
 
 
-def was_removed(connection: Connection, parts: Sequence[Part]) -> bool:
+def was_removed(connection: Connection, parts: Sequence[Part], name: str | None = None) -> bool:
+    """A committed version has a `name` of its own, since a revert brings an earlier one's bytes back."""
+    if name:
+        parts = [replace(part, info=replace(part.info, name=name)) for part in parts]
     records = stored_runs.removed_records(connection, "name", {part.info.name for part in parts})
     gone, names = {(each.name, each.content_hash) for each in records}, {each.name for each in records}
     return all(

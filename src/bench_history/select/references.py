@@ -139,6 +139,7 @@ def _by_recency(
             (between if usable else passed).append(entry)
     if len(usable) <= back:
         raise BenchError(_too_few(catalog, reference, usable, suite, passed + between))
+    passed += [each for each in _unfinished_after(catalog, usable[0]) if each not in passed]
     # A failed run further back does not make the newest one stale.
     skipped = [Doubt("newer_run_skipped", f"passed over the newer run {_unusable(each)}") for each in passed]
     skipped += [Doubt("run_skipped", f"passed over the run {_unusable(each)}") for each in between]
@@ -147,6 +148,21 @@ def _by_recency(
         for name in missing_folders(catalog.root, catalog.config)
     ]
     return Resolved(usable[back], (*skipped, *absent, *about_order(usable[back:])), is_alias=True)
+
+
+def _unfinished_after(catalog: Catalog, run: Entry) -> Iterator[Entry]:
+    """A suite that is named after its tasks is another one while a run still lacks some of them."""
+    info = run.info
+    newer = takewhile(lambda each: each.started_at >= run.started_at, catalog.stored())
+    for each in newer if info.datasets and info.suite == info.default_suite else ():
+        own = each.info
+        is_part = (
+            own.format == info.format
+            and set(own.datasets) < set(info.datasets)
+            and own.suite == own.default_suite
+        )
+        if is_part and own.status != COMPLETED and not own.excluded:
+            yield each
 
 
 def _too_few(
@@ -174,7 +190,10 @@ def _too_few(
 
 def _unusable(entry: Entry) -> str:
     why = "has no scores" if not entry.has_scores else "had uncommitted changes"
-    why = why if entry.info.status == COMPLETED else f"is incomplete ({entry.info.status})"
+    lack = next(
+        (each.message for each in entry.info.notes if each.code == "incomplete_run"), entry.info.status
+    )
+    why = why if entry.info.status == COMPLETED else f"is incomplete ({lack})"
     return f"{entry.info.name}, which {f'is unreadable ({entry.problem})' if entry.problem else why}"
 
 

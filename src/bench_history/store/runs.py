@@ -165,8 +165,7 @@ def runs_that_may_hold(connection: Connection, parts: Sequence[Part]) -> dict[st
 def read_by_older(connection: Connection, versions: Mapping[str, int]) -> list[SourceRecord]:
     """The files whose format's reader now has a higher version."""
     older = (and_(_sources.format == name, _sources.reader_version < now) for name, now in versions.items())
-    # An edited export is of another format than its run, and holds what no reader would give again.
-    query = _records().where(or_(*older), _sources.format == _runs.format).order_by(_runs.id, _sources.number)
+    query = _records().where(or_(*older)).order_by(_runs.id, _sources.number)
     return [SourceRecord(*row) for row in connection.execute(query)]
 
 
@@ -196,6 +195,10 @@ def known_names(connection: Connection) -> set[str]:
 
 def known_paths(connection: Connection) -> set[str]:
     return set(connection.scalars(select(_sources.path)))
+
+
+def removed_paths(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(schema.removed_sources.c.path)))
 
 
 def _records() -> Select[*tuple[Any, ...]]:

@@ -94,8 +94,8 @@ def remember_removed(connection: Connection, parts: Sequence[Part]) -> None:
 def remove_run(connection: Connection, run: StoredRun) -> set[int]:
     """For good. Returns what `delete_run` does."""
     parts = parts_of(connection, run.id)
-    as_its_logs = [replace(each, info=replace(each.info, name=run.info.name)) for each in parts if each.key]
-    remember_removed(connection, [*parts, *as_its_logs])
+    under_its_name = [replace(each, info=replace(each.info, name=run.info.name)) for each in parts]
+    remember_removed(connection, [*parts, *under_its_name])
     return delete_run(connection, run.id)
 
 
@@ -191,6 +191,6 @@ def _with_overlaps(info: RunInfo, parts: Sequence[Part]) -> RunInfo:
             f"{counted(count, 'row')} of its files are further trials of another's scenarios"
         )
     if count := sum(part.info.superseded for part in parts):
-        notes["errors_retried"] = f"rows of a later file took the place of {counted(count, 'error')}"
+        notes["errors_retried"] = f"later rows have taken the place of {counted(count, 'error')} in all"
     others = [each for each in info.notes if each.code not in notes]
     return replace(info, notes=[*others, *(Doubt(*each) for each in notes.items())])
