@@ -110,6 +110,30 @@ def unstored(work):
             write_run(work / f"unstored{count}", number, 15, 50)
     sides = (([*BENCH, "diff", "previous", "latest"], work / f"unstored{count}") for count in (365, 25))
     race("`diff previous latest` among 365 folders that are not stored, against among 25", *sides, 1.5, 3)
+    project, paths = history(work, 3, 10, 20_000)
+    diff, cache = (
+        [*BENCH, "diff", *paths[:2], "--db", work / "none.db"],
+        Path(os.environ["XDG_CACHE_HOME"]) / "bench",
+    )
+    name = "`diff` of 200,000 rows that are not stored, against the same with an empty cache"
+    race(name, (diff, project), (diff, project, lambda: shutil.rmtree(cache, ignore_errors=True)), None, 3)
+
+
+def appending(work):
+    (whole, *_), part = history(work, 3, 10, 20_000)[1], write_run(work / "part", 0, 10, 200)
+    full, empty = work / "full.db", work / "empty.db"
+
+    def store_whole():
+        full.unlink(missing_ok=True)
+        once([*BENCH, "ingest", whole, "--name", "job", "--db", full], work)
+
+    race(
+        "`ingest --append` of 2,000 rows to 200,000, against `ingest` of those 200,000",
+        ([*BENCH, "ingest", part, "--name", "job", "--append", "--db", full], work, store_whole),
+        ([*BENCH, "ingest", whole, "--db", empty], work, lambda: empty.unlink(missing_ok=True)),
+        None,
+        3,
+    )
 
 
 def backup(work):
@@ -270,6 +294,7 @@ def main():
             inspect_ingest,
             against_itself,
             unstored,
+            appending,
             backup,
             explaining,
             long_history,

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from bench_history.model.records import Result
@@ -66,16 +67,22 @@ class Catalog:
             key=starts.__getitem__,
             reverse=True,
         )
-        late = (
-            entry
-            for _, own in groupby(dated, starts.get)
-            for entry in wanted(self.disk.entries_in(list(own)))
-        )
+        late = ((start, list(own)) for start, own in groupby(dated, starts.__getitem__))
         stored = (
             entry for entry in self.stored(suite=suite, until=until) if excluded or not entry.info.excluded
         )
         stored = (entry for entry in stored if side_homes or not discovery.is_in_side_home(entry.paths[0]))
-        return in_order(heapq.merge(wanted(found), late, stored, key=_start, reverse=True))
+        known = (
+            (_start(each), each) for each in heapq.merge(wanted(found), stored, key=_start, reverse=True)
+        )
+        every: Iterator[tuple[datetime, Entry | list[str]]] = heapq.merge(
+            late, known, key=itemgetter(0), reverse=True
+        )
+        return in_order(
+            entry
+            for _, each in every
+            for entry in ([each] if isinstance(each, Entry) else wanted(self.disk.entries_in(each)))
+        )
 
     def stored(self, *, until: datetime | None = None, **labels: str | None) -> Iterator[Entry]:
         """Newest first. The labels are `suite`, `branch`, `tag` and `commit`."""

@@ -131,6 +131,10 @@ class Disk:
         wanted = {each for both in spellings.values() for each in both}
         by_path = {each.path: each for each in look_up(self._connection, "path", wanted)}
         records = {path: by_path.get(own) or by_path.get(real) for path, (own, real) in spellings.items()}
+        if removed and (
+            moved := {discovery.run_location(path).name: path for path in paths if not records[path]}
+        ):
+            records |= {moved[each.name]: each for each in look_up(self._connection, "name", moved)}
         return self._unchanged({path: record for path, record in records.items() if record})
 
     def changed_source(self, entry: Entry) -> str | None:
