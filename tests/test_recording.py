@@ -16,6 +16,7 @@ from pathlib import Path
 
 import children
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import REPOSITORY, blocks, write, write_lines
 
@@ -32,6 +33,10 @@ def journals():
     places = (Path(), Path(os.environ["XDG_STATE_HOME"]))
     found = (path for place in places for path in place.rglob("*") if "recording" in path.parent.as_posix())
     return [path for path in found if path.is_file() and path.name != ".gitignore"]
+
+
+def doubts(name):
+    return [each["code"] for each in History().show(name)["warnings"]]
 
 
 def killed(db, scores):
@@ -112,8 +117,9 @@ def test_no_gate_passes_on_an_older_run_from_the_moment_a_recording_begins(bench
     bench("check")
     run = History().record("r")
     bench("check", code=1)
-    with pytest.raises(BenchError, match="still being recorded"):
-        History().record("r")
+    for replace in (False, True):
+        with pytest.raises(BenchError, match="still being recorded"):
+            History().record("r", replace=replace)
     with pytest.raises(BenchError, match="no row"):
         run.finish()
     bench("check", code=1)
@@ -131,11 +137,80 @@ def test_after_a_kill_the_next_command_has_every_row_and_the_run_resumes(bench, 
         file.write('{"scenario_id": "torn", "sco')
     assert bench.query(ROWS) == [("a", "pass", 1), ("b", "fail", 0), ("c", "error", None)]
     assert (bench.query(STATUS), journals()) == ([("r", "incomplete")], [])
+    assert "incomplete_run" in doubts("r")
     with History().record("r", model="m") as run:
         assert [run.done(each) for each in "abcd"] == [1, 1, 0, 0]
         run.add("c", 1)
     assert bench.query(ROWS) == [("a", "pass", 1), ("b", "fail", 0), ("c", "pass", 1)]
     assert bench.query(STATUS) == [("r", "completed")]
+    assert "incomplete_run" not in doubts("r")
+
+
+@pytest.mark.parametrize(
+    ("settings", "scores", "statuses", "is_doubted"),
+    [
+        ("", [False, True, False], ["fail", "pass"], False),
+        ("", [False, True, 0.7], ["fail", "pass"], False),
+        ("pass_threshold = 5", [1, 0, 7], ["fail", "fail"], False),
+        ("", [0, 0.7, 0], ["pass", "pass"], True),
+    ],
+)
+def test_a_status_is_only_about_its_own_row(bench, settings, scores, statuses, is_doubted):
+    write("bench.toml", settings)
+    for status in ("fail", "pass"):
+        with History().record("r", replace=True) as run:
+            run.add("a", scores[0]), run.add("b", scores[1]), run.add("c", scores[2], status=status)
+        assert [row[1] for row in bench.query(ROWS)] == [*statuses, status]
+        assert ("unknown_status" in doubts("r")) == is_doubted
+
+
+def test_a_missing_value_is_an_absent_keyword(bench):
+    named = inspect.signature(recording.Recording.add).parameters.keys() - {
+        "self",
+        "scenario",
+        "score",
+        "fields",
+    }
+    with History().record("r", model="m") as run:
+        for missing in (None, np.nan, np.float32("nan"), pd.NA, pd.NaT):
+            run.add("q", 1, **dict.fromkeys([*named, "f1"], missing))
+            assert run.done("q", model=missing, category=missing)
+    ((status, row),) = bench.query("SELECT DISTINCT status, fields FROM result_rows")
+    assert (status, json.loads(row)) == ("pass", {"scenario_id": "q", "score": 1, "model": "m"})
+
+
+def test_no_model_means_the_only_one_when_resuming(bench):
+    run = History().record("r")
+    run.add("a", 1, model="m"), run.add("b", 1), run.add("c", error="429")
+    run.close()
+    with History().record("r") as run:
+        assert [run.done("a"), run.done("b", model="m"), run.done("a", model="n"), run.done("c")] == [
+            1,
+            1,
+            0,
+            0,
+        ]
+        run.add("c", 1, model="m")
+    assert bench.query(ROWS) == [(each, "pass", 1) for each in "abc"]
+    with History().record("two") as run:
+        run.add("a", 1, model="m"), run.add("b", 1, model="n")
+        assert run.done("c") == 0
+        with pytest.raises(BenchError, match="model="):
+            run.done("a")
+
+
+def test_resuming_makes_no_label_of_private_values(bench):
+    write("bench.toml", "keep_text = false")
+    for numbers in (range(6), range(6, 12), range(12, 20)):
+        run = History().record("r")
+        for n in numbers:
+            run.add(n, 1, patient=f"Jane Roe {n}", ward=f"w{min(n, 12)}", language="de")
+        run.finish() if 19 in numbers else run.close()
+    kept = [
+        json.loads(row).keys() - {"scenario_id", "score"}
+        for (row,) in bench.query("SELECT fields FROM result_rows")
+    ]
+    assert kept == [{"language"}] * 20
 
 
 def test_a_retry_supersedes_one_error_and_no_failure(bench):
@@ -237,14 +312,13 @@ def test_a_journal_that_cannot_be_locked_leaves_the_history_readable(bench):
     assert bench.query(STATUS) == [("r", "incomplete")]
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [{"score": "high"}, {"status": "great"}, {"success": "maybe"}, {"overall_score": 1}, {"model": ["m"]}],
-)
-def test_a_bad_row_is_refused_at_once_and_costs_no_other(bench, bad):
+def test_a_bad_row_is_refused_at_once_and_costs_no_other(bench):
+    bad = {"score": "high", "status": "great", "success": "maybe", "overall_score": 1, "model": ["m"]}
+    bad |= {"tokens": {"input": 3}, "cost": "free", "duration": [1], "category": ["a"], "title": ["a"]}
     with History().record("r") as run:
-        with pytest.raises(BenchError):
-            run.add("bad", **{"score": 1} | bad)
+        for name, value in bad.items():
+            with pytest.raises(BenchError):
+                run.add("bad", **{"score": 1, name: value})
         run.add("good", 1, output="cut \ud83d", nested={"x": float("nan")})
     assert bench.query(ROWS) == [("good", "pass", 1)]
 

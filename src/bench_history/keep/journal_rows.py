@@ -14,6 +14,7 @@ from bench_history.read.files import InputFile
 from bench_history.read.formats import recorded
 from bench_history.read.formats.recorded import Header, Row
 from bench_history.read.redacting import redact_info, redact_json
+from bench_history.read.tables import cells
 from bench_history.read.tables.batches import BatchReader
 from bench_history.read.tables.columns import Layout, find_layout, normal
 from bench_history.read.textless import drop_texts
@@ -22,6 +23,9 @@ from bench_history.read.values import as_name
 
 # In a table these outrank the columns that `add` writes.
 _TAKEN = {normal(name): own for name, own in (("overall_score", "score"), ("hard_fail_reasons", "error"))}
+
+# A table passes over what it cannot read in these, to save the run. The caller of `add` can mend it.
+_OPTIONAL = {"cost": "a number", "duration": "a number", "tokens": "a number", "category": "a name"}
 
 
 class RowCleaner:
@@ -61,7 +65,11 @@ class RowCleaner:
             for key in (key for key in keys if normal(key) in _TAKEN):
                 raise ValueError(f"{key} would hide {_TAKEN[normal(key)]}=; give it another name")
             self._layouts[keys] = find_layout(keys, self._options)
-        return self._reader.read([row], [0], self._layouts[keys])[0]
+        result = self._reader.read([row], [0], self._layouts[keys])[0]
+        for name, kind in _OPTIONAL.items():
+            if getattr(result, name) is None and not cells.is_missing(row.get(name)):
+                raise ValueError(f"{name} {cells.shown(row[name])} is not {kind}")
+        return result
 
     def _without_texts(self, result: Result) -> Row:
         output = result.raw_texts and result.raw_texts.output

@@ -20,7 +20,8 @@ from bench_history.model.errors import BenchError, UsageError, listed
 from bench_history.model.options import IngestOptions, Options
 from bench_history.model.records import COMPLETED, DEFAULT_SUITE, Status, to_json
 from bench_history.model.redaction.text import redact_key, redact_text
-from bench_history.read.containers import plain_value
+from bench_history.read.base import only_model
+from bench_history.read.containers import unless_missing
 from bench_history.read.formats import recorded
 from bench_history.read.formats.recorded import Header, Row, key_hash
 from bench_history.read.values import as_name
@@ -42,12 +43,23 @@ class Recording:
     """The run ID."""
 
     def __init__(
-        self, project: Project, options: IngestOptions, model: str | None, config: Mapping[str, Any] | None
+        self,
+        project: Project,
+        options: IngestOptions,
+        model: str | None,
+        config: Mapping[str, Any] | None,
+        *,
+        is_session: bool = False,
     ) -> None:
         self._cleaner = RowCleaner(project.read_options(Options()))
         project.spell_out(options)
         header = self._cleaner.clean_header(_new_header(project, options, config))
         earlier = stored_run(project, header.name)
+        old = earlier and recorded.header_of(earlier.info)
+        if old and Journal(project, old.bench_recording).path.exists():
+            raise BenchError(
+                f"the run {header.name} is still being recorded. Wait for that to end, or close() it"
+            )
         if earlier and options.replace:
             remove(project, [earlier])
             earlier = None
@@ -55,7 +67,8 @@ class Recording:
         if earlier:
             header = _resumed(project, earlier, header, options, has_config=config is not None)
             rows = _rows_of(project, earlier)
-        self.name, self._model = header.name, model
+        self.name, self._model = header.name, unless_missing(model)
+        self._models: set[str | None] = set()
         self._done: Counter[tuple[str | None, ...]] = Counter()
         for row in rows:
             self._count(row)
@@ -64,10 +77,12 @@ class Recording:
         self._updater: threading.Thread | None = None
         self._next_update = time.monotonic() + _SECONDS_BETWEEN_UPDATES
         self._journal = Journal(project, header.bench_recording)
-        _start(self._journal, replace(header, carried_over=len(rows)), rows, earlier, options.tags)
+        header = replace(header, carried_over=len(rows), is_session=is_session)
+        _start(self._journal, header, rows, earlier, options.tags)
 
     def add(
         self,
+        /,
         scenario: str | int,
         score: SupportsFloat | None = None,
         *,
@@ -88,16 +103,17 @@ class Recording:
         """Add one trial, from any thread or task. Once this returns, the row outlives the process.
 
         `error` says why the trial has no result, or with a `status` why it failed. Any other keyword is
-        a sub-score if it is a number, and is kept in the row otherwise.
+        a sub-score if it is a number, and is kept in the row otherwise. NaN and pandas' NA are as None.
         """
         if os.getpid() != self._process:
             raise BenchError("only the process that began a recording can add to it; return the rows to it")
+        if isinstance(error, BaseException):
+            error = f"{type(error).__name__}: {error}".removesuffix(": ")
+        score, model, status, error = map(unless_missing, (score, model, status, error))
         if status not in (None, *get_args(Status)):
             raise UsageError(f"status={status!r}: choose from {listed(get_args(Status))}")
         if "scenario_id" in fields:
             raise UsageError("the scenario's ID is the first argument of add, and not scenario_id=")
-        if isinstance(error, BaseException):
-            error = f"{type(error).__name__}: {error}".removesuffix(": ")
         named = {
             "model": model or self._model,
             "scenario": title,
@@ -112,7 +128,9 @@ class Recording:
             "output": output,
             "explanation": explanation,
         }
-        given = {name: value for name, value in (named | fields).items() if value is not None}
+        given = {
+            name: v for name, value in (named | fields).items() if (v := unless_missing(value)) is not None
+        }
         with self._turn:
             if not self._is_open:
                 raise BenchError(f"the recording of {self.name} has ended, and takes no more rows")
@@ -129,12 +147,22 @@ class Recording:
                 self._updater.start()
 
     def done(self, scenario: str | int, *, model: str | None = None, category: str | None = None) -> int:
-        """How many trials of the scenario have a result, so that a loop can skip them. Errors have none."""
+        """How many trials of the scenario have a result, so that a loop can skip them. Errors have none.
+
+        Without a model here or in `record`, it is about the run's only model.
+        """
         key = redact_key(_label(scenario) or "")
         model, category = (
-            each and redact_text(each) for each in map(_label, (model or self._model, category))
+            each and redact_text(each)
+            for each in map(_label, (unless_missing(model) or self._model, category))
         )
-        return self._done[model, key_hash(key), key_hash(category)]
+        models = self._models.copy()  # another thread may be adding
+        counts = {each: self._done[each, key_hash(key), key_hash(category)] for each in models}
+        default = only_model(counts)  # whose the rows without a model are
+        count = sum(n for each, n in counts.items() if (each or default) == (model or default))
+        if not model and not count and None not in counts and any(counts.values()):
+            raise UsageError(f"the run {self.name} has several models, so done({key!r}) needs model=")
+        return count
 
     def finish(self, *, score_name: str | None = None) -> None:
         """Store the run as complete. A `with` block does this when it ends without an exception.
@@ -162,11 +190,12 @@ class Recording:
             log.warning("%s", problem)  # the caller's own exception matters more
 
     def _count(self, row: Row) -> None:
+        self._models.add(model := as_name(row.get("model")))
         has_result = row.get("status") in ("pass", "fail") or (
             row.get("status") is None and row["score"] is not None
         )
         for category in {"", key_hash(row.get("category"))} if has_result else ():
-            self._done[as_name(row.get("model")), key_hash(row["scenario_id"]), category] += 1
+            self._done[model, key_hash(row["scenario_id"]), category] += 1
 
     def _update(self) -> None:
         start = time.monotonic()
@@ -196,7 +225,7 @@ class Recording:
 
 
 def _label(value: object) -> str | None:
-    return as_name(value if isinstance(value, str | int | float | None) else plain_value(value))
+    return as_name(unless_missing(value))
 
 
 def _new_header(project: Project, options: IngestOptions, config: Mapping[str, Any] | None) -> Header:
@@ -235,8 +264,6 @@ def _resumed(
     old, otherwise = recorded.header_of(run.info), "Choose another name, or replace=True drops its rows"
     if not old or run.info.status == COMPLETED:
         raise BenchError(f"the run {new.name} is {'finished' if old else 'already stored'}. {otherwise}")
-    if Journal(project, old.bench_recording).path.exists():
-        raise BenchError(f"the run {new.name} is still being recorded. Wait for that to end, or close() it")
     if new.commit and not git.same_commit(old.commit or "?", new.commit):
         keeping = f"commit={old.commit[:12]!r}" if old.commit else "git=False"
         raise BenchError(f"the run {new.name} was begun at another commit. {keeping} resumes it. {otherwise}")

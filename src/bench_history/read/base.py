@@ -97,18 +97,27 @@ class Format(NamedTuple):
 
 
 def give_verdicts(
-    results: list[Result], options: ReadOptions, info: RunInfo, *, keeps_unscored: bool = False
+    results: list[Result],
+    options: ReadOptions,
+    info: RunInfo,
+    *,
+    keeps_unscored: bool = False,
+    scores_decide: bool = False,
 ) -> bool:
     """Settle the rows that have no status yet. Returns whether any row could have failed.
 
     `keeps_unscored` is for a harness that writes NaN for what it ran but cannot score.
+    With `scores_decide`, one row's status does not mean that the rows without one passed.
     """
     recorded = any(row.status in ("pass", "fail") for row in results)
     if not keeps_unscored:
         mark_missing_scores(results)
     pending = [row for row in results if row.status is None]
     threshold, origin = options.pass_threshold, VerdictFrom.THRESHOLD.value
-    if not recorded and all(row.score in (0, 1, None) for row in pending):
+    by_score = not recorded or (scores_decide and any(row.score is not None for row in pending))
+    # A threshold is on the scale of the whole run, whichever rows have a status.
+    scale = results if recorded and threshold is not None else pending
+    if by_score and all(row.score in (0, 1, None) for row in scale):
         info.verdicts_inferred |= threshold is None
         threshold, origin = 0.5, VerdictFrom.RIGHT_OR_WRONG.value
     for row in pending:

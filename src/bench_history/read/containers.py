@@ -111,6 +111,13 @@ def plain_value(value: Any) -> Any:
     return None if str(value) == "<NA>" else str(value)
 
 
+def unless_missing(value: Any) -> Any:
+    """As `plain_value`, with None for NaN, and for NumPy's and pandas' other ways to say "no value"."""
+    if not isinstance(value, str | int | float | list | tuple | dict | None):
+        value = plain_value(value)
+    return None if isinstance(value, float) and value != value else value
+
+
 class _TooLargeError(ValueError):
     pass
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bench_history.model.hashing import hashed
 from bench_history.model.records import Part, Result, Run, RunInfo, Texts, storable_name, to_json
-from bench_history.read.formats import BY_NAME
+from bench_history.read.formats import BY_NAME, recorded
 from bench_history.read.quotes import LEFT_OUT, holds_text, is_explanation, without_quotes
 from bench_history.read.tables import cells
 from bench_history.read.tables.columns import TEXT_ROLES, normal, role_named
@@ -50,7 +50,11 @@ def drop_texts(run: Part, default_columns: Mapping[str, str], *, is_whole: bool 
         row.reasons = reasons
     # ARC-AGI's and SWE-bench's rows hold no text, and `compare` reads them.
     if format.has_texts:
-        _strip_source_rows(run.results, fields, private, is_whole)
+        recording = run.info.metadata.get(recorded.NAME) if format is recorded.FORMAT else None
+        earlier = dict((recording or {}).get(recorded.LEFT_OUT, ()))
+        left_out = _strip_source_rows(run.results, fields, private, is_whole, earlier)
+        if recording:
+            recording[recorded.LEFT_OUT] = [list(each) for each in sorted(left_out.items())]
     for row in run.results:
         row.title = None if row.title in private else row.title
         if row.scenario in private:
@@ -100,16 +104,25 @@ def _reasons(row: Result, texts: Sequence[tuple[str, str]]) -> tuple[str, ...]:
 
 
 def _strip_source_rows(
-    rows: Sequence[Result], fields: Mapping[str, str], private: set[str], is_whole: bool
-) -> None:
-    """A column of words stays only if it is a label: a few short values that scenarios share."""
+    rows: Sequence[Result],
+    fields: Mapping[str, str],
+    private: set[str],
+    is_whole: bool,
+    earlier: Mapping[str, int],
+) -> dict[str, int]:
+    """A column of words stays only if it is a label: a few short values that scenarios share.
+
+    Returns how many values each column has lost, by its hash. Those that a resumed run lost `earlier` still
+    count, or its remaining few would pass for labels.
+    """
     values: dict[str, set[str]] = {}
     for row in rows:
         for path, value in _leaves(msgspec.json.decode(row.fields)):
             if isinstance(value, str) and len(seen := values.setdefault(path, set())) <= _MOST_LABELS:
                 seen.add(value)
     most = min(_MOST_LABELS, len({row.scenario for row in rows}) // 2) if is_whole else _MOST_LABELS
-    labels = {path for path, seen in values.items() if len(seen) <= most and not any(map(_is_prose, seen))}
+    counts = {path: len(seen) + earlier.get(hashed(path), 0) for path, seen in values.items()}
+    labels = {path for path, seen in values.items() if counts[path] <= most and not any(map(_is_prose, seen))}
 
     def keeps(row: Result, path: str, value: Any) -> bool:
         if _kind(path, fields) or value in private:
@@ -119,6 +132,7 @@ def _strip_source_rows(
 
     for row in rows:
         row.fields = to_json(_filtered(msgspec.json.decode(row.fields), partial(keeps, row)))
+    return {**earlier, **{hashed(path): counts[path] for path in values.keys() - labels}}
 
 
 def _info(info: RunInfo, fields: Mapping[str, str]) -> RunInfo:

@@ -8,6 +8,7 @@ from typing import Any, Final
 
 import msgspec
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.hashing import hash_in, hashed
 from bench_history.model.records import COMPLETED, NATIVE_SCORE, Part, Result, RunInfo, storable_name
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, only_model
@@ -18,11 +19,18 @@ from bench_history.read.values import as_list, as_name, numbers_in, shaped
 
 NAME: Final = "recorded"
 FINISHED: Final = "finished"
+# In the metadata: for each column's hash, how many distinct values the stored rows lost with their texts.
+LEFT_OUT: Final = "left_out"
 # A run needs a row. This one stands in until the first comes, so that even then no gate takes an older run.
 NO_ROWS_YET: Final = {"model": UNKNOWN_MODEL, "scenario_id": "(no rows yet)", "status": "skipped"}
 
 _NO_SUB_SCORES = {normal(name) for names in (*ROLES.values(), *TEXT_ROLES.values()) for name in names}
 _NO_SUB_SCORES |= {*map(normal, SETUP_COLUMNS), "cluster"}
+
+_UNFINISHED = (
+    "its recording has not finished. If it has stopped, History.record with the same name resumes it"
+)
+_UNFINISHED_SESSION = "its pytest session has not recorded every test. If it has stopped, run pytest again"
 
 Row = dict[str, Any]
 
@@ -39,6 +47,8 @@ class Header(msgspec.Struct, kw_only=True):
     subset: bool = False
     lower_is_better: bool = False
     carried_over: int = 0  # how many of the first rows are from before the run was resumed
+    left_out: list[tuple[str, int]] = []  # see LEFT_OUT
+    is_session: bool = False  # pytest's, which nothing resumes
 
 
 def header_of(info: RunInfo) -> Header | None:
@@ -56,6 +66,7 @@ def header_of(info: RunInfo) -> Header | None:
         config={key: info.config[key] for key in info.metadata[NAME].get("given", ()) if key in info.config},
         subset=info.subset,
         lower_is_better=info.lower_is_better,
+        left_out=info.metadata[NAME].get(LEFT_OUT, []),
     )
 
 
@@ -85,12 +96,16 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         # The run's set-up gains settings from its rows and from bench.toml.
         metadata={NAME: {"writer": header.bench_recording, "given": list(header.config)}},
     )
+    if header.left_out:
+        info.metadata[NAME][LEFT_OUT] = header.left_out
+    if info.status != COMPLETED:
+        info.notes.append(Doubt("incomplete_run", _UNFINISHED_SESSION if header.is_session else _UNFINISHED))
     info.has_hashed_keys = _hash_alike([row for _, row in rows])
     model = options.model_name or only_model(as_name(row.get("model")) for _, row in rows)
     reader = RowReader(row_options(options, model))
-    kept = _without_superseded(rows[: header.carried_over], rows[header.carried_over :])
+    kept = _without_superseded(rows[: header.carried_over], rows[header.carried_over :], model)
     reader.add(file, kept if rows else [(1, NO_ROWS_YET | {"score": None})], "line")
-    part = reader.finish(file, info)
+    part = reader.finish(file, info, scores_decide=True)
     for row in part.results:
         row.metrics = _values_in(row) | row.metrics
     return part
@@ -120,22 +135,24 @@ def key_hash(label: object) -> str:
 
 
 def _without_superseded(
-    earlier: Sequence[tuple[int, Row]], later: Sequence[tuple[int, Row]]
+    earlier: Sequence[tuple[int, Row]], later: Sequence[tuple[int, Row]], model: str
 ) -> Iterator[tuple[int, Row]]:
     """Each later row takes the place of one earlier error. A skip is no attempt, and takes none."""
     retries = (
-        Counter(_key(row) for _, row in later if row.get("status") != "skipped") if earlier else Counter()
+        Counter(_key(row, model) for _, row in later if row.get("status") != "skipped")
+        if earlier
+        else Counter()
     )
     for number, row in earlier:
-        if row.get("status") == "error" and retries[_key(row)]:
-            retries[_key(row)] -= 1
+        if row.get("status") == "error" and retries[_key(row, model)]:
+            retries[_key(row, model)] -= 1
         else:
             yield number, row
     yield from later
 
 
-def _key(row: Row) -> Hashable:
-    return as_name(row.get("model")), key_hash(row.get("scenario_id")), key_hash(row.get("category"))
+def _key(row: Row, model: str) -> Hashable:
+    return as_name(row.get("model")) or model, key_hash(row.get("scenario_id")), key_hash(row.get("category"))
 
 
 def _values_in(row: Result) -> dict[str, float]:

@@ -54,7 +54,7 @@ class RowReader:
                         self._require_columns(file)
                         raise file.error(str(error), f"{word} {number}") from error
 
-    def finish(self, file: InputFile, info: RunInfo) -> Part:
+    def finish(self, file: InputFile, info: RunInfo, *, scores_decide: bool = False) -> Part:
         if not self._results:
             raise file.error("holds no rows, so there is nothing to store")
         self._require_columns(file)
@@ -78,9 +78,9 @@ class RowReader:
         if options.keep:
             # Before the verdicts, which a row that is left out must have no say in.
             self._results = keep_last(self._results, info)
-        info.has_verdicts = give_verdicts(self._results, options, info)
+        info.has_verdicts = give_verdicts(self._results, options, info, scores_decide=scores_decide)
         info.config = self._setup() | info.config
-        self._note_unread_statuses(info)
+        self._note_unread_statuses(info, scores_decide)
         self._set_start(info)
         return Part(info, self._results)
 
@@ -101,10 +101,14 @@ class RowReader:
             )
         self._results += map(results.__getitem__, range(first, first + len(rows)))
 
-    def _note_unread_statuses(self, info: RunInfo) -> None:
+    def _note_unread_statuses(self, info: RunInfo, scores_decide: bool) -> None:
         """Where other rows say that they passed, one that says nothing has not said so."""
         reader = self._reader
         is_blank = reader.has_blank_status and reader.says_pass
+        if scores_decide:
+            # A graded score decides nothing without a threshold, though the run seems to have verdicts.
+            can_decide = info.verdicts_inferred or self._options.pass_threshold is not None
+            is_blank = reader.has_blank_status and info.has_verdicts and not can_decide
         if words := [*map(repr, sorted(reader.unknown_statuses)), *["(blank)"] * is_blank]:
             message = f"unknown status {listed(words)}: such rows pass unless another column says not"
             info.notes.append(Doubt("unknown_status", message))
