@@ -61,6 +61,18 @@ def replace_in_turn(db, paths, times):
         History(db).ingest(paths[number % 2], name="new", replace=True)
 
 
+def pytest_session(folder, environment, arguments, output):
+    import pytest
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.dont_write_bytecode = True
+    with open(output, "w") as file:
+        os.dup2(file.fileno(), 1), os.dup2(file.fileno(), 2)
+    sys.exit(int(pytest.main(arguments)))
+
+
 def record_until_killed(db, folder, state_home, scores):
     os.chdir(folder)
     os.environ["XDG_STATE_HOME"] = state_home

@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from textwrap import dedent
 
+import children
 import pytest
 from helpers import blocks, write
 
@@ -14,16 +16,16 @@ ROWS = "SELECT scenario, model, status, score FROM result_rows ORDER BY scenario
 
 
 def run_pytest(*arguments, code=0, **environment):
+    """Forked with bench's libraries loaded, which are most of the time of a short session."""
     plugins = ["-p", "bench_history.pytest_plugin", "-p", "xdist.plugin", "-p", "pytest_rerunfailures"]
     own = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"} | environment
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", *plugins, *arguments],
-        env=os.environ | own,
-        capture_output=True,
-        text=True,
+    output = Path(os.environ["XDG_CACHE_HOME"], "pytest.txt")
+    child = children.start(
+        children.pytest_session, os.getcwd(), os.environ | own, [*plugins, *arguments], output
     )
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout
+    child.join()
+    assert child.exitcode == code, output.read_text()
+    return output.read_text()
 
 
 def write_tests(source, name="test_e.py"):
@@ -40,9 +42,31 @@ def test_without_the_flag_it_does_nothing_and_imports_nothing_heavy(project):
             bench.log(model="m", score=1, anything=object())
             assert not {"sqlalchemy", "msgspec", "numpy", "typer", "filelock"} & sys.modules.keys()
     """)
-    run_pytest()
-    run_pytest("--bench-record", "--collect-only")
+    fresh = [sys.executable, "-m", "pytest", "-p", "bench_history.pytest_plugin"]
+    subprocess.run(fresh, env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, check=True)
     assert not (project / "results").exists()
+
+
+def test_a_dry_run_records_nothing_and_passes_no_check(project):
+    write_tests("def test_it(): pass")
+    run_pytest("--bench-record", "--collect-only")
+    for flag in ("--collect-only", "--setup-only", "--setup-plan"):
+        assert "--bench-check" in run_pytest("--bench-check", flag, code=1)
+    assert not (project / "results").exists()
+
+
+def test_without_keep_text_a_reason_is_the_exceptions_type(bench):
+    write("bench.toml", "keep_text = false")
+    write_tests("""
+        answer = "Onhava"
+        def test_a(bench): float(answer)
+        def test_b(): assert answer == "no", f"wrong answer {answer}"
+        def test_c(): pytest.skip(answer)
+    """)
+    run_pytest("--bench-record", code=1)
+    reasons = bench.query("SELECT reason FROM failure_reasons ORDER BY 1")
+    assert reasons == [("AssertionError",), ("Skipped",), ("ValueError",)]
+    assert not any(b"Onhava" in path.read_bytes() for path in Path("results").rglob("*") if path.is_file())
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
@@ -57,7 +81,10 @@ def test_each_way_that_a_test_can_end(bench, workers):
 
         def test_scored(bench):
             bench.log(model="m", input="2+2?", language="de")
-            bench.log(output="4", score=0.9, f1=0.5)
+            bench.log(output="4", score=0.9, f1=0.5, error=float("nan"))
+        def test_properties(record_property):
+            for each in dict(cost=2, model="m", output="5", recall=0.25, self={(1,): 2}).items():
+                record_property(*each)
         def test_failed(bench):
             bench.log(model="m", score=0.4, status="pass")
             assert 1 == 2
@@ -76,8 +103,9 @@ def test_each_way_that_a_test_can_end(bench, workers):
 
         scores = [0.8, 0.2]
         @pytest.mark.flaky(reruns=2)
-        def test_rerun(bench):
+        def test_rerun(bench, record_property):
             bench.log(score=scores.pop())
+            record_property("score", 0), record_property("tokens", len(scores))
             assert not scores
     """)
     run_pytest("--bench-record", "--bench-suite", "s", "--bench-tag", "t", "-n", workers, code=1)
@@ -88,6 +116,7 @@ def test_each_way_that_a_test_can_end(bench, workers):
         ("early", "m", "fail", 0),
         ("failed", "m", "fail", 0.4),
         ("plain", "m", "pass", 1),
+        ("properties", "m", "pass", 1),
         ("raised", "m", "error", 0),
         ("rerun", "m", "fail", 0.2),
         ("rerun", "m", "pass", 0.8),
@@ -99,8 +128,12 @@ def test_each_way_that_a_test_can_end(bench, workers):
         ("xfail", "m", "fail", 0),
         ("xpass", "m", "pass", 1),
     ]
-    assert bench.query("SELECT input, output FROM text_rows WHERE output > ''") == [("2+2?", "4")]
-    assert bench.query("SELECT metric, value FROM metric_rows") == [("f1", 0.5)]
+    assert bench.query("SELECT input, output FROM text_rows WHERE output > '' ORDER BY 2") == [
+        ("2+2?", "4"),
+        (None, "5"),
+    ]
+    assert bench.query("SELECT metric, value FROM metric_rows ORDER BY 1") == [("f1", 0.5), ("recall", 0.25)]
+    assert bench.query("SELECT sum(cost), sum(tokens), count(tokens) FROM result_rows") == [(2, 1, 2)]
     assert ("assert 1 == 2",) in bench.query("SELECT reason FROM failure_reasons")
 
 

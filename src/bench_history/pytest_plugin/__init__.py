@@ -32,18 +32,33 @@ class Log:
         A call that names another model, or repeats a keyword, begins another row. Without --bench-record
         it does nothing.
         """
-        if not self._is_recording:
-            return
-        from bench_history.read.containers import plain_value
+        if self._is_recording:
+            named = {"model": model, "score": score, "input": input, "expected": expected, "output": output}
+            self.take(named | fields)
 
-        named = {"score": score, "input": input, "expected": expected, "output": output} | fields
+    def take(self, values: dict[str, Any]) -> None:
+        from bench_history.read.containers import plain_value, unless_missing
+
+        named = {name: unless_missing(value) for name, value in values.items()}
         # A copy, since the test may go on to change a list of messages.
         given = json.loads(json.dumps({k: v for k, v in named.items() if v is not None}, default=plain_value))
+        model = given.pop("model", None)
         row = next((row for row in reversed(self.rows) if not model or row["model"] in (None, model)), None)
         model = model or (row["model"] if row else None)
         if row is None or given.keys() & row.keys():
             self.rows.append(row := {})
         row |= given | {"model": model}
+
+
+class _NothingJudged:
+    """Exit code 0 would read as a check that passed."""
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.section("bench")
+        terminalreporter.write_line("No test was run, so --bench-check recorded and judged nothing.")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -59,6 +74,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if not _is_recording(config):
+        if config.option.bench_check:
+            config.pluginmanager.register(_NothingJudged())
         return
     from bench_history.pytest_plugin import reporting
 

@@ -20,7 +20,8 @@ class Outcome(NamedTuple):
 
 
 class Attempt:
-    def __init__(self, node_id: str) -> None:
+    def __init__(self, node_id: str, *, keeps_text: bool) -> None:
+        self._keeps_text = keeps_text
         self.node_id = node_id
         self.is_last = True  # false where pytest-rerunfailures tries again
         self.may_score = False
@@ -38,7 +39,11 @@ class Attempt:
         if not hasattr(report, "context"):  # a subtest's time is part of its test's
             self._duration += getattr(report, "duration", 0)
         if report.when == "call" or not report.passed:
-            self._outcomes.append(_outcome(report, crashed=sent.get("crashed", False)))
+            outcome = _outcome(report, crashed=sent.get("crashed", False))
+            # Any message may quote an answer that was never logged, and so cannot be told from the rest.
+            self._outcomes.append(
+                outcome if self._keeps_text else Outcome(outcome.status, sent.get("exception"))
+            )
 
     @property
     def outcome(self) -> Outcome:

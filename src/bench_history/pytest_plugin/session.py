@@ -29,7 +29,7 @@ class SessionRecorder:
         self._collected: set[str] = set()
         self._ended: set[str] = set()
         self._faults: list[str] = []  # why the run is not whole
-        self._may_score = False
+        self._may_score = self._keeps_text = False
         self._lines: list[str] = []
 
     @pytest.hookimpl(wrapper=True)
@@ -37,6 +37,7 @@ class SessionRecorder:
         option = self._config.option
         try:
             self._project = Project()
+            self._keeps_text = self._project.config.keep_text
             roll_forward(self._project)
             options = IngestOptions(
                 name=f"pytest_{datetime.now(UTC):%Y%m%d_%H%M%S}_{secrets.token_hex(3)}",
@@ -48,7 +49,7 @@ class SessionRecorder:
                 subset=self._is_subset,
                 git=True,
             )
-            self._run = Recording(self._project, options, option.bench_model, None)
+            self._run = Recording(self._project, options, option.bench_model, None, is_session=True)
         except BenchError as error:
             raise pytest.UsageError(f"bench: {error}") from error
         return (yield)
@@ -68,7 +69,7 @@ class SessionRecorder:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
-            attempt = Attempt(report.nodeid)
+            attempt = Attempt(report.nodeid, keeps_text=self._keeps_text)
             attempt.take(report)
             self._add(attempt)
         if report.failed:
@@ -80,7 +81,7 @@ class SessionRecorder:
         # pytest-rerunfailures may leave out the teardown of an attempt that it repeats.
         if report.when == "setup" and key in self._attempts:
             self._add(self._attempts.pop(key))
-        self._attempts.setdefault(key, Attempt(report.nodeid)).take(report)
+        self._attempts.setdefault(key, Attempt(report.nodeid, keeps_text=self._keeps_text)).take(report)
         # Teardown, or the "???" that xdist reports for a worker that died.
         if report.when not in ("setup", "call"):
             self._add(attempt := self._attempts.pop(key))
