@@ -180,3 +180,22 @@ def test_prune_does_not_count_a_subset(bench, store):
         store(number, *([results(SMOKE), "--subset"] if number in (2, 5, 6) else [results()]))
     bench("prune", "--keep-last", "2", "--yes")
     assert bench.names() == [day(6), day(5), day(4), day(3)]
+
+
+def test_a_subset_starts_no_history(bench, store):
+    for number in (1, 2):
+        store(number, results(SMOKE, failing=SMOKE), "--subset")
+        assert blocking(bench.json("check", "--if-no-baseline", "pass", code=1)) == {"no_baseline"}
+    store(3, results())
+    bench("check", "--if-no-baseline", "pass", "--subset", code=1)
+    bench("check", "--if-no-baseline", "pass")
+
+
+def test_a_floor_is_on_a_subsets_own_average_and_checking_marks_no_run(bench, store):
+    for number in (1, 2):
+        store(number, results(failing=range(5)))
+    write("bench.toml", "[[check.rules]]\nmin = 0.8")
+    bench("check", "--subset")
+    assert [each["subset"] for each in bench.json("runs")] == [False, False]
+    store(3, results(SMOKE, failing=range(5)), "--subset")
+    assert [each["outcome"] for each in bench.json("check", code=3)["checks"]] == ["passed", "failed"]

@@ -261,6 +261,11 @@ class RunCheck:
             blocking.append(Doubt("base_unreachable", why))
         elif any(map(could_be_base, self._catalog.newest_first(new.info.suite))):
             blocking.append(Doubt("no_baseline", f"{why}, though the suite has other runs; --base names one"))
+        elif self.is_subset and not any(
+            each.is_usable and each.identity != new.identity
+            for each in self._catalog.newest_first(new.info.suite)
+        ):
+            blocking.append(Doubt("no_baseline", f"{why}; a subset starts no history, so store a full run"))
         elif self._if_no_baseline == "fail" or not (
             self._if_no_baseline or (starts_default and not self.is_subset)
         ):
@@ -268,7 +273,8 @@ class RunCheck:
         blocking = [each for each in blocking if each.code not in self.allowed]
         checks = [gate.unjudged(rule, each) for each in blocking]
         starts = f"{new.info.name} starts the history of {new.info.suite}, so there is nothing to judge it by"
-        return gate.Judged(checks or [Check(rule.name, None, "passed", "no_baseline", starts)], blocking)
+        passed = Check(rule.name, None, "passed", "no_baseline", why if self.is_subset else starts)
+        return gate.Judged(checks or [passed], blocking)
 
     def _is_off_default(self, run: Entry) -> bool:
         """Its commit is not one of the default branch's, so it is no base under another label."""
