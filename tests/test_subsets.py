@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 
 import pytest
 from helpers import blocking, codes, day, row, write, write_run
@@ -199,3 +201,14 @@ def test_a_floor_is_on_a_subsets_own_average_and_checking_marks_no_run(bench, st
     assert [each["subset"] for each in bench.json("runs")] == [False, False]
     store(3, results(SMOKE, failing=range(5)), "--subset")
     assert [each["outcome"] for each in bench.json("check", code=3)["checks"]] == ["passed", "failed"]
+
+
+def test_accept_behind_a_passing_subset_names_the_command_that_works(bench, store):
+    store(1, results())
+    store(2, results(failing=range(20, 40)))
+    store(3, results(SMOKE), "--subset")
+    (command,) = re.findall("`bench (.*?)`", bench.error("accept", "--reason", "Meant"))
+    assert not os.path.exists("bench.toml")
+    assert [each["after"] for each in bench.json(*shlex.split(command))["accepted"]] == [0.5]
+    assert not codes(bench.json("check"))
+    assert bench.json("accept", "--reason", "Meant")["accepted"] == []

@@ -1,5 +1,6 @@
 """Apply a team's rules to one run. `check`, `replay`, `accept`, `view` and `prune` all judge through this."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as with_options
 from functools import cache, cached_property
@@ -138,9 +139,9 @@ class RunCheck:
         when = "before this branch began" if self.is_on_branch else "and only a full run can close that"
         for each in self.regressions(rule) if self.is_on_branch or self.is_subset else ():
             if not each.closed_by:
-                yield Doubt(
-                    "already_open", f"{each.model} has been worse since {each.drops[0].label}, {when}"
-                )
+                accepting = shlex.join(["bench", "accept", each.runs[-1], "--reason", "WHY"])
+                message = f"{each.model} has been worse since {each.drops[0].label}, {when}"
+                yield Doubt("already_open", f"{message}; `{accepting}` accepts it")
         if judgement.worse_alone:
             message = f"{listed(judgement.worse_alone)} would be worse if this suite were checked alone"
             yield Doubt("several_suites", f"{message}; alpha is divided among {self._suites} runs")

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from bench_history.judge.check import check
 from bench_history.model.config import CONFIG_NAME, as_toml
-from bench_history.model.errors import BenchError, UsageError, listed
+from bench_history.model.errors import BenchError, UsageError
 from bench_history.model.options import AcceptOptions, CheckOptions, values_for
 from bench_history.model.records import storable
 from bench_history.model.redaction.text import redact_text
-from bench_history.model.reports.check import AcceptReport
+from bench_history.model.reports.check import AcceptReport, CheckReport
 from bench_history.select.project import Project
 
 
@@ -20,11 +20,8 @@ def accept(project: Project, run: str | None, options: AcceptOptions) -> AcceptR
         raise UsageError('say why, as in --reason "A cheaper model"')
     report = check(project, run, CheckOptions(**values_for(CheckOptions, options)))
     accepted = [replace(each, reason=reason) for suite in report.suites for each in suite.accept]
-    failed = [each.new for each in report.suites if each.new and each.outcome == "failed"]
-    if not accepted and (subsets := [each.run for each in failed if each.subset]):
-        raise BenchError(
-            f"{listed(subsets)}: a subset cannot be accepted. Accept a full run that shows the drop"
-        )
+    if not accepted:
+        _refuse_subsets(report)
     path = project.root / CONFIG_NAME
     if accepted:
         before = path.read_bytes() if path.exists() else b""
@@ -43,3 +40,12 @@ def accept(project: Project, run: str | None, options: AcceptOptions) -> AcceptR
         and ((each.suite, each.model) not in covered or each.code in ("min", "max", "must_pass"))
     ]
     return AcceptReport(accepted=accepted, file=os.path.relpath(path), unsettled=unsettled)
+
+
+def _refuse_subsets(report: CheckReport) -> None:
+    """Where a subset fails, or stands in front of an open regression, there is something to accept."""
+    for suite in report.suites:
+        still_open = [each.message for each in suite.warnings if each.code == "already_open"]
+        if suite.new and suite.new.subset and (still_open or suite.outcome == "failed"):
+            advice = ". ".join(still_open) or "Accept a full run that shows the drop"
+            raise BenchError(f"{suite.new.run}: a subset cannot be accepted. {advice}")
