@@ -212,3 +212,22 @@ def test_accept_behind_a_passing_subset_names_the_command_that_works(bench, stor
     assert [each["after"] for each in bench.json(*shlex.split(command))["accepted"]] == [0.5]
     assert not codes(bench.json("check"))
     assert bench.json("accept", "--reason", "Meant")["accepted"] == []
+
+
+@pytest.mark.parametrize(
+    ("later", "flags", "code"),
+    [
+        (results([20]), ["--subset"], 3),
+        (results(range(9)), ["--subset"], 3),
+        (results(SMOKE, model="n"), ["--subset"], 3),
+        (results(range(9)) + [row("s09", None, status="skipped")], ["--subset"], 3),
+        (results(SMOKE), ["--subset"], 0),
+        (results() + results(model="n"), [], 0),
+    ],
+)
+def test_a_subset_is_judged_until_a_later_run_covers_it(bench, store, later, flags, code):
+    store(1, results() + results(model="n"), "--commit", "abcdef1")
+    store(2, results(SMOKE, failing=SMOKE), "--subset", "--commit", "abcdef2")
+    store(3, later, *flags, "--commit", "abcdef2")
+    for arguments in ([], ["latest"], ["--base", day(1)]):
+        bench("check", *arguments, code=code)

@@ -54,7 +54,11 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
         found = runs_to_check(
             catalog, [named.entry.info.suite] if named else options.suite or settings.suites, allowed
         )
-    runs = {suite: _to_judge(own, options) for suite, own in found.items() if not isinstance(own, Doubt)}
+    runs = {
+        suite: _to_judge(catalog, own, base, options)
+        for suite, own in found.items()
+        if not isinstance(own, Doubt)
+    }
     are_subsets = [each.entry.info.subset for own in runs.values() for each in own]
     diff_options = DiffOptions(**values_for(DiffOptions, options, suite=None))
 
@@ -101,10 +105,19 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
     )
 
 
-def _to_judge(runs: Sequence[Resolved], options: CheckOptions) -> list[Resolved]:
-    """Of one suite. A base that is given is for the first, and for the full run behind a subset."""
-    first, full = runs[0], [each for each in runs if not each.entry.info.subset]
-    chosen = ([first, *full[:1]] if first.entry.info.subset else [first]) if options.base else list(runs)
+def _to_judge(
+    catalog: Catalog, runs: Sequence[Resolved], base: Resolved | None, options: CheckOptions
+) -> list[Resolved]:
+    """Of one suite. A base that is given is for the first, the first full run, and subsets of its models."""
+    first, chosen = runs[0], list(runs)
+    if base:
+        full = next((each for each in runs if not each.entry.info.subset), None)
+        in_base, *models = catalog.rows_by_model([each.entry for each in (base, *runs)])
+        chosen = [
+            each
+            for each, own in zip(runs, models, strict=True)
+            if each is first or each is full or (each.entry.info.subset and own.keys() & in_base.keys())
+        ]
     if options.subset:
         # Behind a run that is stored as a subset, the full ones are not what the flag is about.
         chosen = [each if first.entry.info.subset else _as_subset(each) for each in chosen]

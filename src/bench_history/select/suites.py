@@ -69,24 +69,35 @@ def _run_of(catalog: Catalog, suite: str, head: str | None) -> list[Resolved] | 
         latest = latest_of(catalog, suite, commit)
     except BenchError as error:
         return Doubt("suite_missing", str(error).removeprefix("latest: ").rstrip("."))
-    return [latest, *_same_round(catalog, latest.entry, commit)]
+    return [latest, *_same_round(catalog, latest.entry)]
 
 
 def hidden_by(catalog: Catalog, run: Entry) -> list[Resolved]:
-    """The full runs of a subset's commit, which would be judged if it were not there."""
-    others = _same_round(catalog, run, None) if run.info.subset and run.info.commit else ()
-    return [each for each in others if not each.entry.info.subset]
+    """The other runs of a subset's commit, which would be judged if it were not there."""
+    return list(_same_round(catalog, run)) if run.info.subset and run.info.commit else []
 
 
-def _same_round(catalog: Catalog, latest: Entry, commit: str | None) -> Iterator[Resolved]:
+def _same_round(catalog: Catalog, latest: Entry) -> Iterator[Resolved]:
     """Each other model's newest run of the commit, or of the latest round without one.
 
-    A subset does not stand for a model's full run of the commit.
+    A subset does not stand for a model's full run of the commit, nor for another subset that has more.
     """
-    commit = commit or (latest.info.commit if latest.info.subset else None)
+    commit, branch, judged = latest.info.commit, latest.info.branch, [latest]
     seen = set(catalog.rows_by_model([latest])[0])
     in_full = set() if latest.info.subset else set(seen)
-    branch = latest.info.branch
+    scenarios: dict[object, dict[str, set[str]]] = {}
+
+    def scenarios_in(run: Entry) -> dict[str, set[str]]:
+        if run.identity not in scenarios:
+            scenarios[run.identity] = _scenarios_by_model(catalog, run)
+        return scenarios[run.identity]
+
+    def is_covered(subset: Entry) -> bool:
+        return all(
+            any(own <= scenarios_in(later).get(model, set()) for later in judged)
+            for model, own in scenarios_in(subset).items()
+        )
+
     for entry in islice(catalog.newest_first(latest.info.suite), _MOST_RUNS_IN_A_ROUND):
         info = entry.info
         if entry.order >= latest.order or entry.problem or not same_commit(info.commit or "?", commit or "?"):
@@ -96,12 +107,22 @@ def _same_round(catalog: Catalog, latest: Entry, commit: str | None) -> Iterator
         if info.branch != branch:
             continue
         models = set(catalog.rows_by_model([entry])[0])
-        if not models & (in_full if commit and not info.subset else seen):
+        is_superseded = bool(models & (in_full if commit and not info.subset else seen))
+        if not is_superseded or (commit and info.subset and not is_covered(entry)):
             seen |= models
             in_full |= set() if info.subset else models
+            judged.append(entry)
             yield check_source(catalog, Resolved(entry, is_alias=True), set())
         elif not commit and (latest.info.subset or not info.subset):
             return
+
+
+def _scenarios_by_model(catalog: Catalog, run: Entry) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for row in catalog.rows(run):
+        if row.status != "skipped":
+            found.setdefault(catalog.config.aliases.model(row.model), set()).add(row.scenario)
+    return found
 
 
 def _foreign_run(catalog: Catalog, suite: str, doubt: Doubt) -> list[Resolved] | None:
