@@ -339,3 +339,34 @@ def test_an_entry_that_fits_nothing_is_named_and_one_without_a_level_is_refused(
         assert "acceptance_unused" in codes(bench.json("check", code=3))
     write("bench.toml", written.replace("after = 0.8", ""))
     assert "accepted[0]" in bench.error("check")
+
+
+@pytest.mark.parametrize("is_pushed", [True, False])
+def test_after_a_fast_forward_the_branchs_run_stands_for_the_default_branch(bench, git, measure, is_pushed):
+    good = measure(GOOD)
+    measure(BAD)
+    if not is_pushed:
+        git("update-ref", "refs/remotes/origin/main", "HEAD")
+    git("checkout", "-b", "topic")
+    merged = measure(BAD)
+    bench("check")
+    git("checkout", "main")
+    git("merge", "--ff-only", "topic")
+    for arguments in ([], [merged], [write_run(9, BAD, "unstored")]):
+        report = bench.json("check", *arguments, code=3)
+        assert report["base"]["run"] == good and "baseline_behind" not in codes(report)
+    bench("accept", "--reason", "Meant")
+    assert [each["code"] for each in bench.json("check")["checks"]] == ["accepted"]
+    measure(BAD)
+    assert not codes(bench.json("check"))
+
+
+def test_on_the_default_branch_each_models_run_of_head_is_judged_whatever_its_label(bench, git, measure):
+    measure(GOOD)
+    measure(failing(model="other"), retry=True)
+    git("checkout", "-b", "topic")
+    bad = measure(BAD)
+    git("checkout", "main")
+    git("merge", "--ff-only", "topic")
+    measure(failing(model="other"), retry=True)
+    assert bench.json("check", code=3)["new"]["run"] == bad

@@ -15,7 +15,7 @@ from bench_history.model.errors import NoMatchError, UsageError, listed, short_s
 from bench_history.model.options import CheckOptions, DiffOptions, ReadFlags, ShowOptions, values_for
 from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
-from bench_history.select.bases import resolve_pair
+from bench_history.select.bases import as_checked_out, resolve_pair
 from bench_history.select.catalog import Catalog
 from bench_history.select.keys import matches
 from bench_history.select.project import Project
@@ -121,7 +121,7 @@ def _to_judge(
     if options.subset:
         # Behind a run that is stored as a subset, the full ones are not what the flag is about.
         chosen = [each if first.entry.info.subset else _as_subset(each) for each in chosen]
-    return chosen
+    return [each._replace(entry=as_checked_out(catalog, each.entry, options.target)) for each in chosen]
 
 
 def _as_subset(run: Resolved) -> Resolved:

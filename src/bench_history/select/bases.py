@@ -79,6 +79,16 @@ def base_for(
     )
 
 
+def as_checked_out(catalog: Catalog, run: Entry, target: str | None = None) -> Entry:
+    """A run of the default branch's HEAD stands for that branch, as after a fast-forward merge."""
+    checkout, info = catalog.checkout, run.info
+    if not (info.branch and info.commit) or info.branch == checkout.default_branch:
+        return run
+    if target not in (None, checkout.default_branch) or not checkout.is_default_head(info.commit):
+        return run
+    return replace(run, info=replace(info, branch=checkout.default_branch))
+
+
 def tip_at(catalog: Catalog, base: Resolved, new: Entry) -> Entry:
     """Where the line that `new` is judged by ends: at the merge base's last run, or at `new` itself."""
     own = base.entry
@@ -121,6 +131,8 @@ def _commit_off_default(catalog: Catalog, new: Entry) -> str | None:
     # Files that name no commit are taken to come from the checkout.
     head = checkout.head()
     own = next(checkout.ancestry(commit), None) if commit else head.commit
+    if checkout.is_default_head(own):
+        return None  # even ahead of the remote's
     is_on_branch = own == head.commit and head.branch not in (None, default)
     return (
         own

@@ -103,6 +103,15 @@ class Checkout:
     def default_branch(self) -> str | None:
         return self.default_revision and self.default_revision.removeprefix("origin/")
 
+    def is_default_head(self, commit: str | None) -> bool:
+        """The default branch is checked out, and is at this commit."""
+        return bool(commit and self._default_head and same_commit(commit, self._default_head))
+
+    @cached_property
+    def _default_head(self) -> str | None:
+        is_checked_out = self.default_branch and self.branch == self.default_branch
+        return self.resolve("HEAD") if is_checked_out and self.knows("HEAD") else None
+
     def revision_of(self, branch: str) -> str:
         """The remote's where there is one, since a local branch may lag behind it."""
         remote = f"origin/{branch}"

@@ -104,7 +104,7 @@ def _same_round(catalog: Catalog, latest: Entry) -> Iterator[Resolved]:
             continue
         if commit and not in_full and not info.subset:
             branch = info.branch
-        if info.branch != branch:
+        if info.branch != branch and not catalog.checkout.is_default_head(commit):
             continue
         models = set(catalog.rows_by_model([entry])[0])
         is_superseded = bool(models & (in_full if commit and not info.subset else seen))
