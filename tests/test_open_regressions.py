@@ -370,3 +370,46 @@ def test_on_the_default_branch_each_models_run_of_head_is_judged_whatever_its_la
     git("merge", "--ff-only", "topic")
     measure(failing(model="other"), retry=True)
     assert bench.json("check", code=3)["new"]["run"] == bad
+
+
+@pytest.mark.parametrize("branch", [None, "topic"])
+def test_a_model_without_a_run_of_the_commit_stays_missing_until_accepted(bench, git, measure, branch):
+    for content in (failing(model="other"), failing(*range(20), model="other")):
+        measure(GOOD)
+        measure(content, retry=True)
+    bench("check", code=3)
+    if branch:
+        git("checkout", "-b", branch)
+    for _ in range(2):
+        alone = measure(GOOD)
+        report = bench.json("check", code=1)
+        assert blocking(report) == {"models_changed"}
+        assert {each["model"]: each["outcome"] for each in report["checks"]} == {
+            "m": "passed",
+            "other": "undecided",
+        }
+        bench("check", alone)
+        bench("check", "--allow-missing")
+    assert bench.json("accept", "--reason", "Retired")["unsettled"] == []
+    assert [(each["model"], each["model_removed"]) for each in accepted()] == [("other", True)]
+    for _ in range(2):
+        assert codes(bench.json("check")) <= {"already_open"}
+        assert codes(bench.json("check", measure(GOOD))) <= {"already_open"}
+    if not branch:
+        measure(failing(*range(20), model="other"), retry=True)
+        bench("check", code=3)
+        measure(GOOD)
+        assert blocking(bench.json("check", code=1)) == {"models_changed"}
+
+
+def test_models_may_take_turns_where_runs_have_no_commit(bench):
+    write_runs(GOOD, failing(model="other"), GOOD, failing(model="other"), GOOD, GOOD)
+    assert not blocking(bench.json("check"))
+
+
+def test_a_model_that_no_rule_is_about_may_lack_a_run(bench, measure):
+    measure(GOOD)
+    measure(failing(model="other"), retry=True)
+    measure(GOOD)
+    write("bench.toml", '[check]\ndefault_rule = false\n[[check.rules]]\nmodel = "m"\nfail_on = "unusual"')
+    bench("check")

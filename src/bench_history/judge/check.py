@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace as with_options
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bench_history.judge import gate
 from bench_history.judge.checking import RunCheck
 from bench_history.judge.diff import diff_of_all
+from bench_history.judge.rounds import absences
 from bench_history.judge.rules import Rule, rules_in
-from bench_history.model.config import CheckSettings
-from bench_history.model.doubts import Doubt
+from bench_history.model.config import Accepted, CheckSettings
+from bench_history.model.doubts import MISSING_MODELS, Doubt
 from bench_history.model.errors import NoMatchError, UsageError, listed, short_suite
 from bench_history.model.options import CheckOptions, DiffOptions, ReadFlags, ShowOptions, values_for
 from bench_history.model.reports.baseline import Regression
 from bench_history.model.reports.check import CheckReport, SuiteCheck, Suspect
+from bench_history.model.reports.diff import Check
 from bench_history.select.bases import as_checked_out, resolve_pair
 from bench_history.select.catalog import Catalog
 from bench_history.select.keys import matches
@@ -27,6 +30,15 @@ from bench_history.select.workspace import Workspace
 _HAS_A_RUN = Rule("has a run", "")
 
 Applied = list[tuple[RunCheck, Rule, gate.Judged]]
+
+
+class _Round(NamedTuple):
+    """What the runs of a commit lack together, which the check of no one run can see."""
+
+    applied: Sequence[tuple[RunCheck, Rule, gate.Judged]] = ()
+    notes: Sequence[Doubt] = ()
+    to_accept: Sequence[Accepted] = ()
+    used: Sequence[Accepted] = ()
 
 
 def check(project: Project, new: str | None, options: CheckOptions) -> CheckReport:
@@ -79,11 +91,16 @@ def _check(workspace: Workspace, new: str | None, options: CheckOptions) -> Chec
         for suite, each in found.items()
         if isinstance(each, Doubt)
     }
-    suites = [
-        _of_suite(suite, own, _unused(catalog, suite, own))
-        for suite, own in applied.items()
-        if _has_checks(own)
-    ]
+    suites = []
+    for suite, own in applied.items():
+        if _has_checks(own):
+            round_ = _Round() if base else _round(catalog, runs[suite], own, rules_in(settings))
+            notes = list(_unused(catalog, suite, own, round_.used))
+            # A run that is named answers only for itself.
+            round_ = round_ if new is None else _Round()
+            suites.append(
+                _of_suite(suite, [*own, *round_.applied], [*round_.notes, *notes], round_.to_accept)
+            )
     suites += [_without_run(suite, doubt) for suite, doubt in absent.items() if doubt.blocks]
     outcome = gate.worst_outcome(each.outcome for each in suites)
     worst = next((each for each in suites if each.outcome == outcome), None)
@@ -168,12 +185,55 @@ def _has_checks(applied: Applied) -> bool:
     return any(judged.checks for *_, judged in applied)
 
 
-def _unused(catalog: Catalog, suite: str, applied: Applied) -> Iterator[Doubt]:
+def _round(catalog: Catalog, runs: Sequence[Resolved], applied: Applied, rules: Sequence[Rule]) -> _Round:
+    checkers = list(dict.fromkeys(each[0] for each in applied))
+    full = [each for each in checkers if not each.is_subset and each.new.entry.info.commit]
+    if not full:
+        return _Round()
+    checker = max(full, key=lambda each: each.new.entry.order)
+    new, is_allowed = checker.new.entry, MISSING_MODELS in checker.allowed
+    suite = new.info.suite
+    found = absences(catalog, [each.entry for each in runs], checker.line(), allowed=is_allowed)
+    # One that shared a run with a judged model is missing from that run, which says so itself.
+    said = {model for own in full for each in own.comparisons() for model in each.figures}
+    scopes = [rule.scope for rule in rules if matches(suite, rule.scope.suites or ["*"])]
+    globs = [catalog.config.aliases.model(glob) for each in scopes for glob in each.models or ["*"]]
+
+    def counts(model: str) -> bool:
+        return model not in said and matches(model, globs)
+
+    doubts = [
+        Doubt(
+            MISSING_MODELS,
+            f"{model} has no run of this commit, and its last is {last.info.name}"
+            + "; run it, or --allow-missing accepts that" * (not is_allowed),
+            blocks=not is_allowed,
+            models=(model,),
+        )
+        for model, last in sorted(found.missing.items())
+        if counts(model)
+    ]
+    blocking = [each for each in doubts if each.blocks]
+    checks = [replace(gate.unjudged(_HAS_A_RUN, each), model=each.models[0]) for each in blocking]
+    checks += [
+        Check(_HAS_A_RUN.name, model, "passed", "accepted", f"{model}: has no run; accepted: {reason}")
+        for model, reason in sorted(found.accepted.items())
+        if counts(model)
+    ]
+    to_accept = [
+        Accepted(suite=suite, model=each.models[0], model_removed=True, started_at=new.started_at, reason="")
+        for each in blocking
+    ]
+    judged = [(checker, _HAS_A_RUN, gate.Judged(checks, blocking))] if checks else []
+    return _Round(judged, doubts, to_accept, found.used)
+
+
+def _unused(catalog: Catalog, suite: str, applied: Applied, by_rounds: Sequence[Accepted]) -> Iterator[Doubt]:
     """An entry that is mistyped, or whose drop never came, would otherwise wait unseen."""
     used = [checker.used(rule) for checker, rule, _ in applied if rule.needs_base and not checker.is_subset]
     if None in used or not used:
         return
-    spent = [each for own in used for each in own or ()]
+    spent = [each for own in (*used, by_rounds) for each in own or ()]
     for each in catalog.config.accepted:
         is_waiting = each.started_at <= applied[0][0].new.entry.started_at and (
             replace(each, model=catalog.config.aliases.model(each.model)) not in spent
@@ -185,7 +245,9 @@ def _unused(catalog: Catalog, suite: str, applied: Applied) -> Iterator[Doubt]:
             )
 
 
-def _of_suite(suite: str, applied: Applied, notes: Iterable[Doubt]) -> SuiteCheck:
+def _of_suite(
+    suite: str, applied: Applied, notes: Iterable[Doubt], removals: Sequence[Accepted]
+) -> SuiteCheck:
     checks = [(checker, rule, check) for checker, rule, judged in applied for check in judged.checks]
     outcome = gate.worst_outcome(check.outcome for *_, check in checks)
     checker, rule, worst = next(each for each in checks if each[2].outcome == outcome)
@@ -200,6 +262,7 @@ def _of_suite(suite: str, applied: Applied, notes: Iterable[Doubt]) -> SuiteChec
     ]
     doubts = [doubt for own in dict.fromkeys(each[0] for each in applied) for doubt in _notes(own, applied)]
     to_accept = [each for own, rule_, judged in applied for each in own.to_accept(rule_, judged)]
+    to_accept += removals
     return SuiteCheck(
         suite=suite,
         outcome=outcome,

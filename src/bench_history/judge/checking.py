@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as with_options
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from bench_history.select.bases import NoBase, base_for, tip_at
 from bench_history.select.entries import Entry
 from bench_history.select.git import same_commit
 from bench_history.select.keys import matches
+from bench_history.select.lines import runs_before
 from bench_history.select.references import Resolved, check_source
 from bench_history.select.workspace import Workspace
 
@@ -129,6 +130,13 @@ class RunCheck:
     def rests_on(self, rule: Rule) -> list[Entry]:
         judgement = self._of(rule).judgement
         return list(judgement.entries.values()) if judgement else []
+
+    def line(self) -> Iterator[Entry]:
+        """Newest first, from the run itself or from its merge base."""
+        if not isinstance(self._found, Resolved):
+            return iter(())
+        tip = tip_at(self._catalog, self._found, self.new.entry)
+        return chain([tip], runs_before(self._catalog, tip))
 
     def notes(self, rule: Rule) -> Iterator[Doubt]:
         """What a reader should know of the rule's reference."""
