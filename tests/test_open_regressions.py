@@ -393,8 +393,8 @@ def test_a_model_without_a_run_of_the_commit_stays_missing_until_accepted(bench,
     assert bench.json("accept", "--reason", "Retired")["unsettled"] == []
     assert [(each["model"], each["model_removed"]) for each in accepted()] == [("other", True)]
     for _ in range(2):
-        assert codes(bench.json("check")) <= {"already_open"}
-        assert codes(bench.json("check", measure(GOOD))) <= {"already_open"}
+        assert not codes(bench.json("check"))
+        assert not codes(bench.json("check", measure(GOOD)))
     if not branch:
         measure(failing(*range(20), model="other"), retry=True)
         bench("check", code=3)

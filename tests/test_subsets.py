@@ -220,7 +220,7 @@ def test_accept_behind_a_passing_subset_names_the_command_that_works(bench, stor
         (results([20]), ["--subset"], 3),
         (results(range(9)), ["--subset"], 3),
         (results(SMOKE, model="n"), ["--subset"], 3),
-        (results(range(9)) + [row("s09", None, status="skipped")], ["--subset"], 3),
+        ([*results(range(9)), row("s09", None, status="skipped")], ["--subset"], 3),
         (results(SMOKE), ["--subset"], 0),
         (results() + results(model="n"), [], 0),
     ],

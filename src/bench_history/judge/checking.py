@@ -146,7 +146,7 @@ class RunCheck:
             return
         when = "before this branch began" if self.is_on_branch else "and only a full run can close that"
         for each in self.regressions(rule) if self.is_on_branch or self.is_subset else ():
-            if not each.closed_by:
+            if not each.closed_by and not self._has_left(each, judgement):
                 accepting = shlex.join(["bench", "accept", each.runs[-1], "--reason", "WHY"])
                 message = f"{each.model} has been worse since {each.drops[0].label}, {when}"
                 yield Doubt("already_open", f"{message}; `{accepting}` accepts it")
@@ -157,6 +157,17 @@ class RunCheck:
     @cached_property
     def is_on_branch(self) -> bool:
         return isinstance(self._found, Resolved) and self._found.is_merge_base
+
+    def _has_left(self, regression: Regression, judgement: Judgement) -> bool:
+        """A model that had runs of its own leaves none behind that could close its regression."""
+        config, suite = self._catalog.config, self.new.entry.info.suite
+        failed = [each.started_at for each in judgement.entries.values() if each.info.name in regression.runs]
+        return bool(failed) and any(
+            max(failed) < each.started_at
+            for each in config.accepted
+            if each.model_removed
+            and (each.suite, config.aliases.model(each.model)) == (suite, regression.model)
+        )
 
     def _of(self, rule: Rule) -> Against:
         own = own_reference(rule, ignore_flaky=self._nearest(Scope()).settings.ignore_flaky)
