@@ -10,6 +10,7 @@ from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Part, RunInfo
 from bench_history.read.base import Folders, Format, ReadOptions, existing
 from bench_history.read.files import InputFile, stem_of
 from bench_history.read.repeats import note_uneven_repeats
+from bench_history.read.run_facts import setup_in, start_in
 from bench_history.read.tables.rows import RowReader
 from bench_history.read.times import parse_time, time_in_name
 from bench_history.read.values import (
@@ -79,17 +80,19 @@ def read(file: InputFile, options: ReadOptions) -> Part:
 def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dict[str, Any]) -> RunInfo:
     """A run of rows, by what its file holds beside them and by its manifest."""
     manifest = file.beside(MANIFEST) if _has_fixed_name(file.path) else {}
-    facts = header | as_dict(header.get("metadata")) | manifest
+    own = without(header, ["metadata"]) | as_dict(header.get("metadata"))
+    facts = own | manifest
     status = re.sub(r"[ -]", "_", str(facts.get("status")).lower())
+    name = name_for(file.path)
     return RunInfo(
         format=format,
-        name=name_for(file.path),
-        started_at=_start_in(facts),
+        name=name,
+        started_at=_start_in(facts) or time_in_name(name) or start_in(header),
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
-        config=flatten(pick(facts, MANIFEST_SETUP)),
+        config=setup_in(own) | flatten(pick(facts, MANIFEST_SETUP)),
         lower_is_better=manifest.get("lower_is_better") is True,
         is_export=EXPORTED_FROM in manifest,
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
