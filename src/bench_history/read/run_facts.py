@@ -86,9 +86,11 @@ def _is_run_time(name: str) -> bool:
 
 
 def _as_time(value: Any) -> datetime | None:
-    if (number := as_number(value)) is not None and "_" not in str(value):
+    if re.fullmatch(r"\d{8}(_?\d{4}(\d\d)?)?", str(value)):
+        return time_in_name(str(value))
+    if (number := as_number(value)) is not None:
         # A smaller number is a duration, as in `run_time`.
-        return parse_time(value) if number > 1e9 or re.fullmatch(r"20\d{6}", str(value)) else None
+        return parse_time(value) if number > 1e9 else None
     if not isinstance(value, str) or len(value) > 50 or not re.search(r"(19|20)\d\d", value):
         return None
     try:
