@@ -1,23 +1,19 @@
-"""Workbooks, Parquet and gzip, as the text that they hold. ValueError says what is wrong with one."""
+"""What gzip and Parquet files hold, and any value as JSON could hold it. ValueError names a fault."""
 
-import csv
 import gzip
-import io
 import json
 import re
-import zipfile
 import zlib
 from datetime import date, time, timedelta
 from pathlib import Path
 from typing import Any
 
-from bench_history.model.errors import listed
-
 MAX_UNPACKED_BYTES = 512 * 1024**2
+MAX_NESTING = 200
+TOO_DEEP = f"nested more than {MAX_NESTING} levels deep, which is the limit"
 # What a cell takes in memory, even an empty one.
-_BYTES_PER_CELL = 32
-_WORKBOOK = "xl/workbook.xml"
-_CELL_ADDRESS = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)(\d+)["']""")
+BYTES_PER_CELL = 32
+_SCALARS = {str, int, float, bool, type(None)}
 _SIGNATURES = {
     rb"\x80[\x02-\x05]": "a Python pickle",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP": "an image",
@@ -41,63 +37,73 @@ def gunzip(path: Path) -> bytes:
     try:
         with gzip.open(path) as stream:
             # Seeking unpacks without keeping anything, so a file that expands hugely costs no memory.
-            _require_fit(stream.seek(MAX_UNPACKED_BYTES + 1))
+            require_fit(stream.seek(MAX_UNPACKED_BYTES + 1))
             stream.seek(0)
             return stream.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"the gzip file is cut off or damaged ({error})") from error
 
 
-def parquet_as_json(path: Path) -> str:
+def parquet_rows(path: Path) -> list[dict[str, Any]]:
     from arro3.io import read_parquet
 
     try:
         size = 0
         for batch in read_parquet(path, batch_size=64):
-            _require_fit(size := size + batch.nbytes + _BYTES_PER_CELL * batch.num_rows * batch.num_columns)
-        rows = [
-            dict(zip(batch.schema.names, cells, strict=True))
-            for batch in read_parquet(path)
-            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        ]
+            require_fit(size := size + batch.nbytes + BYTES_PER_CELL * batch.num_rows * batch.num_columns)
+        rows = []
+        for batch in read_parquet(path):
+            names = batch.schema.names
+            columns = [plain(as_written(list(each.to_pylist()), each.type), 0) for each in batch.columns]
+            rows += [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
     except (KeyboardInterrupt, MemoryError, _TooLargeError):
         raise
     except BaseException as error:  # a panic in the library's Rust code is no Exception
         raise ValueError(f"the Parquet file is cut off or damaged ({error})") from error
-    return json.dumps(rows, default=plain_value)
+    return rows
 
 
-def is_workbook(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _WORKBOOK in archive.namelist()
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        return False
+def as_written(column: list[Any], kind: Any) -> list[Any]:
+    """A column of that Arrow type, with a float32's 0.699999988 as the 0.7 that it was made from."""
+    from arro3.core import DataType
+
+    if not re.search("Float(16|32)", str(kind)):
+        return column
+    if DataType.is_floating(kind):
+        short = _shortest(column, f"float{kind.bit_width}")
+        return [None if each is None else own for each, own in zip(column, short, strict=True)]
+    if DataType.is_dictionary(kind):
+        return as_written(column, kind.value_type)
+    if DataType.is_struct(kind):
+        for field in kind.fields:
+            owners = [each for each in column if each]
+            values = as_written([each[field.name] for each in owners], field.type)
+            for each, value in zip(owners, values, strict=True):
+                each[field.name] = value
+        return column
+    if DataType.is_map(kind):
+        return column
+    return [each and as_written(each, kind.value_type) for each in column]
 
 
-def workbook_as_csv(path: Path, sheet: str | None, usual_sheet: str | None) -> str:
-    """`sheet` must be there, while `usual_sheet` is taken if it is."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        workbook = CalamineWorkbook.from_filelike(_within_limits(path))
-        names = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-        if sheet and sheet not in workbook.sheet_names:
-            raise ValueError(f"has no sheet {sheet!r}. --rows takes {listed(map(repr, names))}")
-        chosen = sheet or (usual_sheet if usual_sheet in names else None)
-        sheets = {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in ([chosen] if chosen else names)
+def plain(value: Any, depth: int = 1) -> Any:
+    """A copy that is made of JSON's types alone. `depth` is 1 for a row."""
+    if type(value) in _SCALARS:
+        return value
+    if depth > MAX_NESTING and isinstance(value, dict | list | tuple):
+        raise ValueError(f"a row is {TOO_DEEP}")
+    if isinstance(value, dict):
+        return {
+            str.__str__(key) if isinstance(key, str) else json.dumps(key): plain(each, depth + 1)
+            for key, each in value.items()
         }
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"the workbook is cut off or damaged ({error})") from error
-    filled = [name for name, rows in sheets.items() if any(rows)]
-    with_numbers = [name for name in filled if any(_is_score(c) for row in sheets[name] for c in row)]
-    if len(candidates := with_numbers or filled) > 1:
-        raise ValueError(f"has several sheets: {listed(map(repr, candidates))}. Choose one with --rows SHEET")
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell_text, row) for name in candidates for row in sheets[name])
-    return text.getvalue()
+    if isinstance(value, list | tuple):
+        return [plain(each, depth + 1) for each in value]
+    if isinstance(value, str):
+        return str.__str__(value)  # of an enum, its value
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    return plain(plain_value(value), depth)
 
 
 def plain_value(value: Any) -> Any:
@@ -107,7 +113,8 @@ def plain_value(value: Any) -> Any:
     if isinstance(value, date | time):
         return value.isoformat() if value == value else None  # pandas' NaT is not equal to itself
     if hasattr(value, "tolist"):
-        return value.tolist()
+        narrow = re.search(r"\bfloat(16|32)$", str(getattr(value, "dtype", "")))
+        return _shortest(value.tolist(), narrow[0]) if narrow else value.tolist()
     return None if str(value) == "<NA>" else str(value)
 
 
@@ -122,7 +129,7 @@ class _TooLargeError(ValueError):
     pass
 
 
-def _require_fit(size: int) -> None:
+def require_fit(size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise _TooLargeError(
             f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 1024**2} MiB. "
@@ -130,38 +137,8 @@ def _require_fit(size: int) -> None:
         )
 
 
-def _within_limits(path: Path) -> io.BytesIO:
-    """A copy made by zipfile, which unpacks no more than a member's stated size, as the library might."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as unpacked:
-        members = {each.filename: each for each in archive.infolist()}.values()
-        _require_fit(sum(each.file_size for each in members))
-        for member in members:
-            with archive.open(member) as stream:
-                data = stream.read(member.file_size + 1)
-            if b"<sheetData" in data or b":sheetData" in data:
-                # The library allocates the whole rectangle, so one stray cell could take all memory.
-                addresses = _CELL_ADDRESS.findall(data) or [(b"A", b"1")]
-                letters = max({each[0].upper() for each in addresses}, key=lambda each: (len(each), each))[:9]
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-                _require_fit(_BYTES_PER_CELL * columns * max(int(each[1][:12]) for each in addresses))
-            unpacked.writestr(member.filename, data)
-    copy.seek(0)
-    return copy
+def _shortest(values: Any, width: str) -> Any:
+    """The shortest decimals that give these floats at that width."""
+    import numpy
 
-
-def _is_score(cell: Any) -> bool:
-    return isinstance(cell, int | float) or str(cell).strip().lower() in (
-        "pass",
-        "fail",
-        "true",
-        "false",
-        "yes",
-        "no",
-    )
-
-
-def _cell_text(cell: Any) -> Any:
-    if isinstance(cell, float):
-        return int(cell) if cell.is_integer() else cell
-    return cell if isinstance(cell, str | int) else plain_value(cell)
+    return numpy.array(values, width).astype(str).astype(float).tolist()

@@ -1,19 +1,21 @@
-"""A file's bytes as text and as JSON, within the limits."""
+"""A file's bytes as text, JSON, rows or cells, within the limits."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from bench_history.model.errors import InputError, NotResultsError
-from bench_history.read import containers, spooling
+from bench_history.model.errors import InputError, NotResultsError, listed
+from bench_history.read import containers, spooling, workbook
+from bench_history.read.containers import MAX_NESTING, TOO_DEEP
 
 MAX_FILE_BYTES = 2 * 1024**3
-MAX_NESTING = 200
 WHAT_IS_READ = "Save the results as CSV, JSON, JSON Lines, xlsx or Parquet"
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
@@ -42,11 +44,12 @@ class InputFile:
         self._encoding = encoding
         self._progress = progress
         self._sheets = sheets
+        self._shown_sheet: str | None = None
 
     def error(
         self, problem: str, where: str | None = None, kind: type[InputError] = InputError
     ) -> InputError:
-        return kind(": ".join(filter(None, (spooling.shown(self.path), where, problem))))
+        return kind(": ".join(filter(None, (spooling.shown(self.path), self._shown_sheet, where, problem))))
 
     def beside(self, name: str) -> dict[str, Any]:
         """The JSON object in a neighbouring file, or nothing where there is no such file."""
@@ -66,28 +69,86 @@ class InputFile:
 
     @cached_property
     def is_workbook(self) -> bool:
-        return self.is_zip and containers.is_workbook(self.path)
+        return self.is_zip and workbook.is_workbook(self.path)
 
     @property
     def is_packed(self) -> bool:
         return self._start.startswith((_GZIP, _PARQUET)) or self.is_workbook
 
+    @contextmanager
+    def _unpacking(self) -> Iterator[None]:
+        check_size(self.path)
+        try:
+            yield
+        except ValueError as error:
+            raise self.error(str(error)) from error
+
+    @cached_property
+    def _workbook(self) -> workbook.Workbook:
+        return workbook.Workbook(self.path)
+
+    @property
+    def sheet_names(self) -> list[str]:
+        """A workbook's sheets that may hold results, or the one that was chosen. Other files have none."""
+        if not self.is_workbook:
+            return []
+        with self._unpacking():
+            return self._workbook.chosen(*self._sheets)
+
+    def sheet(self, name: str) -> "InputFile":
+        """The workbook as if it had only that sheet, which its errors then name."""
+        with self._unpacking():
+            book = self._workbook
+        file = copy(self)
+        file._workbook, file._sheets, file._shown_sheet = book, (name, None), f"sheet {name!r}"
+        return file
+
+    @property
+    def grid(self) -> workbook.Grid:
+        """The cells of a workbook's one sheet."""
+        if len(names := self.sheet_names) > 1:
+            raise self.error(f"has several sheets: {listed(map(repr, names))}. Choose one with --rows SHEET")
+        with self._unpacking():
+            return self._workbook.grid(names[0]) if names else []
+
+    @cached_property
+    def _given_rows(self) -> list[Any] | None:
+        """Those of a Parquet file or a DataFrame, which count as a JSON list."""
+        if not self._start.startswith(_PARQUET):
+            return spooling.rows_of(self.path)
+        with self._unpacking():
+            return containers.parquet_rows(self.path)
+
     @cached_property
     def text(self) -> str:
-        """A workbook comes as CSV, and Parquet as a JSON list."""
-        if self.path.is_dir() or (self.is_zip and not self.is_workbook):
+        """Empty for a folder, an archive, a workbook, Parquet and a DataFrame."""
+        if self.path.is_dir() or self.is_zip or self._given_rows is not None:
             return ""
         if kind := containers.unread_kind(self.path, self._start):
             raise self.error(f"is {kind}, which bench does not read. {WHAT_IS_READ}", kind=NotResultsError)
-        check_size(self.path)
-        try:
-            if self.is_workbook:
-                return containers.workbook_as_csv(self.path, *self._sheets)
-            if self._start.startswith(_PARQUET):
-                return containers.parquet_as_json(self.path)
+        with self._unpacking():
             return self.decode(containers.gunzip(self.path) if self.is_packed else self.path.read_bytes())
-        except ValueError as error:
-            raise self.error(str(error)) from error
+
+    @property
+    def is_empty(self) -> bool:
+        if self._given_rows is not None:
+            return not self._given_rows
+        is_text = self.path.is_file() and not self.is_zip
+        return is_text and "".join(self.text[:1000].split()) in ("", "[]", '{"results":[]}')
+
+    def may_have_column(self, pattern: str) -> bool:
+        """A quick look at the start, before a reader opens the table to be sure."""
+        if self.is_workbook:
+            rows = (row for name in self.sheet_names for row in self.sheet(name).grid[:100])
+            return any(re.search(pattern, str(cell)) for row in rows for cell in row)
+        start = self.text[:100_000] or "\n".join(self.first_row)
+        return bool(re.search(pattern, start))
+
+    def has_key(self, name: str) -> bool:
+        """In any row of JSON."""
+        return f'"{name}"' in self.text or any(
+            isinstance(row, dict) and name in row for row in self._given_rows or ()
+        )
 
     def decode(self, data: bytes) -> str:
         try:
@@ -104,11 +165,11 @@ class InputFile:
 
     @cached_property
     def is_json(self) -> bool:
-        return bool(_starts_like_json(self.text))
+        return self._given_rows is not None or bool(_starts_like_json(self.text))
 
     @cached_property
     def is_list(self) -> bool:
-        return self.is_json and self.text[self._after_space(0)] == "["
+        return self._given_rows is not None or (self.is_json and self.text[self._after_space(0)] == "[")
 
     @cached_property
     def _head(self) -> tuple[Any, int]:
@@ -142,6 +203,8 @@ class InputFile:
 
     def rows(self) -> Iterator[tuple[int, Any]]:
         """Number and value of each list item or JSON line; one at a time, so large runs stay small."""
+        if self._given_rows is not None:
+            return enumerate(self._given_rows, 1)
         return self._list_items() if self.is_list else self.lines()
 
     def lines(self) -> Iterator[tuple[int, Any]]:
@@ -214,7 +277,7 @@ class InputFile:
         except json.JSONDecodeError as error:
             raise self._invalid(error, f"{word} {number}".strip()) from error
         except RecursionError as error:
-            problem = f"the JSON is nested more than {MAX_NESTING} levels deep, which is the limit"
+            problem = f"the JSON is {TOO_DEEP}"
             raise self.error(problem, f"{word} {number}".strip()) from error
         except ValueError as error:
             raise self.error("a number has thousands of digits", f"{word} {number}".strip()) from error

@@ -119,11 +119,7 @@ def format_named(name: str) -> Format:
 
 
 def _recognise(file: InputFile, options: ReadOptions) -> Format:
-    if (
-        file.path.is_file()
-        and not file.is_zip
-        and "".join(file.text[:1000].split()) in ("", "[]", '{"results":[]}')
-    ):
+    if file.is_empty:
         raise file.error("is empty: it holds no rows, so there is nothing to store")
     for format in FORMATS:
         if format.is_side_file(file):

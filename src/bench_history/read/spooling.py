@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from bench_history.model.errors import UsageError
-from bench_history.read.containers import plain_value
+from bench_history.read.containers import as_written, plain, plain_value
 
 STANDARD_INPUT = "-"
 _PREFIX = "bench-input-"
@@ -27,6 +27,7 @@ class Committed(NamedTuple):
 
 
 _commits: dict[Path, Committed] = {}
+_rows: dict[Path, list[Any]] = {}
 
 
 def path_for(given: str | Path) -> Path:
@@ -43,29 +44,31 @@ def path_for(given: str | Path) -> Path:
 
 
 @contextmanager
-def rows_as_file(rows: Any) -> Iterator[Path]:
-    """`rows` is a list of dicts, or a DataFrame of pandas or Polars."""
-    if hasattr(rows, "to_frame"):
-        rows = rows.to_frame()
-    if len(names := list(getattr(rows, "columns", ()))) > len(set(names)):
-        raise UsageError("two of the DataFrame's columns have one name; rename one")
-    if hasattr(rows, "to_dicts"):
-        rows = rows.to_dicts()
-    elif hasattr(rows, "reset_index"):
-        is_row_numbers = rows.index.names == [None] and rows.index.dtype.kind in "iu"
-        is_a_column = set(rows.index.names) <= set(rows.columns)
-        rows = (
-            rows
-            if is_row_numbers or is_a_column
-            else rows.reset_index(names=rows.index.names if any(rows.index.names) else "id")
-        ).to_dict("records")
+def rows_as_file(given: Any) -> Iterator[Path]:
+    """`given` is a list of dicts, or a DataFrame of pandas or Polars.
+
+    The file is only hashed, to name the run, so its bytes must never change. `rows_of` gives the rows.
+    """
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
         path = Path(folder) / "rows"
         try:
-            path.write_text(json.dumps(list(rows), default=plain_value))
-        except (TypeError, ValueError) as error:
+            frame = _as_frame(given)
+            rows = _records(frame)
+            path.write_text(json.dumps(rows, default=_as_hashed))
+            for name, column in _narrow_columns(frame, rows):
+                for row, value in zip(rows, column, strict=True):
+                    row[name] = value
+            _rows[path] = plain(rows, 0)
+        except (TypeError, ValueError, RecursionError) as error:
             raise UsageError(f"ingest takes paths, a list of dicts or a DataFrame: {error}") from error
-        yield path
+        try:
+            yield path
+        finally:
+            del _rows[path]
+
+
+def rows_of(path: Path) -> list[Any] | None:
+    return _rows.get(path)
 
 
 def folder_for(commit: Committed, name: str) -> Path:
@@ -92,6 +95,47 @@ def shown(path: Path) -> str:
 def recorded(path: Path) -> str:
     """Where the history says that the file is."""
     return shown(path) if _top_of(path) else os.path.abspath(path)
+
+
+def _as_frame(given: Any) -> Any:
+    """With a pandas index as columns, unless it only numbers the rows."""
+    frame = given.to_frame() if hasattr(given, "to_frame") else given
+    if len(names := list(getattr(frame, "columns", ()))) > len(set(names)):
+        raise UsageError("two of the DataFrame's columns have one name; rename one")
+    if not hasattr(frame, "reset_index"):
+        return frame
+    index = frame.index
+    if (index.names == [None] and index.dtype.kind in "iu") or set(index.names) <= set(names):
+        return frame
+    return frame.reset_index(names=index.names if any(index.names) else "id")
+
+
+def _records(frame: Any) -> list[Any]:
+    if hasattr(frame, "to_dicts"):
+        return list(frame.to_dicts())
+    return list(frame.to_dict("records") if hasattr(frame, "reset_index") else frame)
+
+
+def _narrow_columns(frame: Any, rows: list[Any]) -> Iterator[tuple[Any, Iterable[Any]]]:
+    """The columns that may hold a float32, which `_records` has widened, as they were written."""
+    if hasattr(frame, "to_dicts"):
+        from arro3.core import Array
+
+        for name, kind in getattr(frame, "schema", {}).items():
+            if "Float32" in str(kind) or "Float16" in str(kind):
+                arrow_type = Array.from_arrow(frame[name].head(0)).type
+                yield name, as_written([row[name] for row in rows], arrow_type)
+    elif hasattr(frame, "reset_index"):
+        for name, column in frame.items():
+            kind = getattr(column.dtype, "numpy_dtype", column.dtype)
+            if str(kind) in ("float16", "float32"):
+                yield name, plain_value(column.to_numpy(kind, na_value=float("nan")))
+            elif str(column.dtype) == "object":
+                yield name, column.to_numpy()
+
+
+def _as_hashed(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else plain_value(value)
 
 
 def _top_of(path: Path) -> Path | None:

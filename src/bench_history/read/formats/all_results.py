@@ -56,7 +56,7 @@ def recognises(file: InputFile) -> bool:
     if "model" in document and isinstance(document.get("scenarios"), list):
         return True
     # Not by the first row alone, which may be an error without a score.
-    return (file.is_list or bool(as_list(document.get("results")))) and '"overall_score"' in file.text
+    return (file.is_list or bool(as_list(document.get("results")))) and file.has_key("overall_score")
 
 
 def is_plain_list(file: InputFile) -> bool:

@@ -1,6 +1,5 @@
 """MLflow: the `result_df` of `mlflow.genai.evaluate`, with a row for each trace."""
 
-import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -43,7 +42,7 @@ class _Trace(Struct):
 
 
 def recognises(file: InputFile) -> bool:
-    columns = columns_of(file) if re.search("(?i)trace.id", file.text[:100_000]) else set()
+    columns = columns_of(file) if file.may_have_column("(?i)trace.id") else set()
     return {"trace_id", "request"} <= columns and any(each.endswith(_VALUE) for each in columns)
 
 

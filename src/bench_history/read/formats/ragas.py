@@ -1,6 +1,5 @@
 """Ragas: the table that `to_pandas()` gives, with a column for each metric."""
 
-import re
 from typing import Any
 
 from bench_history.model.records import Part, Result, RunInfo, Texts, to_json
@@ -22,7 +21,7 @@ _NOT_METRICS = {
 
 
 def recognises(file: InputFile) -> bool:
-    columns = columns_of(file) if re.search("(?i)user.input", file.text[:100_000]) else set()
+    columns = columns_of(file) if file.may_have_column("(?i)user.input") else set()
     return _INPUT in columns and bool(columns & _BESIDE_INPUT) and any(map(_may_be_metric, columns))
 
 

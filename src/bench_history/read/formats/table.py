@@ -26,6 +26,8 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall"
 def recognises(file: InputFile) -> bool:
     if file.is_json:
         return bool(file.document or file.first_row)
+    if file.is_workbook:
+        return bool(file.sheet_names)
     first_lines = file.text[:100_000]
     is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
     is_markup = first_lines.lstrip().startswith("<?xml")
@@ -134,7 +136,7 @@ def _add_notes(
 
 def _is_spoilt_json(file: InputFile) -> bool:
     """JSON below a comment or a code fence has commas too, and must get JSON's error message."""
-    is_named_a_table = file.is_workbook or {".csv", ".tsv"} & {each.lower() for each in file.path.suffixes}
+    is_named_a_table = {".csv", ".tsv"} & {each.lower() for each in file.path.suffixes}
     if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and not is_named_a_table:
         file.parse(file.text.lstrip())
         return True

@@ -43,7 +43,7 @@ class TableSource(NamedTuple):
 def open_table(file: InputFile, options: ReadOptions) -> TableSource:
     if not file.is_json:
         sheet = Sheet(file, options)
-        return TableSource(sheet.rows, "line", {}, sheet)
+        return TableSource(sheet.rows, sheet.word, sheet.header, sheet)
     document = file.document
     if not document or _is_one_row(file):
         if options.rows:

@@ -1,24 +1,21 @@
-"""Delimited text as spreadsheets export it: any separator, titles above the header, decimal commas."""
+"""A workbook's sheet, or delimited text as spreadsheets export it: any separator, decimal commas."""
 
 import csv
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import MAX_FILE_BYTES, InputFile
 from bench_history.read.tables.cells import decimal_mark_shown_by, is_ambiguous, parse_optional_number
-from bench_history.read.tables.columns import find_layout, missing_roles, normal
-from bench_history.read.tables.usual_names import is_known
+from bench_history.read.tables.columns import find_layout, normal
+from bench_history.read.tables.header import csv_reader, find_header, is_filled
+from bench_history.read.tables.usual_names import is_known, is_usual
 from bench_history.read.values import as_number
+from bench_history.read.workbook import BadCell
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50
-# The search for the header looks at no more than this, however long the cells or the lines.
-_TEXT_SEARCHED, _CELLS_SEARCHED, _LONGEST_NAME = 1_000_000, 60_000, 100
+_DECIDING_ROLES = ("model", "scenario", "title", "category", "score", "status", "success", "hard_fail")
+_TOTALS = ("total", "average", "avg", "mean", "sum")
 _NUMERIC_ROLES = ("score", "cost", "duration", "tokens")
 
 
@@ -26,8 +23,9 @@ class Sheet:
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         self._file = file
         csv.field_size_limit(MAX_FILE_BYTES - 1)
-        self._header_line, self._separator, header = _find_header(file, options)
-        self._header = [cell.strip() for cell in header]
+        self.word = "row" if file.is_workbook else "line"
+        self._text = file.text
+        self._header_line, self._separator, self._header, self.header = find_header(file, self._text, options)
         self._columns = _distinct(self._header)
         self._find_columns(options)
 
@@ -44,9 +42,12 @@ class Sheet:
         needed = self._needed_width()
         for line, cells in self._records():
             is_header = (
-                cells[0].strip() == self._header[0] and [cell.strip() for cell in cells] == self._header
+                str(cells[0]).strip() == self._header[0] and [str(c).strip() for c in cells] == self._header
             )
             if line <= self._header_line or is_header:
+                continue
+            if self._file.is_workbook:
+                yield line, self._row_of_workbook(cells)
                 continue
             if len(cells) < needed and cells[0].startswith("#"):
                 continue
@@ -56,15 +57,17 @@ class Sheet:
                     hint = (
                         f"Put quotes around a value that holds {self._separator!r}, such as a decimal comma"
                     )
-                raise self._file.error(f"has {len(cells)} cells, the header {width}. {hint}", f"line {line}")
+                raise self._file.error(
+                    f"has {len(cells)} cells, the header {width}. {hint}", f"{self.word} {line}"
+                )
             yield line, {name: cell or None for name, cell in zip(self._columns, cells, strict=False)}
 
     def decimal_marks(self, columns: Iterable[str]) -> dict[str, str]:
         """Each column's decimal mark: the one its own cells show, else the other columns'."""
         shown: dict[str, set[str]] = {column: set() for column in columns}
         in_doubt: dict[tuple[str, str], tuple[int, str]] = {}  # by column and separator, the first cell
-        if self._separator != "," or '"' in self._file.text:
-            for line, row in self.rows():
+        if self._separator != "," or '"' in self._text or self._file.is_workbook:
+            for line, row in self._texts():
                 for column, marks in shown.items():
                     # Once a column has shown a point, only a cell with a comma or two points can add to that.
                     if (cell := row.get(column)) and ("." not in marks or "," in cell or cell.count(".") > 1):
@@ -80,113 +83,88 @@ class Sheet:
             column: min(marks or anywhere) for column, marks in shown.items() if len(marks or anywhere) == 1
         }
 
+    def _texts(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The rows without a workbook's numbers, which have no spelling."""
+        if not self._file.is_workbook:
+            return self.rows()
+        return ((n, {k: v for k, v in row.items() if isinstance(v, str)}) for n, row in self.rows())
+
+    def _row_of_workbook(self, cells: list[Any]) -> dict[str, Any]:
+        row = dict(zip(self._columns, cells, strict=True))
+        for name, cell in row.items():
+            if isinstance(cell, BadCell) and self._matters(name):
+                raise self._file.error(f"{name} {cell.problem}", f"cell {cell.address}")
+        return {name: None if cell == "" or isinstance(cell, BadCell) else cell for name, cell in row.items()}
+
+    def _matters(self, column: str) -> bool:
+        """Whether the column names a row, decides it, or may yet be taken as its score."""
+        found = self._layout.found
+        if column in map(found.get, _DECIDING_ROLES):
+            return True
+        if "score" in found:
+            return False
+        usual = [name for name in self._columns if is_usual(name, "score")]
+        return column in usual if usual else not is_known(column) and normal(column) not in _TOTALS
+
     def _require_large_numbers(self, column: str, mark: str, line: int, cell: str) -> None:
         """Among 0.5 and 0.75, 1,250 is more likely a slip than a thousand and more."""
         others = (row.get(column) or "" for _, row in self.rows())
-        if all(abs(parse_optional_number(each, mark) or 0) < 10 for each in others if not is_ambiguous(each)):
+        if all(
+            abs(parse_optional_number(each, mark) or 0) < 10
+            for each in others
+            if not (isinstance(each, str) and is_ambiguous(each))
+        ):
             raise self._file.error(
                 f"{column} {cell!r} would be {parse_optional_number(cell, mark):g}, and the other cells are "
                 f"under 10. Write it with {mark!r} as its decimal mark, or without a separator",
-                f"line {line}",
+                f"{self.word} {line}",
             )
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        reader, start = _reader(self._file.text, self._separator, strict=True), 1
+    def _records(self) -> Iterator[tuple[int, list[Any]]]:
+        if self._file.is_workbook:
+            yield from (each for each in enumerate(self._file.grid, 1) if is_filled(each[1]))
+            return
+        reader, start = csv_reader(self._text, self._separator, strict=True), 1
         try:
             for cells in reader:
-                if _is_filled(cells):
+                if is_filled(cells):
                     yield start, cells
                 start = reader.line_num + 1
         except csv.Error as error:
             raise self._file.error(
-                f"a quote is not closed or not doubled ({error})", f"line {start}"
+                f"a quote is not closed or not doubled ({error})", f"{self.word} {start}"
             ) from error
 
     def _find_columns(self, options: ReadOptions) -> None:
         try:
             self._layout = find_layout(self._columns, options)
         except ValueError as error:
-            raise self._file.error(str(error), f"line {self._header_line}") from error
+            raise self._file.error(str(error), f"{self.word} {self._header_line}") from error
         uses = Counter(map(normal, self._header))
         for column in self._layout.found.values():
             if uses[normal(column)] > 1:
                 raise self._file.error(
-                    f"two columns are named {column!r}; rename one", f"line {self._header_line}"
+                    f"two columns are named {column!r}; rename one", f"{self.word} {self._header_line}"
                 )
 
     def _require_one_unit(self) -> None:
         column = self._layout.found.get("score", "")
         cells = (
-            [(line, (row.get(column) or "").strip()) for line, row in self.rows()]
-            if "%" in self._file.text
+            [(line, str(row.get(column) or "").strip()) for line, row in self.rows()]
+            if "%" in self._text or self._file.is_workbook
             else []
         )
         if any(cell.endswith("%") for _, cell in cells):
             for line, cell in cells:
                 if (as_number(cell.replace(",", ".")) or 0) > 1:
                     raise self._file.error(
-                        f"{column} {cell!r} has no % sign, and other cells have", f"line {line}"
+                        f"{column} {cell!r} has no % sign, and other cells have", f"{self.word} {line}"
                     )
 
     def _needed_width(self) -> int:
         """Some programs leave out empty cells at the end of a line, but a score is never one to guess."""
         score = self._layout.found.get("score")
         return self._columns.index(score) + 1 if score in self._columns else 1
-
-
-def _find_header(file: InputFile, options: ReadOptions) -> tuple[int, str, list[str]]:
-    """The line that names the most of the needed columns, with its separator and its cells."""
-    start = file.text[:_TEXT_SEARCHED]
-    separators = "," if file.is_workbook else [each for each in _SEPARATORS if each in start] or ","
-    quoted = [_lines_in_quotes(start, each) for each in separators]
-    candidates = []
-    for separator in separators:
-        records = _first_records(start, separator, strict=False)
-        widths, budget = Counter(len(cells) for _, _, cells in records), _CELLS_SEARCHED
-        for line, _, cells in records:
-            if budget > 0 and _is_filled(cells) and not any(line in each for each in quoted):
-                budget -= len(cells)
-                names = [cell.strip() for cell in cells if len(cell) <= _LONGEST_NAME]
-                missing = _missing(names, options)
-                known = sum(map(is_known, names[:_HEADER_WITHIN])) if missing else 0
-                alike = widths[len(cells)] * (len(cells) > 1) if missing else len(cells)
-                candidates.append(((-missing, len(cells) > 1, known, alike, -line), separator, cells))
-    if not candidates:
-        raise file.error("holds no rows, so there is nothing to store")
-    rank, separator, cells = max(candidates, key=lambda each: each[0])
-    return -rank[-1], separator, cells
-
-
-def _lines_in_quotes(text: str, separator: str) -> set[int]:
-    """An answer may hold a table of its own."""
-    records = _first_records(text, separator, strict=True) if '"' in text else []
-    return {line for first, last, _ in records for line in range(first + 1, last + 1)}
-
-
-def _first_records(text: str, separator: str, *, strict: bool) -> list[tuple[int, int, list[str]]]:
-    """Each with its first and last line."""
-    reader, records = _reader(text, separator, strict=strict), [(0, 0, [""])]
-    with suppress(csv.Error):
-        for cells in islice(reader, _HEADER_WITHIN):
-            records.append((records[-1][1] + 1, reader.line_num, cells))
-    return records[1:]
-
-
-def _reader(text: str, separator: str, *, strict: bool) -> Any:
-    return csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-
-
-def _is_filled(cells: list[str]) -> bool:
-    return any(cell.strip(" \t\x1a") for cell in cells)
-
-
-def _missing(names: list[str], options: ReadOptions) -> int:
-    try:
-        return len(missing_roles(find_layout(dict.fromkeys(names), options), options))
-    except ValueError:
-        return 0
 
 
 def _distinct(header: list[str]) -> list[str]:
