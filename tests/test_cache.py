@@ -23,8 +23,10 @@ SECRET = "sk-ant-api03-" + "aB3dE5gH7j" * 5
 
 @pytest.fixture
 def parsed(monkeypatch):
-    paths, read_part = [], files.read_part
-    monkeypatch.setattr(files, "read_part", lambda path, *rest: paths.append(path) or read_part(path, *rest))
+    paths, read_parts = [], files.read_parts
+    monkeypatch.setattr(
+        files, "read_parts", lambda path, *rest: paths.append(path) or read_parts(path, *rest)
+    )
     return paths
 
 
@@ -140,18 +142,18 @@ def test_its_size_is_bounded(bench, monkeypatch, megabytes):
 def test_nothing_depends_on_it(bench, monkeypatch, harm):
     write_runs(rows([0.25]), rows([1]))
     bench("show", day(1))
-    (path,), read_part = cached(), files.read_part
+    (path,), read_parts = cached(), files.read_parts
     {
         "deleted": path.unlink,
         "garbage": lambda: path.write_bytes(b"garbage" * 999),
         "truncated": lambda: os.truncate(path, 40_000),
         "no folder": lambda: monkeypatch.setenv("XDG_CACHE_HOME", str(write("a-file", "").absolute())),
         "deleted while in use": lambda: monkeypatch.setattr(
-            files, "read_part", lambda *given: shutil.rmtree(path.parent) or read_part(*given)
+            files, "read_parts", lambda *given: shutil.rmtree(path.parent) or read_parts(*given)
         ),
     }[harm]()
     assert delta(bench) == 0.75
-    monkeypatch.setattr(files, "read_part", read_part)
+    monkeypatch.setattr(files, "read_parts", read_parts)
     assert delta(bench) == 0.75
 
 
@@ -204,8 +206,8 @@ def test_a_reader_opens_no_file_that_the_key_leaves_out(format, monkeypatch):
         write(f"own/{name}", encoded(name, value))
     opened, real = set(), io.open
     monkeypatch.setattr(io, "open", lambda file, *a, **k: opened.add(str(file)) or real(file, *a, **k))
-    for path, _ in find_sources(Path("own").absolute()):
+    for path, *_ in find_sources(Path("own").absolute()):
         opened.clear()
         with suppress(InputError):
-            files.read_part(path, ReadOptions())
+            files.read_parts(path, ReadOptions())
         assert set() < {Path(each) for each in opened if "/own/" in each} <= set(files.every_file(path))

@@ -67,8 +67,8 @@ def test_old_dated_folders_are_not_read_and_a_recorded_date_still_counts(bench, 
             write_run(f"run_2025{month:02}{number:02}", rows([1, 0.5]))
     write_run("run_20200101", rows([1, 1]), run_date="2026-01-01")
     write_run("run_20200102", {"timestamp": "2026-01-02", "results": rows([1, 0])})
-    read, read_part = [], files.read_part
-    monkeypatch.setattr(files, "read_part", lambda path, *rest: read.append(path) or read_part(path, *rest))
+    read, read_parts = [], files.read_parts
+    monkeypatch.setattr(files, "read_parts", lambda path, *rest: read.append(path) or read_parts(path, *rest))
     diff = bench.json("diff", "previous", "latest")
     assert (diff["base"]["run"], diff["new"]["run"]) == ("run_20200101", "run_20200102")
     assert len(read) < 30

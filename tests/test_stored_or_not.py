@@ -103,15 +103,15 @@ def test_a_score_flag_that_cannot_apply_is_an_error(bench):
 @pytest.fixture
 def parses(monkeypatch):
     """Counts each file's parses, and checks that a writer could commit during each."""
-    counts, read_part = Counter(), through_cache.read_part
+    counts, read_parts = Counter(), through_cache.read_parts
 
     def counting(path, options):
         counts[path.parent.name] += 1
         with closing(sqlite3.connect("results/history.db", timeout=0)) as writer:
             writer.execute("BEGIN EXCLUSIVE")
-        return read_part(path, options)
+        return read_parts(path, options)
 
-    monkeypatch.setattr(through_cache, "read_part", counting)
+    monkeypatch.setattr(through_cache, "read_parts", counting)
     return counts
 
 
@@ -125,13 +125,13 @@ def test_each_folder_is_parsed_once_and_without_a_lock(bench, parses):
 def test_a_run_that_is_replaced_while_files_are_read(bench, db, monkeypatch):
     bench("ingest", write_run(1, rows([0.1]), "elsewhere"), "--name", "base")
     write_run(2, rows([0.5]))
-    read_part, calls = through_cache.read_part, itertools.count()
+    read_parts, calls = through_cache.read_parts, itertools.count()
 
     def replacing(path, options):
         assert next(calls) == 0
         History(db).ingest(write_run(1, rows([0.2, 0.4]), "elsewhere"), name="base", replace=True)
-        return read_part(path, options)
+        return read_parts(path, options)
 
-    monkeypatch.setattr(through_cache, "read_part", replacing)
+    monkeypatch.setattr(through_cache, "read_parts", replacing)
     (model,) = bench.json("diff", "base", Path("results") / day(2))["models"]
     assert (model["base"]["scenarios"], model["shared"]["delta"]) == (2, pytest.approx(0.3))

@@ -12,7 +12,7 @@ from bench_history.read import discovery
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats import FORMATS, junit, table
-from bench_history.read.reading import read_part
+from bench_history.read.reading import read_parts
 
 # Pages of every release have this in their head.
 _OWN_PAGE = re.compile(rb"<!doctype html>.*? &middot; bench</title>\s*<style>", re.S)
@@ -31,7 +31,7 @@ def may_hold_a_run(path: Path) -> bool:
         return is_named_so
     # Prose has commas too, so under another name a table must really be one.
     try:
-        return read_part(path, ReadOptions()).has_scores
+        return read_parts(path, ReadOptions())[0].has_scores
     except InputError:
         return False
 

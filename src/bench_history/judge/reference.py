@@ -269,4 +269,4 @@ class Line:
 
 def _name(entry: Entry) -> str:
     """Runs that are not stored may share a name with each other, or with a stored one."""
-    return entry.info.name if entry.stored else f"\0{entry.paths[0]}"
+    return entry.info.name if entry.stored else f"\0{entry.paths[0]}\0{entry.info.name}"

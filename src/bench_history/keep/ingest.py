@@ -17,10 +17,10 @@ from bench_history.model.options import IngestOptions
 from bench_history.model.records import Part, SourceRecord, storable_name
 from bench_history.model.redaction.text import redact_key
 from bench_history.model.reports.runs import Ingested, IngestReport
-from bench_history.read import discovery, fingerprints, spooling
+from bench_history.read import discovery, fingerprints, run_folder, spooling
 from bench_history.read.discovery import Found
 from bench_history.read.merging import by_run
-from bench_history.read.reading import read_part
+from bench_history.read.reading import read_parts
 from bench_history.read.times import earliest
 from bench_history.select import committed, git, identity
 from bench_history.select.entries import short_path
@@ -57,6 +57,7 @@ class _Ingest:
         self._named: set[Path] = set()  # the files that were given, and not merely a folder that holds them
         self._others: list[InputError] = []
         self._removed: list[Path] = []
+        self._noted: dict[Doubt, list[str]] = {}  # what is said of several runs is said once
 
     def store_paths(self, given: Sequence[Path]) -> IngestReport:
         options, request = self._options, self.request
@@ -82,12 +83,12 @@ class _Ingest:
         request.names_one_run = bool(options.name) or (request.names_its_files and runs == 1)
         _confirm_stored(self._project, stored, request, self._report)
         known = removed | stored
-        firm = (
-            self._project.answer(options, lambda each: each.catalog.disk.firm_paths(known))
+        others = (
+            self._project.answer(options, lambda each: each.catalog.disk.guesswork_in(known))
             if known and found
-            else []
+            else {}
         )
-        self._store_all(found, firm, is_project=not paths)
+        self._store_all(found, others, is_project=not paths)
         return self._finish(paths)
 
     def store_history(self, paths: Sequence[Path]) -> IngestReport:
@@ -97,7 +98,7 @@ class _Ingest:
             # Nobody can mend an old commit, so only the newest version's faults are errors.
             report.warnings += [Doubt("run_skipped", f"passed over {each}") for each in report.errors]
             report.errors.clear()
-            self._store_all(found, [], is_project=False)
+            self._store_all(found, {}, is_project=False)
             progress("Storing committed versions", done)
         return self._finish(paths)
 
@@ -107,47 +108,37 @@ class _Ingest:
             return committed.file_at(checkout, str(given))
         return spooling.path_for(given)
 
-    def _store_all(self, found: Sequence[Found], firm: list[Path], *, is_project: bool) -> None:
-        """`firm` are files beside them that are surely results. A run that is one file is stored at once."""
+    def _store_all(self, found: Sequence[Found], guesswork: dict[Path, int], *, is_project: bool) -> None:
+        """`guesswork` starts with that of the files near them. A sure run of one file is stored at once."""
         name, errors = self.request.name, len(self._report.errors)
         waiting: list[Part] = []
-        last_resorts: list[tuple[Path, Part]] = []
+        guesses: list[Part] = []
         paths: dict[str, Path] = {}
 
         def keep(parts: list[Part], name: str, progress: Callable[[float], None] | None = None) -> None:
             self._store(parts, name, [paths[part.path] for part in parts], progress)
 
-        for index, (path, expected) in enumerate(found):
+        for index, each in enumerate(found):
 
-            def advance(
-                verb: str, start: float, fraction: float, index: int = index, path: Path = path
-            ) -> None:
-                self._progress(
-                    f"{verb} {discovery.run_location(path).name}", (index + start + fraction / 2) / len(found)
-                )
+            def advance(verb: str, start: float, fraction: float, index: int = index) -> None:
+                place = discovery.run_location(found[index].path).name
+                self._progress(f"{verb} {place}", (index + start + fraction / 2) / len(found))
 
             advance("Reading", 0, 0)
-            try:
-                part = read_part(path, self.request.read, partial(advance, "Reading", 0))
-            except InputError as error:
-                if not discovery.is_other_file(found[index], error):
-                    self._report.errors.append(str(error))
-                    firm.append(path)
-                elif not isinstance(error, SideFileError):
-                    self._others.append(error)
-                continue
-            paths[part.path] = path
-            firm += [] if part.info.is_last_resort else [path]
-            if part.info.is_last_resort and not expected:
-                last_resorts.append((path, part))
-            elif name or part.key:
-                waiting.append(part)
-            else:
-                keep([part], part.info.name, partial(advance, "Storing", 0.5))
-            del part
-        for path, part in last_resorts:
-            if discovery.is_beside(path, firm) or (
-                firm and is_project and not discovery.is_meant_as_run(path.parent)
+            for part in self._read(each, guesswork, partial(advance, "Reading", 0)):
+                paths[part.path] = each.path
+                if part.info.guesswork and not each.expected:
+                    guesses.append(part)
+                elif name or part.key:
+                    waiting.append(part)
+                else:
+                    keep([part], part.info.name, partial(advance, "Storing", 0.5))
+                del part
+        left_out, has_sure_runs = discovery.giving_way(guesswork), 0 in guesswork.values()
+        for part in guesses:
+            path = paths[part.path]
+            if path in left_out or (
+                is_project and has_sure_runs and not discovery.is_meant_as_run(path.parent)
             ):
                 self._others.append(InputError(spooling.shown(path)))
             elif name:
@@ -158,6 +149,31 @@ class _Ingest:
             return  # a run that lacks one of its files would pass for whole
         for own_name, parts in ({name: waiting} if name and waiting else by_run(waiting)).items():
             keep(parts, own_name, partial(self._progress, f"Storing {own_name}"))
+
+    def _read(
+        self, found: Found, guesswork: dict[Path, int], progress: Callable[[float], None]
+    ) -> list[Part]:
+        try:
+            parts = read_parts(found.path, self.request.read, progress)
+            if parts[1:] and self.request.name:
+                raise InputError(
+                    f"{spooling.shown(found.path)}: is a log of {len(parts)} runs, so --name cannot name it"
+                )
+        except InputError as error:
+            if not discovery.is_other_file(found, error):
+                self._report.errors.append(str(error))
+                guesswork[found.path] = 0
+            elif not isinstance(error, SideFileError):
+                self._others.append(error)
+            return []
+        guesswork[found.path] = parts[0].info.guesswork
+        if parts[1:]:
+            # Naming a log is like naming a folder: it says nothing of the old runs in it.
+            self.request.names_one_run = False
+            self._named -= set() if self.request.replace else {found.path}
+        elif found.has_namesake:
+            run_folder.name_after_folder(parts[0], found.path)
+        return parts
 
     def _store(
         self, parts: list[Part], name: str, paths: list[Path], progress: Callable[[float], None] | None
@@ -177,11 +193,15 @@ class _Ingest:
             report.errors.append(str(error))
             return
         report.runs.append(outcome)
-        report.warnings += [Doubt(note.code, f"{outcome.run}: {note.message}") for note in notes]
+        for note in notes:
+            self._noted.setdefault(note, []).append(outcome.run)
 
     def _finish(self, given: Sequence[Path]) -> IngestReport:
         """A folder of runs may hold other files too, but a folder of nothing else is a mistake."""
         report, others = self._report, self._others
+        report.warnings += [
+            Doubt(note.code, f"{listed(runs, 3)}: {note.message}") for note, runs in self._noted.items()
+        ]
         if self._removed:
             places = listed((short_path(discovery.run_location(path)) for path in self._removed), 3)
             message = f"passed over the files of runs that were removed or replaced: {places}"
@@ -191,7 +211,7 @@ class _Ingest:
         if others and not report.runs and not report.errors and not self._removed:
             report.errors += map(str, others[:5])
         elif others:
-            names = listed((str(error).partition(": ")[0] for error in others), 5)
+            names = listed(dict.fromkeys(str(error).partition(": ")[0] for error in others), 5)
             message = f"left out {counted(len(others), 'file')} that may be no results: {names}"
             report.warnings.append(Doubt("files_left_out", f"{message}. Name one to read it"))
         return report

@@ -6,6 +6,8 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bench_history.keep.labels import Labels
 from bench_history.keep.replacing import Change
 from bench_history.model.doubts import Doubt
@@ -14,7 +16,7 @@ from bench_history.model.options import Options
 from bench_history.model.records import Part, SourceRecord
 from bench_history.read import fingerprints
 from bench_history.read.formats import FORMATS
-from bench_history.read.reading import read_part
+from bench_history.read.reading import read_parts
 from bench_history.select.project import Project
 from bench_history.store import runs as stored_runs
 
@@ -49,7 +51,8 @@ def _read_run_again(project: Project, name: str, records: list[SourceRecord]) ->
 
     def read(old: Part) -> Part:
         own = with_options(options.as_for(old), pass_threshold=old.info.pass_threshold)
-        return read_part(Path(old.path), own)
+        part = read_parts(Path(old.path), own)[0]
+        return replace(part, info=replace(part.info, name=old.info.name))
 
     # A correction holds what no reader would give again.
     parts = [read(old) for each in records if not (old := stored[each.number - 1]).info.edit_of]

@@ -118,8 +118,9 @@ class RunInfo(Struct, kw_only=True):
     has_cut_offs: bool = False
     # True where the rows' categories are their metadata's, which give way to the task in a run of several.
     categories_by_default: bool = False
-    # True where it is read only if it is named or nothing else near it can be: JUnit, summaries and guesses.
-    is_last_resort: bool = False
+    is_last_resort: bool = False  # its columns were guessed, or its kind of file is often no run
+    guesswork: int = 0  # how much so. It gives way to a file near it that has less
+    is_in_log: bool = False  # its file has a row for each run, and grows
     variant: tuple[str, str] = ("", "")  # what a log's task and model were suffixed with, within its run
     reader_version: int = 1
     # The next five are a part's own.
@@ -149,7 +150,8 @@ class Part(Struct):
     key: str | None = None  # set for a log, which other logs with its run ID join
     texts: Mapping[int, str] = field(default_factory=dict)  # by `text_id`
     mapped: set[str] = field(default_factory=set)  # how a reader says which --map fields it followed
-    # A reader leaves the rest to `read_part`.
+    further: list["Part"] = field(default_factory=list)  # how it hands over the other runs of a log
+    # A reader leaves the rest to `read_parts`.
     path: str = ""
     format: str = ""  # of the file. An edited export has one format, and says that its rows are of another
     content_hash: str = ""

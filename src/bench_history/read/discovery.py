@@ -3,11 +3,12 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from bench_history.model.errors import InputError, NotResultsError
+from bench_history.read import run_folder
 from bench_history.read.base import Folders, Listing
 from bench_history.read.formats import FORMATS, all_results
 from bench_history.read.times import time_in_name
@@ -33,6 +34,7 @@ class Found(NamedTuple):
     path: Path
     # A file that was named, or has a fixed name, must be a run. One that merely lies in a folder need not.
     expected: bool = True
+    has_namesake: bool = False  # in a folder beside its own, so that its name does not tell the runs apart
 
 
 def find_sources(path: Path) -> list[Found]:
@@ -97,7 +99,8 @@ def is_named_after_itself(folder: str) -> bool:
 
 def companions(path: Path) -> list[Path]:
     """The files that would belong to this one under any format."""
-    return [companion for format in FORMATS for companion in format.companions(path)]
+    own = [companion for format in FORMATS for companion in format.companions(path)]
+    return own if path.is_dir() else [*own, *filter(None, [run_folder.parameters_of(path)])]
 
 
 def is_other_file(found: Found, error: InputError) -> bool:
@@ -106,11 +109,20 @@ def is_other_file(found: Found, error: InputError) -> bool:
     return not found.expected and (isinstance(error, NotResultsError) or is_unlikely)
 
 
-def is_beside(path: Path, others: Iterable[Path]) -> bool:
-    """Whether any of the other files is in this one's folder, below it, or in a folder above it."""
-    folder = path.absolute().parent
-    homes = {each.absolute().parent for each in others}
-    return any(folder.is_relative_to(each) or each.is_relative_to(folder) for each in homes)
+def giving_way(guesswork: Mapping[Path, int]) -> set[Path]:
+    """A file gives way to one with less guesswork in its own folder, or in one above or below it."""
+    least: dict[Path, int] = {}  # in each folder
+    below: dict[Path, int] = {}  # in each folder and all that it holds
+    for path, own in guesswork.items():
+        folder = path.absolute().parent
+        least[folder] = min(own, least.get(folder, own))
+        below |= {each: min(own, below.get(each, own)) for each in path.absolute().parents}
+    return {
+        path
+        for path, own in guesswork.items()
+        if min(below[path.absolute().parent], *(least.get(each, own) for each in path.absolute().parents))
+        < own
+    }
 
 
 def may_be_results(name: str) -> bool:
@@ -136,7 +148,8 @@ def _walk(top: Path) -> Iterator[Found]:
         elif loose:
             files = [Path(e.path) for e in listing if may_be_results(e.name) and e.is_file()]
             belonging = {companion for file in files for companion in companions(file)}
-            yield from (Found(file, expected=False) for file in files if file not in belonging)
+            own = (file for file in files if file not in belonging)
+            yield from (Found(file, False, run_folder.has_namesake(file, top)) for file in own)
         if not owns_subfolders and depth < MOST_DEPTH:
             # Inside a run folder, loose files are its transcripts and reports.
             below = [

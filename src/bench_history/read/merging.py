@@ -92,6 +92,7 @@ def join(parts: Sequence[Part], name: str) -> Run:
         notes=list(dict.fromkeys(notes)),
         metadata={key: value for info in infos for key, value in info.metadata.items()},
         is_last_resort=all(info.is_last_resort for info in infos),
+        guesswork=min(info.guesswork for info in infos),
         has_ids=any(info.has_ids for info in infos),
         verdicts_inferred=any(info.verdicts_inferred for info in scored or [first]),
         has_verdicts=any(info.has_verdicts for info in scored or [first]),

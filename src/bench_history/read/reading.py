@@ -4,27 +4,31 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from bench_history.model.doubts import UNEXPLAINED, Doubt
 from bench_history.model.errors import InputError, NotResultsError, SideFileError, UsageError, listed
 from bench_history.model.records import Part, RunInfo, storable_name, to_json
-from bench_history.read import discovery, fingerprints, spooling
+from bench_history.read import discovery, fingerprints, run_folder, spooling
 from bench_history.read.base import Format, ReadOptions
 from bench_history.read.files import InputFile, Progress, stem_of
-from bench_history.read.formats import FORMATS, all_results, table
+from bench_history.read.formats import FORMATS, all_results, junit, table
 from bench_history.read.redacting import redact_run
 from bench_history.read.repeats import keep_last
 from bench_history.read.tables.columns import role_named
+from bench_history.read.tables.reshaping import SUMMARY
 from bench_history.read.textless import drop_texts
 from bench_history.read.texts import keep_texts
 from bench_history.read.times import time_in_name
+from bench_history.read.values import flatten
 
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
 
-def read_part(path: Path, options: ReadOptions, progress: Progress | None = None) -> Part:
+def read_parts(path: Path, options: ReadOptions, progress: Progress | None = None) -> list[Part]:
+    """One, unless the file is a log with a row for each run."""
     try:
         if not path.is_file() and not path.is_dir():
             raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
@@ -44,6 +48,8 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
         )
         if after != (before, signature):
             raise file.error("changed while it was being read. Is the run still being written?")
+        parameters = run_folder.parameters_of(path) if format is table.FORMAT else None
+        set_up = _set_up_in(parameters) if parameters else {}
         modified = modified_at(path)
     except RecursionError as error:
         raise InputError(f"{path}: is nested too deeply") from error
@@ -51,9 +57,27 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
     if not run.results:
         raise file.error("holds no scores, so there is nothing to store")
-    info = run.info
-    if options.keep:
-        run.results = keep_last(run.results, info)
+    parts, run.further = [run, *run.further], []
+    for part in parts:
+        if not part.info.is_in_log:
+            part.content_hash, part.former_hash, part.signature = content_hash, former_hash, signature
+        part.info.config = set_up | part.info.config
+        _place(part, file, format, modified)
+        _finish(part, format, options)
+    return parts
+
+
+def _set_up_in(parameters: Path) -> dict[str, Any]:
+    try:
+        return flatten(InputFile(parameters).document)
+    except InputError:
+        return {}  # it is only a bonus, and may be another program's
+
+
+def _place(run: Part, file: InputFile, format: Format, modified: datetime) -> None:
+    """Give it a name, a start and a rank among the files near it."""
+    path, info, content_hash = file.path, run.info, run.content_hash
+    run.path, run.format = spooling.recorded(path), format.name
     location = discovery.run_location(path.absolute())
     name = info.name or (
         stem_of(path) if location == path.absolute() else location.name.removesuffix(path.suffix)
@@ -63,8 +87,8 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
     ):
         name = f"{name.lstrip('.')}-{content_hash[:8]}"
     info.name = storable_name(name)
-    # A workbook or a compressed file beside other results is most often a copy of them.
-    info.is_last_resort |= file.is_packed
+    info.guesswork = _guesswork(run, file, format)
+    info.is_last_resort = bool(info.guesswork)
     info.started_at = (
         info.started_at
         or time_in_name(name.removesuffix(content_hash[:8]))
@@ -75,6 +99,20 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
         info.started_at, info.commit = info.started_at or committed.date, info.commit or committed.sha
     if not info.started_at:
         info.started_at, info.dated_by_file = modified, True
+
+
+def _guesswork(run: Part, file: InputFile, format: Format) -> int:
+    is_summary = run.results[0].scenario == SUMMARY or run_folder.is_about_the_rows(file.path.name)
+    if is_summary and format is table.FORMAT and run.info.is_last_resort:
+        return 3
+    # Beside other results, a workbook or a packed file is most often their copy, and JUnit the unit tests.
+    return 2 if file.is_packed or format is junit.FORMAT else int(run.info.is_last_resort)
+
+
+def _finish(run: Part, format: Format, options: ReadOptions) -> None:
+    info = run.info
+    if options.keep:
+        run.results = keep_last(run.results, info)
     info.read_with, info.reader_version = options.flags(), format.version
     if options.pass_threshold is not None:
         info.config["pass_threshold"] = options.pass_threshold
@@ -96,9 +134,7 @@ def read_part(path: Path, options: ReadOptions, progress: Progress | None = None
     run.info = msgspec.json.decode(to_json(info), type=RunInfo)
     if not options.keep_text:
         drop_texts(run, options.default_columns)
-    run.path, run.format, run.rows = spooling.recorded(path), format.name, len(run.results)
-    run.content_hash, run.former_hash, run.signature = content_hash, former_hash, signature
-    return run
+    run.rows = len(run.results)
 
 
 def guess_start(path: Path) -> datetime:

@@ -101,11 +101,15 @@ class Disk:
             and (same := self._as_stored(names.pop(), len(found)))
         ):
             return same
-        found = [Found(each.path) for each in found] if len(found) == 1 else found
-        runs = self._runs_from(found, [])
+        found = [each._replace(expected=True) for each in found] if len(found) == 1 else found
+        runs = self._runs_from(found, {})
         if not runs:
             raise InputError(f"{spooling.shown(path)}: holds no results file")
-        if len(runs) > 1:
+        if runs[1:] and len(found) == 1:
+            raise BenchError(
+                f"{spooling.shown(path)} is a log of {len(runs)} runs; `bench ingest` it, and name one"
+            )
+        if runs[1:]:
             choices = listed(entry.location for entry in runs)
             raise BenchError(f"{spooling.shown(path)} holds {len(runs)} runs; choose one of {choices}")
         (entry,) = runs
@@ -113,9 +117,9 @@ class Disk:
             raise InputError(entry.problem)
         others = self._read([each for each in found if str(each.path) not in entry.paths], self._options)
         left_out = tuple(
-            spooling.shown(each.path)
+            spooling.shown(each[0].path)
             for each in others
-            if isinstance(each, Cached) and each.part.info.is_last_resort and each.part.has_scores
+            if isinstance(each, list) and each[0].part.has_scores and each[0].part.info.is_last_resort
         )
         name, olds = self._stored_as(entry.parts)
         is_same = all(old and new.has_content_of(old) for new, old in zip(entry.parts, olds, strict=True))
@@ -141,7 +145,7 @@ class Disk:
         """The file that a stored run came from, if it now holds something else, or a log that it lacks."""
         if not entry.stored or not self._connection:
             return None
-        for record in self.records_of(entry):
+        for record in () if entry.info.is_in_log else self.records_of(entry):
             paths = [Path(record.path)]
             if record.run == record.name or not paths[0].exists():
                 # The project's folder of that name is taken for this run, wherever it was stored from.
@@ -168,9 +172,10 @@ class Disk:
         if len(self._unchanged(records)) < len(parts) or any(each.info.edit_of for each in parts):
             return None
         for old in parts:
-            (file,) = self._read([Found(Path(old.path))], self._options.as_for(old))
-            if isinstance(file, InputError):
+            (read,) = self._read([Found(Path(old.path))], self._options.as_for(old))
+            if isinstance(read, InputError) or read[1:]:
                 return None  # the flags were meant for another run
+            (file,) = read
             info = replace(file.part.info, shard=old.info.shard, is_retry=old.info.is_retry)
             files.append(file._replace(part=replace(file.part, info=info)))
         try:
@@ -179,16 +184,12 @@ class Disk:
             return None
         return replace(run, info=replace(run.info, **{name: getattr(entry.info, name) for name in _LABELS}))
 
-    def firm_paths(self, stored: dict[Path, SourceRecord]) -> list[Path]:
-        """Of stored or removed files, those that were not read as a last resort."""
-        if not stored or not self._connection:
-            return []
-        runs = stored_runs.runs_with_ids(self._connection, {each.run_id for each in stored.values()})
-        return [
-            path
-            for path, each in stored.items()
-            if each.run_id not in runs or not runs[each.run_id].info.is_last_resort
-        ]
+    def guesswork_in(self, stored: dict[Path, SourceRecord]) -> dict[Path, int]:
+        """Of stored or removed files, which count against those near them as if they were read now."""
+        ids = {each.run_id for each in stored.values()}
+        runs = stored_runs.runs_with_ids(self._connection, ids) if self._connection else {}
+        infos = {id: run.info.guesswork or int(run.info.is_last_resort) for id, run in runs.items()}
+        return {path: infos.get(each.run_id, 0) for path, each in stored.items()}
 
     def signature(self) -> int:
         """Changes when a file in the project's folders does. None is read."""
@@ -206,33 +207,33 @@ class Disk:
         for folder, sources in found.items():
             own = [each for each in sources if each.path in unstored]
             beside = {each.path: stored[each.path] for each in sources if own and each.path in stored}
-            runs = self._runs_from(own, self.firm_paths(beside))
+            runs = self._runs_from(own, self.guesswork_in(beside))
             if not runs and len(own) == len(sources) and discovery.is_meant_as_run(Path(folder)):
                 problem = f"{short_path(Path(folder))} holds no file in a known format"
                 runs = [_unreadable(Path(folder), problem)]
             self._entries_in[folder] = [entry for entry in runs if not self._is_known(entry.parts)]
 
-    def _runs_from(self, found: Sequence[Found], firm: list[Path]) -> list[Entry]:
-        """`firm` are files beside them that are surely results."""
+    def _runs_from(self, found: Sequence[Found], others: dict[Path, int]) -> list[Entry]:
+        """`others` has the guesswork in the files near them that need not be read."""
         runs: list[Entry] = []
         logs: dict[str, Cached] = {}
-        last_resorts: list[Cached] = []
-        firm = list(firm)
-        for each, file in zip(found, self._read(found, self._options), strict=True):
-            if isinstance(file, InputError):
-                if discovery.is_other_file(each, file):
-                    continue
-                runs.append(_unreadable(each.path, str(file)))
-            elif file.part.info.is_last_resort and not each.expected:
-                last_resorts.append(file)
-                continue
-            elif file.part.key:
-                logs[file.part.path] = file
-            else:
-                runs.append(self._entry([file], file.part.info.name))
-            firm.append(each.path)
-        guesses = (file for file in last_resorts if not discovery.is_beside(file.path, firm))
-        runs += [self._entry([file], file.part.info.name) for file in guesses]
+        read = {
+            each: files
+            for each, files in zip(found, self._read(found, self._options), strict=True)
+            if isinstance(files, list) or not discovery.is_other_file(each, files)
+        }
+        guesswork = {
+            each.path: own[0].part.info.guesswork if isinstance(own, list) else 0
+            for each, own in read.items()
+        }
+        left_out = discovery.giving_way(others | guesswork)
+        for each, files in read.items():
+            if isinstance(files, InputError):
+                runs.append(_unreadable(each.path, str(files)))
+            elif files[0].part.key:
+                logs[files[0].part.path] = files[0]
+            elif each.expected or each.path not in left_out:
+                runs += [self._entry([file], file.part.info.name) for file in files]
         for name, own in by_run(file.part for file in logs.values()).items():
             runs.append(self._entry([logs[part.path] for part in in_order(own)], name))
         return runs
@@ -260,7 +261,7 @@ class Disk:
         if not name or not (parts[0].key or olds[0]):
             return identity.was_removed(self._connection, parts)
         for new, old in zip(parts, olds, strict=True):
-            if new.key and not (old and identity.adds_nothing(new, old)):
+            if (new.key or new.info.is_in_log) and not (old and identity.adds_nothing(new, old)):
                 self._later_files.setdefault(name, new.path)
         return True
 
@@ -273,7 +274,7 @@ class Disk:
         is_alike = self._options.were_used_for(entry.info) and not lost_threshold
         return entry if is_alike and len(self.records_of(entry)) == files else None
 
-    def _read(self, found: Sequence[Found], options: ReadOptions) -> list[Cached | InputError]:
+    def _read(self, found: Sequence[Found], options: ReadOptions) -> list[list[Cached] | InputError]:
         with self._unlocked(not self._files.has_read(each, options) for each in found):
             return [self._files.read(each, options) for each in found]
 

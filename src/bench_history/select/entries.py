@@ -49,7 +49,9 @@ class Entry(Struct, frozen=True):
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (self.stored.id,) if self.stored else tuple(map(os.path.realpath, self.paths))
+        if self.stored:
+            return (self.stored.id,)
+        return (*map(os.path.realpath, self.paths), self.content_hash)
 
     @property
     def started_at(self) -> datetime:

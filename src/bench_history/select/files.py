@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from functools import cache
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,11 @@ from msgspec.structs import replace
 
 from bench_history.model.errors import InputError, NotResultsError
 from bench_history.model.records import Part, Run, SourceRecord
-from bench_history.read import discovery, fingerprints, spooling
+from bench_history.read import discovery, fingerprints, run_folder, spooling
 from bench_history.read.base import ReadOptions
 from bench_history.read.discovery import Found
 from bench_history.read.merging import join
-from bench_history.read.reading import modified_at, read_part
+from bench_history.read.reading import modified_at, read_parts
 from bench_history.store.cache import Cache
 from bench_history.store.loading import load_run
 from bench_history.store.runs import StoredRun, parts_of
@@ -37,14 +38,14 @@ class Files:
 
     def __init__(self, root: Path, cache: Cache) -> None:
         self._root, self.cache = root, cache
-        self._read: dict[tuple[str, bool, str], Cached | InputError] = {}
+        self._read: dict[tuple[object, ...], list[Cached] | InputError] = {}
         self._same_bytes: dict[tuple[Path, str], bool] = {}
 
     def has_read(self, found: Found, options: ReadOptions) -> bool:
-        return (os.path.abspath(found.path), found.expected, repr(options)) in self._read
+        return (os.path.abspath(found.path), *found[1:], repr(options)) in self._read
 
-    def read(self, found: Found, options: ReadOptions) -> Cached | InputError:
-        key = (os.path.abspath(found.path), found.expected, repr(options))
+    def read(self, found: Found, options: ReadOptions) -> list[Cached] | InputError:
+        key = (os.path.abspath(found.path), *found[1:], repr(options))
         if key not in self._read:
             try:
                 self._read[key] = self._through_cache(found, options)
@@ -72,7 +73,7 @@ class Files:
             )
         return self._same_bytes[path, record.content_hash]
 
-    def _through_cache(self, found: Found, options: ReadOptions) -> Cached:
+    def _through_cache(self, found: Found, options: ReadOptions) -> list[Cached]:
         path = found.path
         try:
             files = every_file(path)
@@ -87,7 +88,7 @@ class Files:
             raise NotResultsError(f"{path}: holds no results")
         if not (run := self.cache.run(key)):
             try:
-                part = read_part(path, options)
+                parts = read_parts(path, options)
             except InputError as error:
                 # Only the fact is kept, since the message may quote the file.
                 if discovery.is_other_file(found, error):
@@ -95,17 +96,25 @@ class Files:
                 raise
             if not all(map(Path.exists, files)) or fingerprints.signature(files) != before:
                 raise InputError(f"{path}: changed while it was being read. Is the run still being written?")
-            self.cache.remember(f"former hash of {key}", part.former_hash or "")
+            self.cache.remember(f"former hash of {key}", parts[0].former_hash or "")
             self._note_texts(content, are_kept=options.keep_text)
-            run = self.cache.add(key, Run(part.info, [part]))
+            # The first goes in last, since it stands for them all.
+            for number, part in reversed(list(enumerate(parts))):
+                run = self.cache.add(f"{key}{number or ''}", Run(part.info, [part]))
+        assert run
+        further = (self.cache.run(f"{key}{number}") for number in count(1)) if run.info.is_in_log else ()
+        return [self._as_found(found, each, key) for each in (run, *takewhile(bool, further)) if each]
+
+    def _as_found(self, found: Found, run: StoredRun, key: str) -> Cached:
+        """With what depends on where the file is now."""
         (part,) = parts_of(self.cache.connection, run.id)
-        part.path, part.former_hash = (
-            spooling.recorded(path),
-            self.cache.fact(f"former hash of {key}") or None,
-        )
+        part.path = spooling.recorded(found.path)
+        part.former_hash = self.cache.fact(f"former hash of {key}") or None
         if part.info.dated_by_file:
-            part.info.started_at = modified_at(path)
-        return Cached(path, part, run)
+            part.info.started_at = modified_at(found.path)
+        if found.has_namesake:
+            run_folder.name_after_folder(part, found.path)
+        return Cached(found.path, part, run)
 
     def _note_texts(self, content: str, *, are_kept: bool) -> None:
         """Once keep_text is turned off, the texts that were cached before must go."""

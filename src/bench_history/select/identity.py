@@ -1,5 +1,6 @@
 """Which run a file is. `ingest` and every reading command go by these decisions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
@@ -34,8 +35,13 @@ def run_of(part: Part, runs: StoredParts) -> str | None:
 
 
 def is_related(part: Part, stored: Part) -> bool:
-    # A name that an earlier release stored may still have its secret.
-    return redact_key(stored.info.name) == part.info.name or is_same_log(part, stored)
+    # A table goes by its own name or its folder's, as it is found. An old name may still have its secret.
+    is_same_file = part.has_content_of(stored) and _last_steps(part) == _last_steps(stored)
+    return is_same_file or redact_key(stored.info.name) == part.info.name or is_same_log(part, stored)
+
+
+def _last_steps(part: Part) -> list[str]:
+    return re.split(r"[/\\:]", part.path)[-2:]
 
 
 def counterpart(part: Part, stored: Sequence[Part], *, by_path: bool = True) -> Part | None:

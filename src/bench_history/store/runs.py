@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -145,9 +146,9 @@ def removed_records(connection: Connection, column: str, values: Iterable[str]) 
 def runs_that_may_hold(connection: Connection, parts: Sequence[Part]) -> dict[str, list[Part]]:
     """By name, the parts of each run that has a file with one of these parts' names, keys or paths."""
     wanted = {
-        "name": {part.info.name for part in parts},
+        "name": {name for part in parts for name in _names_of(part)},
         "part": {part.key for part in parts if part.key},
-        "path": {part.path for part in parts},
+        "path": {part.path for part in parts if not part.info.is_in_log},
     }
     # A file's name and path recur from run to run, so most are ruled out before they are decoded.
     names, hashes = wanted["name"], {each for part in parts for each in (part.content_hash, part.former_hash)}
@@ -199,6 +200,12 @@ def known_paths(connection: Connection) -> set[str]:
 
 def removed_paths(connection: Connection) -> set[str]:
     return set(connection.scalars(select(schema.removed_sources.c.path)))
+
+
+def _names_of(part: Part) -> set[str]:
+    """A table may have been stored under its own name or its folder's."""
+    path = PurePath(part.path)
+    return {part.info.name, *([path.stem, path.parent.name] if part.format == "table" else [])}
 
 
 def _records() -> Select[*tuple[Any, ...]]:

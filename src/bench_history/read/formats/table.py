@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bench_history.model.doubts import Doubt
@@ -14,6 +15,7 @@ from bench_history.read.formats.all_results import companions, describe
 from bench_history.read.repeats import ROWS_DROPPED, note_uneven_repeats
 from bench_history.read.tables import reshaping
 from bench_history.read.tables.columns import normal
+from bench_history.read.tables.logs import read_log
 from bench_history.read.tables.rows import RowReader
 from bench_history.read.tables.source import TableSource, open_table
 from bench_history.read.tables.usual_names import Sample, with_usual_names
@@ -57,6 +59,10 @@ def lacks_columns(file: InputFile, options: ReadOptions) -> bool:
 
 def read(file: InputFile, options: ReadOptions) -> Part:
     source = open_table(file, options)
+    return read_log(source, options, partial(_read, file, options)) or _read(file, options, source)
+
+
+def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
     sample = source.sample()
     missing = sample.missing(options)
     info = describe("table", file, source.header, {file.path.name: source.header})

@@ -1,0 +1,74 @@
+"""A log that gains a row of figures for each run, or one for each of a run's models."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from bench_history.model.records import Part, to_json
+from bench_history.read.base import ReadOptions
+from bench_history.read.tables.columns import mapping, normal
+from bench_history.read.tables.reshaping import is_summary
+from bench_history.read.tables.source import TableSource
+from bench_history.read.tables.usual_names import Sample
+from bench_history.read.times import parse_time
+from bench_history.read.values import as_commit, as_name
+
+# What tells one run from the next, the most telling first.
+_RUN_COLUMNS = (
+    "(run|experiment)(id|name)?",
+    "timestamp|startedat|date|datetime|(created|run)at",
+    "commit|(git|commit)(sha|hash|commit)",
+)
+
+
+def read_log(source: TableSource, options: ReadOptions, read: Callable[[TableSource], Part]) -> Part | None:
+    """Its first run, with the others as `further`. None if the table is no such log."""
+    sample = source.sample()
+    if source.is_whole_file or "scenario" not in sample.missing(options) or options.wide:
+        return None
+    run, time, commit = (_column(sample, pattern) for pattern in _RUN_COLUMNS)
+    time = mapping(options).get("timestamp", time)
+    if not (column := run or time or commit) or sample.fitting("scenario", options):
+        return None
+    runs: dict[str | None, list[tuple[int, Any]]] = {}
+    for number, row in source.rows():
+        if isinstance(row, dict) and row:
+            runs.setdefault(as_name(row.get(column)), []).append((number, row))
+    sources = {label: source._replace(rows=rows.__iter__) for label, rows in runs.items()}
+    if (
+        None in runs
+        or _are_verdicts(sample)
+        or not all(is_summary(each, each.sample(), options) for each in sources.values())
+    ):
+        return None
+    parts = []
+    for label, own in sources.items():
+        rows, part = [row for _, row in runs[label]], read(own)
+        when = parse_time(rows[0].get(column)) if column == time else None
+        part.info.name = (
+            f"{part.info.name}@{f'{when:%Y%m%d_%H%M%S}' + f'.{when:%f}'.rstrip('.0') if when else label}"
+        )
+        part.info.commit = part.info.commit or as_commit(rows[0].get(commit))
+        # By its own rows, so that it stays the same run as the log grows.
+        part.content_hash, part.info.is_in_log = _hash_of(rows), True
+        parts.append(part)
+    return replace(parts[0], further=parts[1:])
+
+
+def _column(sample: Sample, pattern: str) -> str | None:
+    return next((name for name in sample.columns if re.fullmatch(pattern, normal(name))), None)
+
+
+def _are_verdicts(sample: Sample) -> bool:
+    """Nothing but 0s and 1s is the outcome of single tests, which lack a key."""
+    values = [value for name in sample.measures() for value in sample.columns[name]]
+    return all(str(value).strip().lower() in ("0", "1", "true", "false") for value in values)
+
+
+def _hash_of(rows: Sequence[dict[str, Any]]) -> str:
+    """A column that later rows brought is blank in these, and does not count."""
+    filled = [{key: value for key, value in row.items() if value not in (None, "")} for row in rows]
+    return hashlib.sha256(to_json(filled).encode()).hexdigest()
