@@ -14,7 +14,7 @@ from bench_history import History
 from bench_history.model.errors import InputError
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.reading import read_part
+from bench_history.read.reading import read_parts
 from bench_history.read.spooling import rows_as_file
 from bench_history.read.tables.source import open_table
 
@@ -33,7 +33,7 @@ def workbook(**sheets):
 
 
 def scores(path, **options):
-    return {row.scenario: row.score for row in read_part(Path(path), ReadOptions(**options)).results}
+    return {row.scenario: row.score for row in read_parts(Path(path), ReadOptions(**options))[0].results}
 
 
 def rows_of(file):

@@ -14,7 +14,10 @@ HEADER = "timestamp,provider,n,accuracy,latency_ms\n"
 def run_folder(name, score, prompt="Be brief.", parent="out"):
     write_lines(f"{parent}/{name}/eval.jsonl", [{"question": f"Q{n}", "rating": score} for n in range(4)])
     write(f"{parent}/{name}/summary.json", {"rating": {"mean": score, "spread": 0.5}})
-    write(f"{parent}/{name}/parameters.json", {"overrides": {"prompt": prompt}, "api_key": "hunter2"})
+    write(
+        f"{parent}/{name}/parameters.json",
+        {"overrides": {"prompt": prompt}, "api_key": "hunter2", "run_id": name},
+    )
 
 
 def scores(bench):

@@ -4,7 +4,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -22,7 +21,6 @@ from bench_history.read.tables.reshaping import SUMMARY
 from bench_history.read.textless import drop_texts
 from bench_history.read.texts import keep_texts
 from bench_history.read.times import time_in_name
-from bench_history.read.values import flatten
 
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
@@ -48,8 +46,7 @@ def read_parts(path: Path, options: ReadOptions, progress: Progress | None = Non
         )
         if after != (before, signature):
             raise file.error("changed while it was being read. Is the run still being written?")
-        parameters = run_folder.parameters_of(path) if format is table.FORMAT else None
-        set_up = _set_up_in(parameters) if parameters else {}
+        parameters = run_folder.parameters_beside(path) if format is table.FORMAT else {}
         modified = modified_at(path)
     except RecursionError as error:
         raise InputError(f"{path}: is nested too deeply") from error
@@ -61,17 +58,10 @@ def read_parts(path: Path, options: ReadOptions, progress: Progress | None = Non
     for part in parts:
         if not part.info.is_in_log:
             part.content_hash, part.former_hash, part.signature = content_hash, former_hash, signature
-        part.info.config = set_up | part.info.config
+        run_folder.add_parameters(part.info, parameters)
         _place(part, file, format, modified)
         _finish(part, format, options)
     return parts
-
-
-def _set_up_in(parameters: Path) -> dict[str, Any]:
-    try:
-        return flatten(InputFile(parameters).document)
-    except InputError:
-        return {}  # it is only a bonus, and may be another program's
 
 
 def _place(run: Part, file: InputFile, format: Format, modified: datetime) -> None:

@@ -4,12 +4,16 @@ import os
 import re
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from bench_history.model.config import find_root
-from bench_history.model.records import Part, storable_name
+from bench_history.model.errors import InputError
+from bench_history.model.records import Part, RunInfo, storable_name
 from bench_history.model.redaction.text import redact_key
-from bench_history.read.files import stem_of
+from bench_history.read.files import InputFile, stem_of
+from bench_history.read.run_facts import setup_in, start_in
 from bench_history.read.times import time_in_name
+from bench_history.read.values import flatten, pick
 
 _PARAMETERS = (
     "parameters",
@@ -35,6 +39,20 @@ def parameters_of(table: Path) -> Path | None:
     found = next(filter(Path.is_file, files), None)
     is_runs_own = found and _is_alone(table) and not Path.cwd().is_relative_to(os.path.abspath(table.parent))
     return found if is_runs_own else None
+
+
+def parameters_beside(table: Path) -> dict[str, Any]:
+    try:
+        return InputFile(path).document if (path := parameters_of(table)) else {}
+    except InputError:
+        return {}  # they are only a bonus, and may be another program's
+
+
+def add_parameters(info: RunInfo, parameters: dict[str, Any]) -> None:
+    # The rows say which model they are of, so one that is named here is a setting like any other.
+    model = pick(parameters, ("model", "model_name", "model_id"))
+    info.config = flatten(model) | setup_in(parameters, all_are_settings=True) | info.config
+    info.started_at = info.started_at or start_in(parameters)
 
 
 def has_namesake(file: Path, top: Path) -> bool:
