@@ -18,6 +18,13 @@ PASS_RATE = "pass rate"
 # Properties that are never sub-scores, even where an answer is a number.
 _WORDS = ("model", "category", *Texts._fields)
 _OUTCOMES: dict[str, Status] = {"failure": "fail", "error": "error", "skipped": "skipped"}
+# Maven Surefire lists a repeated test's other attempts inside its case.
+_ATTEMPTS: dict[str, Status] = {
+    "flakyFailure": "fail",
+    "rerunFailure": "fail",
+    "flakyError": "error",
+    "rerunError": "error",
+}
 
 
 def recognises(file: InputFile) -> bool:
@@ -29,8 +36,9 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     root = _parse(file)
     results: list[Result] = []
     suites: list[str | None] = []
+    repeated = _repeated_by_pytest(root)
     for path, model, case in _cases(root, (), None):
-        row = _result(file, case, model)
+        row = _result(file, case, model, repeated.get(case))
         # pytest writes a test twice if it fails and then errors in teardown.
         if (
             results
@@ -39,8 +47,9 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         ):
             results[-1].reasons += row.reasons
         else:
-            results.append(row)
-            suites.append(path)
+            others = [_result(file, case, model, each) for each in case if each.tag in _ATTEMPTS]
+            results += [*others, row]
+            suites += [path] * (len(others) + 1)
     unnamed = options.model_name or only_model(row.model for row in results)
     for row in results:
         row.model = row.model or unnamed
@@ -83,18 +92,43 @@ def _cases(
         yield from _cases(child, within, model)
 
 
+def _repeated_by_pytest(root: Element) -> dict[Element, Element]:
+    """The failed attempts of pytest-rerunfailures, each with the outcome that pytest left out.
+
+    They look like passes, but the suite's `tests` does not count them.
+    """
+    outcomes: dict[Element, Element] = {}
+    for suite in root.iter("testsuite"):
+        cases = suite.findall("testcase")
+        is_pytest = suite.get("name") == "pytest" or root.get("name") == "pytest tests"
+        if not is_pytest or as_count(suite.get("tests")) in (None, len(cases)):
+            continue
+        later: dict[tuple[str | None, str | None], str] = {}
+        for case in reversed(cases):
+            test, outcome = (case.get("classname"), case.get("name")), _outcome(case)
+            if outcome is None and test in later:
+                outcomes[case] = Element(later[test], message="it failed, and was run again")
+            else:
+                later[test] = "error" if outcome is not None and outcome.tag == "error" else "failure"
+    return outcomes
+
+
+def _outcome(case: Element) -> Element | None:
+    return next((found for tag in _OUTCOMES if (found := case.find(tag)) is not None), None)
+
+
 def _properties(element: Element) -> Iterator[tuple[str, str | None]]:
     for each in element.iterfind("properties/property"):
         yield each.get("name", ""), each.get("value", each.text)
 
 
-def _result(file: InputFile, case: Element, model: str | None) -> Result:
+def _result(file: InputFile, case: Element, model: str | None, attempt: Element | None) -> Result:
     group, name = as_name(case.get("classname")), as_name(case.get("name"))
     if not name and not group:
         raise file.error("a testcase has no name")
-    outcome = next((found for tag in _OUTCOMES if (found := case.find(tag)) is not None), None)
-    status = "pass" if outcome is None else _OUTCOMES[outcome.tag]
-    details = None if outcome is None else outcome.text
+    outcome = _outcome(case) if attempt is None else attempt
+    status = "pass" if outcome is None else (_OUTCOMES | _ATTEMPTS)[outcome.tag]
+    details = None if outcome is None else outcome.findtext("stackTrace", outcome.text)
     message = None if outcome is None else outcome.get("message") or details or outcome.tag
     words = {normal(name): value for name, value in _properties(case) if normal(name) in _WORDS}
     properties = {name: value for name, value in _properties(case) if normal(name) not in _WORDS}
