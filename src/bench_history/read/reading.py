@@ -173,7 +173,7 @@ def _recognise(file: InputFile, options: ReadOptions) -> Format:
 
 
 def _note_gaps(run: Part) -> None:
-    if all(row.score is None or row.status == "skipped" for row in run.results):
+    if run.has_scores and all(row.score is None or row.status == "skipped" for row in run.results):
         run.info.notes.append(
             Doubt("no_scores", "it holds no scores, so `latest` and `previous` pass over it")
         )
