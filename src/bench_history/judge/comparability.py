@@ -6,7 +6,7 @@ from typing import Any
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed, short_suite
 from bench_history.model.hashing import hashed
-from bench_history.model.measures import Measure
+from bench_history.model.measures import ANALYSIS, Measure
 from bench_history.model.records import COMPLETED, Conventions, RunInfo
 from bench_history.model.reports.compare import SettingChange
 from bench_history.model.units import conversion
@@ -82,6 +82,15 @@ def about_runs(
     if changes := setting_changes(base, new):
         described = (describe_change(each.key, each.base, each.new) for each in changes)
         yield Doubt("config_changed", f"the set-up changed: {listed(described, 12)}")
+    was, now = _analyses(base), _analyses(new)
+    if moved := [
+        f"{name} from {was.get(name, 'none')} to {now.get(name, 'none')}"
+        for name in sorted(was.keys() | now.keys())
+        if was.get(name) != now.get(name)
+    ]:
+        yield Doubt(
+            "analysis_changed", f"the harness's analyses, which no gate judges, changed: {listed(moved)}"
+        )
 
 
 def score_changed(base: RunInfo, new: RunInfo) -> Doubt:
@@ -139,6 +148,14 @@ def about_settings(base: RunInfo, new: RunInfo, conventions: Conventions) -> Ite
         if each.key in conventions.setting_warnings and None not in (each.base, each.new):
             code, noun = conventions.setting_warnings[each.key]
             yield Doubt(code, f"the runs used different {noun}: {each.base} and {each.new}")
+
+
+def _analyses(info: RunInfo) -> dict[str, str]:
+    return {
+        each.name.removeprefix(ANALYSIS): f"{each.value:.4g}"
+        for each in info.headlines
+        if each.name.startswith(ANALYSIS) and each.value is not None
+    }
 
 
 def _same_setting(one: Any, other: Any) -> bool:

@@ -119,6 +119,10 @@ EFFECTS: dict[str, Effect] = {
     # Notes.
     "config_changed": _note("the set-up differs", _UNDER_TEST),
     "metrics_changed": _note("the sub-scores differ", _UNDER_TEST),
+    "analysis_changed": _note(
+        "a harness's figure for the whole run differs, such as a ROC AUC",
+        "it is no score, and no rule is about it",
+    ),
     "content_changed": _note("one key stands for other content", _UNDER_TEST),
     "game_versions_changed": _note("an ARC-AGI game has another version", _UNDER_TEST),
     "game_set_changed": _note("ARC-AGI runs have different game sets", _UNDER_TEST),

@@ -19,8 +19,13 @@ _NO_MINIMUM = Amount(0.0)
 _AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([^a-z]|$)")
 _USUALLY_LOWER = re.compile(
     r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
-    r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft|toxicity|hallucinations?|bias)([^a-z]|$)"
+    r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft|toxic(ity)?|hallucinat(ions?|ed)|bias(ed)?"
+    r"|harm(ful(ness)?)?|malicious(ness)?|unsafe|violations?)([^a-z]|$)"
 )
+_NEGATED = re.compile(r"(^|[^a-z])(no|non|not)[^a-z][a-z]+|[a-z]+[^a-z]free$")
+
+# Starts the name of a harness's figure that is about the whole run, and cannot be had from its rows.
+ANALYSIS = "analysis: "
 
 
 class Measure(Struct, frozen=True, kw_only=True):
@@ -106,7 +111,7 @@ def _is_usually_lower(name: str, unit: str | None) -> bool:
     words = _words(name)
     if base.endswith("/s") or re.search(r"(per_|/)s(ec(ond)?)?$", words):
         return False  # a rate
-    return base.partition("/")[0] in ("s", "B") or bool(_USUALLY_LOWER.search(words))
+    return base.partition("/")[0] in ("s", "B") or bool(_USUALLY_LOWER.search(_NEGATED.sub("", words)))
 
 
 def _words(name: str) -> str:

@@ -11,6 +11,7 @@ from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, 
 from bench_history.read.base import Format, ReadOptions, existing, give_verdicts, unknown_score
 from bench_history.read.choosing import first_choice
 from bench_history.read.files import InputFile
+from bench_history.read.formats.lm_eval_tasks import PREFERRED_FILTERS
 from bench_history.read.headlines import average, check_headline
 from bench_history.read.secrets import reason
 from bench_history.read.texts import hit_limit
@@ -99,9 +100,11 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     if not (model := as_name(aggregate.model_info.id or aggregate.model_info.name)):
         raise file.error("`model_info` names no model")
     tasks: dict[str, dict[str, _Figure]] = {}
+    task_of = _join_filters(aggregate.evaluation_results)
     for figure in aggregate.evaluation_results:
-        tasks.setdefault(figure.evaluation_name, {})[figure.name] = figure
+        tasks.setdefault(task_of[figure.evaluation_name], {})[figure.name] = figure
     scores, info = _choose_scores(file, tasks, options)
+    info.datasets = sorted(task_of)
     info.started_at = parse_time(aggregate.evaluation_timestamp or aggregate.retrieved_timestamp)
     info.config = {
         "library": aggregate.eval_library.version,
@@ -109,7 +112,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     }
     info.metadata = {"evaluation_id": aggregate.evaluation_id}
     rows = _documents(
-        file, tasks, model, from_inspect=(aggregate.eval_library.name or "").startswith("inspect")
+        file, tasks, scores, model, from_inspect=(aggregate.eval_library.name or "").startswith("inspect")
     )
     results: list[Result] = []
     for task, figures in tasks.items():
@@ -131,6 +134,21 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     return Part(info, results)
 
 
+def _join_filters(figures: list[_Figure]) -> dict[str, str]:
+    """By evaluation name, its task. lm-eval's filters grade the same answers, so they join the main one."""
+    filters: dict[str, dict[str, str]] = {}
+    for each in figures:
+        task, _, filter = each.evaluation_name.rpartition("/")
+        if not task or not each.name.endswith(f":{filter}"):
+            task, filter = each.evaluation_name, "none"
+        filters.setdefault(task, {})[filter] = each.evaluation_name
+    return {
+        name: own[next((each for each in PREFERRED_FILTERS if each in own), min(own))]
+        for own in filters.values()
+        for name in own.values()
+    }
+
+
 def _choose_scores(
     file: InputFile, tasks: dict[str, dict[str, _Figure]], options: ReadOptions
 ) -> tuple[dict[str, _Figure], RunInfo]:
@@ -144,7 +162,11 @@ def _choose_scores(
         for task, figures in tasks.items()
     }
     every = [each for figures in tasks.values() for each in figures.values()]
-    chosen = {task: tasks[task][first_choice(names)] for task, names in eligible.items() if names}
+    chosen = {
+        task: tasks[task][first_choice([n for n in names if tasks[task][n].evaluation_name == task] or names)]
+        for task, names in eligible.items()
+        if names
+    }
     if options.score and not chosen:
         raise unknown_score(file, options.score, {each.name for each in every})
     is_lower = all(each.metric_config.lower_is_better for each in chosen.values())
@@ -155,7 +177,6 @@ def _choose_scores(
         name=file.path.stem,
         score_name=name,
         lower_is_better=options.is_lower_better(name, is_lower),
-        datasets=sorted(tasks),
         task_scores={task: each.name for task, each in scores.items()},
         lower_is_better_metrics=[each.name for each in every if each.metric_config.lower_is_better],
         has_verdicts=False,
@@ -176,34 +197,60 @@ def _choose_scores(
 
 
 def _documents(
-    file: InputFile, tasks: dict[str, dict[str, _Figure]], model: str, *, from_inspect: bool
+    file: InputFile,
+    tasks: dict[str, dict[str, _Figure]],
+    scores: dict[str, _Figure],
+    model: str,
+    *,
+    from_inspect: bool,
 ) -> list[Result]:
     """A sample has a line for each metric, and those are not trials."""
     rows: dict[tuple[str, ...], Result] = {}
+    task_of = {each.evaluation_name: task for task, figures in tasks.items() for each in figures.values()}
+    unattributed: list[tuple[Result, float]] = []
+    are_attributed = False
     for samples in map(InputFile, _companions(file.path)):
         for number, line in samples.rows():
             sample = shaped(line, _Sample, samples, f"{samples.row_word} {number}")
-            task, metadata = sample.evaluation_name, sample.metadata or {}
-            place = (task, str(sample.sample_id), str(metadata.get("epoch")))
+            task, metadata = (
+                task_of.get(sample.evaluation_name, sample.evaluation_name),
+                sample.metadata or {},
+            )
+            place, name = (
+                (task, str(sample.sample_id), str(metadata.get("epoch"))),
+                sample.evaluation_result_id,
+            )
             if place not in rows:
-                rows[place] = _result(sample, model, from_inspect=from_inspect)
-            name = sample.evaluation_result_id or first_choice(tasks.get(task) or ["score"])
+                rows[place] = _result(sample, task, model, from_inspect=from_inspect)
+            elif task in scores and name == scores[task].name and "filter" in metadata:
+                # Each filter extracts its own answer.
+                rows[place].raw_texts = _result(sample, task, model, from_inspect=from_inspect).raw_texts
+            are_attributed |= bool(name) or (
+                "lm_eval_metrics" in metadata and task in scores and bool(scores[task].evaluation_result_id)
+            )
             # An error is written with the score 0, and left out of the aggregate.
-            if (value := as_number(sample.evaluation.score)) is not None and not sample.error:
+            if (value := as_number(sample.evaluation.score)) is None or sample.error:
+                continue
+            if name:
                 rows[place].metrics[name] = value
+            else:
+                unattributed.append((rows[place], value))
+    # A converter that names each score's result writes a placeholder where a sample has no score.
+    for row, value in () if are_attributed else unattributed:
+        row.metrics[first_choice(tasks.get(row.category or "") or ["score"])] = value
     return list(rows.values())
 
 
-def _result(sample: _Sample, model: str, *, from_inspect: bool) -> Result:
+def _result(sample: _Sample, task: str, model: str, *, from_inspect: bool) -> Result:
     asked, timing = sample.input or _Text(), sample.performance or _Timing()
     said = (sample.output or _Text()).raw or sample.messages
     # The Inspect converter's latency is only waiting time, and its output may be the scorer's explanation.
     milliseconds = total((timing.latency_ms, timing.generation_time_ms if from_inspect else None))
     return Result(
         model,
-        f"{sample.evaluation_name}/{sample.sample_id}",
+        f"{task}/{sample.sample_id}",
         status="error" if sample.error else None,
-        category=sample.evaluation_name,
+        category=task,
         duration=None if milliseconds is None else milliseconds / 1000,
         tokens=as_count((sample.token_usage or _Usage()).total_tokens),
         reasons=reason(str(sample.error).partition("\nTraceback")[0]) if sample.error else (),
@@ -223,6 +270,7 @@ FORMAT = Format(
     "Every Eval Ever aggregate",
     recognises,
     read,
+    version=2,
     companions=_companions,
     has_texts=True,
     yields_to_table=True,

@@ -29,7 +29,7 @@ _PREFERRED_METRICS = (
     ),
     *("exact", "f1", "word_perplexity", "perplexity", "ppl", "bleu"),
 )
-_PREFERRED_FILTERS = ("strict-match", "none")
+PREFERRED_FILTERS = ("strict-match", "none")
 _ALWAYS_FRACTIONS = ("acc", "acc_norm", "mc1", "mc2")
 _OWN_SCALES = ("mcc", "chrf", "ter")
 _LOWER_IS_BETTER = (
@@ -88,7 +88,7 @@ def task_metrics(document: Results, task: str) -> list[TaskMetric]:
         else:
             scale = _PERCENT if in_percent else FRACTION
         metrics.append(TaskMetric(metric, filter, as_number(value), lower[metric], scale))
-    filters = (*_PREFERRED_FILTERS, *document.filter_names(task))
+    filters = (*PREFERRED_FILTERS, *document.filter_names(task))
     # The order of the figures themselves can differ between runs, so it comes last.
     declared = [str(each.metric) for each in document.task(task).metric_list or ()]
     in_file = sorted(

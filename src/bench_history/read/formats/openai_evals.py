@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from bench_history.model.doubts import Doubt
+from bench_history.model.errors import listed
 from bench_history.model.records import COMPLETED, Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
 from bench_history.read.choosing import choose_score
@@ -15,6 +17,7 @@ from bench_history.read.times import parse_time
 from bench_history.read.values import as_count, as_name, numbers_in, pick, shaped
 
 _ACCURACY = "accuracy"
+_FACT_CHOICES = frozenset("ABCDE")
 
 
 class _Spec(Struct):
@@ -65,9 +68,19 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         datasets=[spec.base_eval or spec.eval_name],
         score_name=_ACCURACY,
     )
-    if names := {name for row in results for name in row.metrics}:
-        choose_score(file, results, names, options, info)
-    info.has_verdicts = give_verdicts(results, options, info)
+    names = {name for row in results for name in row.metrics}
+    choices = set() if names else _count_choices(results, list(samples.values()))
+    if names or (choices and options.score):
+        choose_score(file, results, names or choices, options, info)
+    elif choices:
+        message = (
+            f"the grader gives its choices no scores. --score takes the share of one of "
+            f"{listed(sorted(choices))}; add --lower-is-better for a bad one, such as `fact`'s D"
+        )
+        info.notes.append(Doubt("no_scores", message))
+    info.has_verdicts = give_verdicts(results, options, info) and any(
+        row.score is not None for row in results
+    )
     figures = numbers_in(report)
     info.headlines = [
         Headline(model, name, value) for name, value in figures.items() if not name.startswith("usage_")
@@ -111,6 +124,23 @@ def _result(id: str, events: list[_Line], model: str) -> Result:
     )
 
 
+def _count_choices(results: list[Result], samples: list[list[_Line]]) -> set[str]:
+    """Give the rows a sub-score for each choice of a grader that has no `choice_scores`, and name them."""
+    made = [
+        next((as_name(each.data.get("choice")) for each in events if each.type == "metrics"), None)
+        for events in samples
+    ]
+    # An answer that the grader could not place must not count as "not the bad choice".
+    made = [None if each == "__invalid__" else each for each in made]
+    choices = set(filter(None, made))
+    # A good run never has the bad choice, and must still be scored on it.
+    if choices and choices <= _FACT_CHOICES:
+        choices |= _FACT_CHOICES
+    for row, choice in zip(results, made, strict=True):
+        row.metrics = {f"choice_{each}": float(each == choice) for each in sorted(choices) if choice}
+    return {f"choice_{each}" for each in choices}
+
+
 def _question(prompt: Any) -> Any:
     """The user's turns, so that a changed system prompt leaves the scenario as it was."""
     turns = prompt if isinstance(prompt, list) else []
@@ -119,5 +149,11 @@ def _question(prompt: Any) -> Any:
 
 
 FORMAT = Format(
-    "openai-evals", "OpenAI evals log", recognises, read, has_texts=True, has_text_in_key=lambda row: True
+    "openai-evals",
+    "OpenAI evals log",
+    recognises,
+    read,
+    version=2,
+    has_texts=True,
+    has_text_in_key=lambda row: True,
 )

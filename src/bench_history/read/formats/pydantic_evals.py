@@ -6,15 +6,25 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from bench_history.model.measures import ANALYSIS
 from bench_history.model.records import Headline, Part, Result, RunInfo, Texts, to_json
 from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_verdicts
-from bench_history.read.choosing import choose_score
+from bench_history.read.choosing import choose_score, graders, note_ignored
 from bench_history.read.files import InputFile
 from bench_history.read.headlines import check_headline, mean
 from bench_history.read.keys import key_from_input
 from bench_history.read.metadata import MAPS, label_from_metadata
 from bench_history.read.secrets import reason
-from bench_history.read.values import as_count, as_name, as_number, numbers_in, shaped, total, without
+from bench_history.read.values import (
+    as_count,
+    as_dict,
+    as_name,
+    as_number,
+    numbers_in,
+    shaped,
+    total,
+    without,
+)
 
 _ASSERTIONS = "assertions"
 
@@ -22,6 +32,17 @@ _ASSERTIONS = "assertions"
 class _Evaluation(Struct):
     value: Any
     reason: Any = None
+    source: Any = None
+    evaluator_version: Any = None
+
+    @property
+    def judge(self) -> Any:
+        return as_dict(as_dict(self.source).get("arguments")).get("model")
+
+
+class _Analysis(Struct):
+    title: Any = None
+    value: Any = None  # only a scalar has one
 
 
 class _Failure(Struct):
@@ -49,6 +70,7 @@ class _Report(Struct):
     cases: list[_Case]
     name: Any = None
     failures: list[_Case] = field(default_factory=list)
+    analyses: list[_Analysis] = field(default_factory=list)
     dataset_name: Any = None
     experiment_metadata: dict[str, Any] | None = None
 
@@ -71,10 +93,13 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     results = [
         _result(case, model, has_raised=index >= len(report.cases)) for index, case in enumerate(cases)
     ]
+    graded = [each for case in cases for each in (case.assertions | case.scores | case.labels).items()]
     info = RunInfo(
         format="pydantic-evals",
         score_name=_ASSERTIONS,
-        config=without(settings, ["model"]),
+        config=without(settings, ["model"])
+        | graders("judges", ((name, each.judge) for name, each in graded))
+        | graders("evaluator_versions", ((name, each.evaluator_version) for name, each in graded)),
         datasets=list(filter(None, [as_name(report.dataset_name)])),
         metadata={"name": report.name},
     )
@@ -90,6 +115,12 @@ def read(file: InputFile, options: ReadOptions) -> Part:
                 row.status = "pass" if row.score == 1 else "fail"
         info.headlines = [Headline(model, _ASSERTIONS, mean(asserted))]
         check_headline(info, results, info.headlines[0], {"it pools the cases' assertions": mean(asserted)})
+        note_ignored({name for case in cases for name in case.scores}, options, info)
+    info.headlines += [
+        Headline(model, f"{ANALYSIS}{each.title}", as_number(each.value))
+        for each in report.analyses
+        if each.value is not None
+    ]
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
     run = Part(info, results)
     label_from_metadata(run, [case.metadata for case in cases], options, has_one_task=True)
@@ -130,6 +161,7 @@ FORMAT = Format(
     "pydantic-evals report",
     recognises,
     read,
+    version=2,
     maps=MAPS,
     has_texts=True,
     has_text_in_key=lambda row: not json.loads(row.fields).get("name", "").startswith(row.scenario),

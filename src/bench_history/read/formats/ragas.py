@@ -7,9 +7,10 @@ from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions, give_ver
 from bench_history.read.choosing import choose_score
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart, key_from_input, short_hash
-from bench_history.read.tables.frames import columns_of, open_frame, unpacked
+from bench_history.read.tables.frames import columns_of, open_frame, plain_name, unpacked
+from bench_history.read.tables.source import open_table
 from bench_history.read.tables.usual_names import is_row_numbers, is_usual
-from bench_history.read.values import as_name
+from bench_history.read.values import as_dict, as_list, as_name
 
 _INPUT = "user_input"
 _BESIDE_INPUT = {"response", "reference", "retrieved_contexts", "reference_tool_calls"}
@@ -19,10 +20,14 @@ _NOT_METRICS = {
     *("synthesizer_name", "model", "category"),
 }
 
+# The built-in metrics whose 1 is the bad outcome.
+_LOWER_IS_BETTER = ("noise_sensitivity", "harmfulness", "maliciousness")
+
 
 def recognises(file: InputFile) -> bool:
     columns = columns_of(file) if file.may_have_column("(?i)user.input") else set()
-    return _INPUT in columns and bool(columns & _BESIDE_INPUT) and any(map(_may_be_metric, columns))
+    has_metric = _INPUT in columns and any(map(_may_be_metric, columns))
+    return has_metric and (bool(columns & _BESIDE_INPUT) or _holds_conversations(file))
 
 
 def read(file: InputFile, options: ReadOptions) -> Part:
@@ -54,7 +59,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     keep_apart(results, [f"expects #{short_hash(as_name(row.get('reference')))}" for _, row in frame.rows])
     info = RunInfo(
         format="ragas",
-        lower_is_better_metrics=[name for name in metrics if name.startswith("noise_sensitivity")],
+        lower_is_better_metrics=[name for name in metrics if name.startswith(_LOWER_IS_BETTER)],
     )
     choose_score(file, results, metrics, options, info)
     for result in results:
@@ -66,6 +71,13 @@ def read(file: InputFile, options: ReadOptions) -> Part:
 
 def _may_be_metric(column: str) -> bool:
     return column not in _NOT_METRICS and not is_row_numbers(column) and not is_usual(column, "scenario")
+
+
+def _holds_conversations(file: InputFile) -> bool:
+    """A conversation has the replies in it, so its table needs no other column."""
+    _, first = next(open_table(file, ReadOptions()).rows())
+    turns = next(unpacked(cell) for name, cell in first.items() if plain_name(name) == _INPUT)
+    return any(as_dict(turn).get("type") == "human" for turn in as_list(turns))
 
 
 def _conversation(value: Any) -> tuple[Any, Any]:
@@ -92,6 +104,7 @@ FORMAT = Format(
     "Ragas results table",
     recognises,
     read,
+    version=2,
     has_texts=True,
     has_text_in_key=lambda row: True,
     named_by_content=True,
