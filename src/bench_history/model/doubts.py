@@ -109,6 +109,10 @@ EFFECTS: dict[str, Effect] = {
     ),
     "rows_merged": _blocks("rows that may be of different models or metrics count as trials"),
     "rows_repeated": _blocks("only some of a table's scenarios have several rows, as in a resumed run"),
+    "rows_unlisted": _blocks(
+        "a file lists only some of its rows, such as the failures",
+        "write every row, or --allow rows_unlisted",
+    ),
     "no_shared_scenarios": _blocks("a model has no scenario that both runs scored", "choose another base"),
     # The rule could not have failed.
     "no_match": _blocks("a rule's suite, model, category, scenario or metric matches nothing"),

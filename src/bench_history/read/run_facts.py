@@ -60,7 +60,7 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def is_under_settings(name: str) -> bool:
+def _is_under_settings(name: str) -> bool:
     return any(_SETTINGS_SECTION.search(words(section)) for section in name.split(".")[:-1])
 
 
@@ -72,7 +72,7 @@ def _is_setting(name: str, value: Any, all_are_settings: bool) -> bool:
         return False
     if isinstance(value, str) and _GENERATED.search(value):
         return False
-    if all_are_settings or is_under_settings(name):
+    if all_are_settings or _is_under_settings(name):
         return True
     if isinstance(value, list) or _OUTCOME.search(words(name)):
         return last.endswith("threshold")

@@ -11,6 +11,8 @@ from bench_history.read.base import Folders, Format, ReadOptions, existing
 from bench_history.read.files import InputFile, stem_of
 from bench_history.read.repeats import note_uneven_repeats
 from bench_history.read.run_facts import setup_in, start_in
+from bench_history.read.tables import summary_lines
+from bench_history.read.tables.own_figures import check_own_figures
 from bench_history.read.tables.rows import RowReader
 from bench_history.read.times import parse_time, time_in_name
 from bench_history.read.values import (
@@ -74,6 +76,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     header = {} if is_folder else metadata[file.path.name]
     run = reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata))
     note_uneven_repeats(run.results, run.info)
+    check_own_figures(run, header)
     return run
 
 
@@ -92,7 +95,7 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
         commit=as_commit(facts.get("git_sha")),
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),
         branch=as_name(facts.get("git_branch") or facts.get("branch")),
-        config=setup_in(own) | flatten(pick(facts, MANIFEST_SETUP)),
+        config=setup_in(own) | pick(header.get("metadata"), ["model"]) | flatten(pick(facts, MANIFEST_SETUP)),
         lower_is_better=manifest.get("lower_is_better") is True,
         is_export=EXPORTED_FROM in manifest,
         metadata={name: fields for name, fields in (metadata | {MANIFEST: manifest}).items() if fields},
@@ -125,8 +128,9 @@ def _add_rows(reader: RowReader, file: InputFile) -> dict[str, Any]:
     """Returns what the file holds beside its rows."""
     document = file.document
     if not document:
-        reader.add(file, file.rows(), file.row_word)
-        return {}
+        lines, header = summary_lines.split(file)
+        reader.add(file, lines(), file.row_word)
+        return header
     key = "results" if "results" in document else "scenarios"
     if not isinstance(document.get(key), list):
         raise file.error('expected a list of rows, or an object with "results" or "scenarios"')

@@ -16,6 +16,7 @@ from bench_history.read.repeats import ROWS_DROPPED, note_uneven_repeats
 from bench_history.read.tables import reshaping
 from bench_history.read.tables.columns import normal
 from bench_history.read.tables.logs import read_log
+from bench_history.read.tables.own_figures import check_own_figures
 from bench_history.read.tables.rows import RowReader
 from bench_history.read.tables.source import TableSource, open_table
 from bench_history.read.tables.usual_names import Sample, with_usual_names
@@ -63,13 +64,13 @@ def read(file: InputFile, options: ReadOptions) -> Part:
 
 
 def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
+    source, options, marks = reshaping.straighten(file, source, options)
     sample = source.sample()
     missing = sample.missing(options)
     info = describe("table", file, source.header, {file.path.name: source.header})
     info.is_last_resort = source.is_guess or bool(missing)
     rows: Iterator[tuple[int, Any]] = source.rows()
     guessed: dict[str, str] = {}
-    marks = None
     is_wide = options.wide or (options.default_wide and "score" in missing)
     if is_wide and "model" in sample.missing(replace(options, model_name=None)):
         rows, options, marks = reshaping.from_wide(file, source, sample, options)
@@ -95,12 +96,15 @@ def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
         # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
         raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error
     note_uneven_repeats(run.results, run.info)
+    if {row.scenario for row in run.results} != {reshaping.SUMMARY}:
+        check_own_figures(run, source.header, source.place)
     _add_notes(run, sample, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
     return run
 
 
 def _model_beside(source: TableSource) -> str:
-    named = (as_name(source.header.get(key)) for key in ("model", "model_name", "model_id"))
+    header = {normal(key): value for key, value in source.header.items()}
+    named = (as_name(header.get(key)) for key in ("model", "modelname", "modelid"))
     return next(filter(None, named), UNKNOWN_MODEL)
 
 

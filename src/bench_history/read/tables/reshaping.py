@@ -5,19 +5,81 @@ from dataclasses import replace
 from typing import Any
 
 from bench_history.model.doubts import Doubt
-from bench_history.model.errors import listed
+from bench_history.model.errors import InputError, listed
 from bench_history.model.records import RunInfo
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
+from bench_history.read.tables import nested, variants
 from bench_history.read.tables.columns import mapping, normal
+from bench_history.read.tables.own_figures import counts_failures, stated_count
 from bench_history.read.tables.source import TableSource
-from bench_history.read.tables.usual_names import Sample
-from bench_history.read.values import flatten
+from bench_history.read.tables.usual_names import Sample, command
+from bench_history.read.values import flatten, without
 
 SUMMARY = "summary"
-_TOTALS = ("total", "average", "avg", "mean", "overall", "sum")
 
 Rows = Iterator[tuple[int, Any]]
+
+
+def straighten(
+    file: InputFile, source: TableSource, options: ReadOptions
+) -> tuple[TableSource, ReadOptions, dict[str, str] | None]:
+    """The table with a column for the model and one for the score, where its layout stands for those.
+
+    Also the options to read it with, and its decimal marks if they are settled.
+    """
+    sample = source.sample()
+    missing = sample.missing(options)
+    is_wide = options.wide or (options.default_wide and "score" in missing)
+    if "model" in sample.missing(replace(options, model_name=None)) and (is_wide or "score" in missing):
+        found = variants.find(sample, options)
+        # A lone column of scores keeps its whole name as the model's.
+        if any(len(each) > 1 for each in found.values()) and (
+            is_wide or ("model" in missing and variants.have_answers(found))
+        ):
+            return variants.stack(found, source, sample, options)
+        if _may_be_keyed_by_model(source, sample):
+            if options.wide:
+                keyed = [
+                    (n, {"model": row["scenario_id"]} | without(row, ["scenario_id"]))
+                    for n, row in source.rows()
+                ]
+                return source._replace(rows=keyed.__iter__), options, None
+            if not sample.fitting("score", options) and "score" not in mapping(options):
+                raise _ask_about_keys(file, sample, options)
+    if "score" in missing and _are_failures(source, sample, options):
+        failed = [(n, row | {"score": 0, "status": "fail"}) for n, row in source.rows() if row]
+        return source._replace(rows=failed.__iter__, is_guess=True), options, None
+    return source, options, None
+
+
+def _may_be_keyed_by_model(source: TableSource, sample: Sample) -> bool:
+    """Rows under their names, whose columns are called what measures are, and so are no models."""
+    measures = sample.measures()
+    return source.is_keyed and 2 * sum(map(nested.names_measure, measures)) > len(measures)
+
+
+def _ask_about_keys(file: InputFile, sample: Sample, options: ReadOptions) -> InputError:
+    measures = list(filter(nested.names_measure, sample.measures()))
+    choice, keys = ("--score", measures[0]), listed(sample.columns["scenario_id"], 3)
+    return file.error(
+        f"{listed(measures)} could be the score. If {keys} are scenarios, "
+        f"use `{command(file, options, *choice)}`; if models, `{command(file, options, '--wide', *choice)}`"
+    )
+
+
+def _are_failures(source: TableSource, sample: Sample, options: ReadOptions) -> bool:
+    """Rows without a score, as many as the file says have failed."""
+    total = stated_count(source.header)
+    if not total or sample.fitting("score", options) or options.score or "score" in options.columns:
+        return False
+    rows = [row for _, row in source.rows() if row]
+    if not all(isinstance(row, dict) for row in rows) or not counts_failures(source.header, len(rows)):
+        return False
+    # Where half failed, the count would fit a list of the passes too.
+    return total != 2 * len(rows) or all(
+        row.get("error") or any(each is False for each in row.values()) for row in rows
+    )
 
 
 def from_wide(
@@ -30,7 +92,7 @@ def from_wide(
             raise file.error(f"--wide: no column names the scenario among {listed(sample.columns, 30)}")
         options = replace(options, default_columns={**options.default_columns, "scenario": keys[0]})
     mapped = {normal(column) for column in mapping(options).values()}
-    models = [name for name in sample.measures() if normal(name) not in (*mapped, *_TOTALS)]
+    models = [name for name in sample.measures() if normal(name) not in (*mapped, *variants.DERIVED)]
     if not models:
         raise file.error(
             f"--wide needs a column of scores for each model. The columns are {listed(sample.columns, 30)}"
@@ -66,6 +128,8 @@ def from_summary(
     figures, model = _figures(sample), _model_column(sample, options)
     guessed = {"model": model} if model and "model" in sample.missing(options) else {}
     usual = sample.fitting("score", options)
+    if len(sample.rows) > 1:  # models are there to be compared, and a gate tries the other figures too
+        usual = (usual or [each for each in figures if nested.names_measure(each.rpartition(".")[2])])[:1]
     if "score" in sample.missing(options) and not options.score and len(usual) == 1:
         guessed["score"] = usual[0]
     flat = [flatten(row) for row in sample.rows]

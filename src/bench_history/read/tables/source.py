@@ -1,21 +1,23 @@
 """A file's rows, wherever in it they are."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, takewhile
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from bench_history.model.errors import InputError, NotResultsError, listed
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.tables import nested
-from bench_history.read.tables.columns import find_layout
+from bench_history.read.tables import nested, summary_lines
+from bench_history.read.tables.columns import find_layout, normal
 from bench_history.read.tables.spreadsheet import Sheet
 from bench_history.read.tables.usual_names import Sample, command
-from bench_history.read.values import flatten, without
+from bench_history.read.values import as_dict, without
 
 _ROW_KEYS = ("results", "rows", "data", "records")
 _ROWS_SAMPLED = 200
 _CELLS_SAMPLED = 100_000
+
+Places = dict[str, nested.Rows]  # by path, or by sheet
 
 
 class TableSource(NamedTuple):
@@ -25,6 +27,8 @@ class TableSource(NamedTuple):
     sheet: Sheet | None = None
     is_guess: bool = False  # the rows are not in a usual place
     is_whole_file: bool = False  # no rows were found, so the file's one object stands as one
+    place: str = ""  # the rows' path in a JSON object
+    is_keyed: bool = False  # each row stood under its name there
 
     def sample(self) -> Sample:
         rows, cells = [], 0
@@ -41,6 +45,8 @@ class TableSource(NamedTuple):
 
 
 def open_table(file: InputFile, options: ReadOptions) -> TableSource:
+    if len(file.sheet_names) > 1:
+        return _from_sheets(file, options)
     if not file.is_json:
         sheet = Sheet(file, options)
         return TableSource(sheet.rows, sheet.word, sheet.header, sheet)
@@ -48,7 +54,8 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
     if not document or _is_one_row(file):
         if options.rows:
             raise file.error("--rows is for a workbook or a JSON object, and this is a list of rows already")
-        return TableSource(file.rows, file.row_word, {})
+        lines, header = summary_lines.split(file)
+        return TableSource(lines, file.row_word, header)
     for path in filter(None, (options.rows, options.default_rows)):
         if rows := nested.at(document, path):
             return _within(document, path, rows)
@@ -59,28 +66,9 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
         if isinstance(document.get(key), list) and (rows := nested.as_rows(document[key])):
             return _within(document, key, rows)._replace(is_guess=False)
     found = dict(islice(nested.candidates(document), 100))
-    scored = {
-        path: rows
-        for path, rows in found.items()
-        if nested.has_score(name.rpartition(".")[2] for name in flatten(rows[0]))
-    }
+    scored = {path: rows for path, rows in found.items() if nested.is_scored(rows)}
     if len(likely := scored or found) > 1:
-        if options.wide:
-            rows = [
-                {"model": path.removeprefix(_shared_start(likely))} | row
-                for path, own in likely.items()
-                for row in own
-                if isinstance(row, dict)
-            ]
-            return _within(document, nested.WHOLE, rows)
-        example = command(file, options, "--rows", next(iter(likely)))
-        message = (
-            "has rows in several places: "
-            f"{listed(f'{path} ({len(rows):,})' for path, rows in likely.items())}. "
-            f"Choose one, as in `{example}`; rows under [read] in bench.toml keeps that. "
-            f"If each place is a model, `{command(file, options, '--wide')}` reads them all"
-        )
-        raise file.error(message, kind=NotResultsError)
+        return _from_places(file, options, likely)
     if len(document) > 1 and all(isinstance(each, bool) for each in document.values()):
         return _within(
             document, nested.WHOLE, [{"scenario_id": key, "passed": each} for key, each in document.items()]
@@ -91,20 +79,79 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
     return TableSource(lambda: iter([(1, document)]), "row", {}, is_guess=True, is_whole_file=True)
 
 
-def _shared_start(paths: Iterable[str]) -> str:
-    """Up to a dot, but never into a name such as gpt-4.1 and gpt-4.5."""
-    levels = zip(*(path.split(".")[:-1] for path in paths), strict=False)
-    shared = takewhile(lambda names: len(set(names)) == 1 and not names[0][-1:].isdigit(), levels)
-    return "".join(f"{names[0]}." for names in shared)
+def _from_sheets(file: InputFile, options: ReadOptions) -> TableSource:
+    sheets = {name: Sheet(file.sheet(name), options) for name in file.sheet_names}
+    places = {name: [row for _, row in sheet.rows()] for name, sheet in sheets.items()}
+    # A sheet that names no scenarios, beside those that do, sums them up.
+    named = {name: rows for name, rows in places.items() if rows and any(map(nested.names_scenario, rows[0]))}
+    if len(named) > 1:
+        places = named
+    if not options.wide and not (_are_alike(places) and nested.are_models("", places)):
+        raise _choose_a_place(file, options, places, InputError)
+    first, *others = (sheets[name].header for name in places)
+    header = {key: value for key, value in first.items() if all(each.get(key) == value for each in others)}
+    return _as_models(places, list(places), header)
+
+
+def _from_places(file: InputFile, options: ReadOptions, places: Places) -> TableSource:
+    names = nested.own_names(list(places))
+    collection = next(iter(places)).rpartition(names[0])[0].rstrip(".").rpartition(".")[2]
+    if not options.wide and not (_are_alike(places) and nested.are_models(collection, ())):
+        raise _choose_a_place(file, options, places, NotResultsError)
+    return _as_models(places, names, _beside(file.document, places))
+
+
+def _as_models(places: Places, names: list[str], header: dict[str, Any]) -> TableSource:
+    rows = [
+        {"model": name} | row
+        for name, own in zip(names, places.values(), strict=True)
+        for row in own
+        if isinstance(row, dict)
+    ]
+    return TableSource(lambda: enumerate(rows, 1), "combined row", header, is_guess=True)
+
+
+def _are_alike(places: Places) -> bool:
+    """As the rows of different models are: they have most columns in common."""
+    columns = [set(map(normal, as_dict(rows[0] if rows else None))) for rows in places.values()]
+    return all(2 * len(each & columns[0]) > len(each) for each in columns)
+
+
+def _choose_a_place(
+    file: InputFile, options: ReadOptions, places: Places, kind: type[InputError]
+) -> InputError:
+    largest = max(places, key=lambda path: len(places[path]))
+    if file.is_workbook:
+        found = f"several sheets: {listed(map(repr, places))}"
+    else:
+        found = (
+            f"rows in several places: {listed(f'{path} ({len(rows):,})' for path, rows in places.items())}"
+        )
+    message = (
+        f"has {found}. Choose one, as in `{command(file, options, '--rows', largest)}`; "
+        "rows under [read] in bench.toml keeps that"
+    )
+    if _are_alike(places):
+        message += f". If each is a model, `{command(file, options, '--wide')}` reads them all"
+    return file.error(message, kind=kind)
 
 
 def _within(document: dict[str, Any], path: str, rows: list[Any]) -> TableSource:
-    header = (
-        {}
-        if path == nested.WHOLE
-        else without(document, [key for key in document if path == key or path.startswith(f"{key}.")])
+    header = _beside(document, [path])
+    # What stands right beside nested rows is about them, and outranks what the file says of itself.
+    for key, child in document.items():
+        if path.startswith(f"{key}.") and isinstance(child, dict):
+            near = _within(child, path[len(key) + 1 :], rows).header
+            header |= {name: each for name, each in near.items() if not any(nested.candidates(each))}
+    is_keyed = isinstance(rows, nested.Keyed)
+    return TableSource(
+        lambda: enumerate(rows, 1), "row", header, is_guess=True, place=path, is_keyed=is_keyed
     )
-    return TableSource(lambda: enumerate(rows, 1), "row", header, is_guess=True)
+
+
+def _beside(document: dict[str, Any], paths: Collection[str]) -> dict[str, Any]:
+    holders = (key for key in document for path in paths if f"{path}.".startswith(f"{key}."))
+    return {} if nested.WHOLE in paths else without(document, holders)
 
 
 def _is_one_row(file: InputFile) -> bool:

@@ -1,0 +1,112 @@
+"""What a file says of its own rows: its figure for the score, and how many rows there should be."""
+
+import re
+from typing import Any
+
+from bench_history.model.doubts import Doubt
+from bench_history.model.records import NATIVE_SCORE, Headline, Part, Result
+from bench_history.read.headlines import average, is_same_figure
+from bench_history.read.run_facts import words
+from bench_history.read.tables import cells
+from bench_history.read.values import flatten
+
+# No file is worth more rows that it does not hold.
+_MOST_UNLISTED = 1_000_000
+
+# Each pattern is matched against a name's words, joined by spaces.
+_ITEMS = "(test ?)?(questions|samples|examples|cases|tests|items|tasks|problems|queries|rows|scenarios)"
+_COUNT = f"n|count|total( count)?|((n|num|total|number of) )?{_ITEMS}|(n|num) total"
+_PASSES = "((n|num|total) )?(correct|pass(ed|es)?|resolved)( count)?"
+_PASS_RATE = "acc(uracy)?|(pass|success) rate"
+_OVERALL = "((avg|average|mean|overall|final|micro|macro) )?({})( (avg|average|mean|rate|pct|percent))?"
+_SECTION = (
+    r"((overall|run|eval\w*) ?)?(summary|aggregates?|metrics|overall|totals?|stat\w*s|scores|meta ?(data)?)?"
+)
+_FAILURES = r".*\b(fail\w*|errors|wrong|incorrect|miss(es|ed)|mistakes|mismatches|worst)\b.*"
+
+
+def stated_count(header: dict[str, Any]) -> float | None:
+    return _stated(header, _COUNT)[1]
+
+
+def counts_failures(header: dict[str, Any], rows: int) -> bool:
+    """Whether the file counts exactly as many failures as it has rows."""
+    total, (_, rate) = stated_count(header), _pass_rate(header)
+    if not total or rate is None or not rows <= total <= _MOST_UNLISTED:
+        return False
+    return round(total * (1 - (rate / 100 if rate > 1 else rate))) == rows
+
+
+def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> None:
+    """Keep the file's figure beside the mean, and notice where its rows are only some of the run's."""
+    results, info = run.results, run.info
+    if not (header or place) or len({row.model for row in results}) > 1:
+        return
+    is_binary = all(row.score in (0, 1, None) for row in results)
+    score = "score" if info.score_name == NATIVE_SCORE else words(info.score_name.rpartition(".")[2])
+    name, figure = _stated(header, _OVERALL.format(re.escape(score)))
+    # `passed: 18` is a count, though the rows have a column of that name.
+    if is_binary and (figure is None or re.fullmatch(_PASSES, words(name.rpartition(".")[2]))):
+        name, figure = _pass_rate(header)
+    if figure is not None:
+        info.headlines = [Headline(results[0].model, name, figure)]
+    total, listed = stated_count(header) or 0, len(results)
+    if all(row.score == 0 for row in results) and total > listed and counts_failures(header, listed):
+        passes = range(1, int(total) - listed + 1)
+        results += (Result(results[0].model, f"(unlisted pass {n})", 1.0, "pass") for n in passes)
+        info.notes.append(_unlisted(f"it lists only the {listed:,} of its {total:,.0f} rows that failed"))
+        return
+    ours = average((row.scenario, row.score) for row in results if row.status != "skipped")
+    if ours is None or (figure is not None and _agree(ours, figure)):
+        return
+    none_passes = ours == 0 or all(row.status in ("fail", "error") for row in results)
+    if re.fullmatch(_FAILURES, words(place.rpartition(".")[2])):
+        info.notes.append(_unlisted(f"its rows are those under {place}, which may be only the failures"))
+    elif figure is not None:
+        figures = f"the file's own {name} is {figure:.6g} and the average here {ours:.6g}"
+        # A bare `total` beside graded scores may be of points.
+        is_short = total > listed and (is_binary or not words(_stated(header, _COUNT)[0]).endswith("total"))
+        if is_short or (none_passes and (is_binary or total != listed) and figure > ours):
+            info.notes.append(_unlisted(f"{figures}, so its {listed:,} rows may be only some of the run's"))
+        else:
+            info.notes.append(Doubt("headline_differs", f"{figures}: it may be pooled or weighted"))
+
+
+def _unlisted(message: str) -> Doubt:
+    return Doubt("rows_unlisted", f"{message}; a scenario that is not listed cannot be paired")
+
+
+def _agree(ours: float, figure: float) -> bool:
+    """As a share or a percentage, and rounded or not."""
+    return any(
+        is_same_figure(each, figure) or any(round(each, digits) == figure for digits in range(least, 7))
+        for each, least in ((ours, 2), (100 * ours, 0), (ours / 100, 2))
+    )
+
+
+def _pass_rate(header: dict[str, Any]) -> tuple[str, float | None]:
+    """Counts come first, since they are not rounded."""
+    (passes_name, passes), (total_name, total) = _stated(header, _PASSES), _stated(header, _COUNT)
+    name, rate = _stated(header, _OVERALL.format(_PASS_RATE))
+    if (
+        passes is None
+        or not total
+        or passes > total
+        or (rate is not None and not _agree(passes / total, rate))
+    ):
+        return name, rate
+    return name or f"{passes_name}/{total_name}", passes / total
+
+
+def _stated(header: dict[str, Any], pattern: str) -> tuple[str, float | None]:
+    """The outermost number of such a name that is about the whole run, and not about a group of its rows."""
+    for name, value in sorted(flatten(header).items(), key=lambda each: each[0].count(".")):
+        *sections, last = map(words, name.split("."))
+        if (
+            re.fullmatch(pattern, last)
+            and all(re.fullmatch(_SECTION, each) for each in sections)
+            and not isinstance(value, bool)
+            and (number := cells.parse_optional_number(value, ".")) is not None
+        ):
+            return name, number
+    return "", None
