@@ -232,12 +232,13 @@ class Comparison:
         options = with_options(
             self.options, alpha=self.settings.alpha / (len(names) + 1), by=(), min_delta=None
         )
-        return [
-            Comparison(
-                self.workspace, self.base, self.new, with_options(options, metric=name, lower_is_better=None)
-            )
-            for name in names
-        ]
+
+        def on(name: str, lower_is_better: bool | None = None) -> "Comparison":
+            own = with_options(options, metric=name, lower_is_better=lower_is_better)
+            return Comparison(self.workspace, self.base, self.new, own)
+
+        found = list(map(on, names))
+        return found + [on(each.measure.name, True) for each in found if each.measure.direction_in_doubt]
 
     def _score_range(self, model: str) -> tuple[float, float]:
         if paired := self.figures[model].paired:

@@ -22,6 +22,7 @@ from bench_history.model.errors import counted, listed
 from bench_history.model.measures import USAGE
 from bench_history.model.reports.diff import Estimate
 from bench_history.model.reports.figures import Totals
+from bench_history.read.tables.score_column import is_bookkeeping
 from bench_history.select.entries import Entry, are_in_unknown_order, has_same_path, is_copy, order_assumed
 from bench_history.select.keys import rename_advice
 from bench_history.stats.rounding import rose
@@ -67,7 +68,11 @@ def other_scores(comparison: "Comparison") -> list[str]:
     """The measures that both runs have, and that could as well have been the score."""
     runs = comparison.runs
     names = [set(comparison.workspace.measures_in([each])) for each in runs.entries]
-    return sorted(set.intersection(*names) - {comparison.measure.name, *USAGE}) if comparison.base else []
+    shared = set.intersection(*names) - {comparison.measure.name, *USAGE} if comparison.base else set()
+    if runs.infos[-1].format == "table":
+        # Its reader keeps the candidates as sub-scores. So it does a summary's other figures.
+        shared = {name for name in shared.intersection(runs.sub_scores[-1]) if not is_bookkeeping(name)}
+    return sorted(shared)
 
 
 def _about_reading(comparison: "Comparison", side: int) -> Iterator[Doubt]:

@@ -182,8 +182,12 @@ EFFECTS: dict[str, Effect] = {
     "no_trials": _note("each item's epochs are one row", _ALL_COUNT),
     "files_overlap": _note("scenarios in several of a run's files count as trials", _ALL_COUNT),
     "errors_retried": _note("later rows took the place of errors", "no failure is ever superseded"),
-    "keys_split": _note("a key in several categories is several scenarios", _ALL_COUNT),
-    "totals_row": _note("a last row that may be a total counts as a scenario", _ALL_COUNT),
+    "keys_split": _note(
+        "a key in several categories, or with several questions, is several scenarios", _ALL_COUNT
+    ),
+    "totals_row": _note("a last row is named like a total", "it is left out only if it sums up the others"),
+    "placeholder_scores": _note("a -1 below the scale is taken for no score", "a lost score is tried"),
+    "threshold_unused": _note("`pass_threshold` disagrees with a file's own verdicts", "those are judged"),
     "rescaled": _note("a scorecard was read as 0-100", _ALL_COUNT),
     "model_unnamed": _note("the model's name was made up", "a model whose name changes is missing"),
     "unclear_date": _note(

@@ -28,6 +28,10 @@ _NEGATED = re.compile(r"(^|[^a-z])(no|non|not)[^a-z][a-z]+|[a-z]+[^a-z]free$")
 ANALYSIS = "analysis: "
 
 
+def is_usually_lower(name: str) -> bool:
+    return bool(_USUALLY_LOWER.search(name.lower()))
+
+
 class Measure(Struct, frozen=True, kw_only=True):
     name: str
     kind: Kind = "score"

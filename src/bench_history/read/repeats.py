@@ -56,10 +56,10 @@ def _looks_resumed(scenarios: Sequence[Sequence[Result]]) -> bool:
         return False
     only_failures_repeat = all(row.status != "pass" for rows in repeated for row in rows[:-1])
     is_uneven = only_failures_repeat or singles >= _SHARE_OF_SINGLES * len(scenarios)
-    return is_uneven and not all(len(set(map(_trial_label, rows))) == len(rows) for rows in repeated)
+    return is_uneven and not all(len(set(map(trial_label, rows))) == len(rows) for rows in repeated)
 
 
-def _trial_label(row: Result) -> str:
+def trial_label(row: Result) -> str:
     cells = flatten(msgspec.json.decode(row.fields))
     return to_json(
         [cell for name, cell in cells.items() if normal(name.rpartition(".")[2]) in _TRIAL_COLUMNS]

@@ -18,12 +18,12 @@ from bench_history.read.tables.columns import normal
 from bench_history.read.tables.logs import read_log
 from bench_history.read.tables.own_figures import check_own_figures
 from bench_history.read.tables.rows import RowReader
+from bench_history.read.tables.score_column import is_overall
 from bench_history.read.tables.source import TableSource, open_table
 from bench_history.read.tables.usual_names import Sample, with_usual_names
 from bench_history.read.values import as_name
 
 _METRIC_NAMES = ("metric", "metricname", "measure")
-_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean", "overall")
 
 
 def recognises(file: InputFile) -> bool:
@@ -88,7 +88,7 @@ def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
         options = replace(options, model_name=_model_beside(source))
     if marks is None and source.sheet:
         marks = source.sheet.use(options)
-    reader = RowReader(options, marks)
+    reader = RowReader(options, marks, is_own=True)
     try:
         reader.add(file, rows, source.word)
         run = reader.finish(file, info)
@@ -98,7 +98,7 @@ def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
     note_uneven_repeats(run.results, run.info)
     if {row.scenario for row in run.results} != {reshaping.SUMMARY}:
         check_own_figures(run, source.header, source.place)
-    _add_notes(run, sample, guessed, is_unnamed=is_unnamed, is_sheet=source.sheet is not None)
+    _add_notes(run, sample, guessed, is_unnamed=is_unnamed)
     return run
 
 
@@ -108,20 +108,15 @@ def _model_beside(source: TableSource) -> str:
     return next(filter(None, named), UNKNOWN_MODEL)
 
 
-def _add_notes(
-    run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool, is_sheet: bool
-) -> None:
+def _add_notes(run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool) -> None:
     notes = run.info.notes
     if guessed:
         taken = listed(f"{column} as the {role}" for role, column in guessed.items())
         notes.append(Doubt("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
-    column = guessed.get("score", "")
-    if normal(column).endswith("score") and len(measures := sample.measures()) > 1:
-        message = (
-            f"{column} is taken as the score, of {listed(measures)}; --map score=COLUMN settles it, "
-            "or --wide if those are models"
-        )
-        notes.append(Doubt("score_chosen", message))
+    score = guessed.get("score")
+    if score and not is_overall(score, sample.columns) and (rivals := sample.rivals(score)):
+        message = f"{score} is taken as the score, though {listed(rivals)} could be; --score NAME settles it"
+        notes.append(Doubt("score_chosen", message + ", or --wide if those are models" * is_unnamed))
     kinds = next(
         (set(map(str, values)) for name, values in sample.columns.items() if normal(name) in _METRIC_NAMES),
         set(),
@@ -139,9 +134,6 @@ def _add_notes(
             "they are different models, --map model=COLUMN tells them apart, and if retries, give --keep last"
         )
         notes.append(Doubt("rows_merged", message))
-    if is_sheet and (last := run.results[-1].scenario).lower().rstrip(":") in _TOTALS:
-        message = f"the last row, {last!r}, counts as a scenario; delete it if it sums up the others"
-        notes.append(Doubt("totals_row", message))
 
 
 def _is_spoilt_json(file: InputFile) -> bool:

@@ -40,23 +40,29 @@ class _Once(dict[Any, T]):
 class BatchReader:
     """Beside the results, it gathers what the rows say about their run."""
 
-    def __init__(self, options: ReadOptions, decimal_marks: dict[str, str]) -> None:
+    def __init__(self, options: ReadOptions, decimal_marks: dict[str, str], *, is_own: bool = False) -> None:
+        """`is_own` is for someone's own table, whose words are looser than those of the native format."""
+        self._is_own = is_own
         self._decimal_marks = decimal_marks
         self._labels = _Once(as_name)
         self._models = _Once(lambda value: as_name(value) or options.model_name)
         self._metric_names = _Once(lambda name: as_name(name) or name)
         self._statuses = _Once(self._status)
+        self._verdicts = _Once(self._verdict)
+        self._returned = _Once(lambda value: is_own and cells.status_word(value) in cells.RETURNED)
+        self.ceilings: dict[int, float | None] = {}  # by the result's id
         self.unknown_statuses: set[str] = set()
         self.setups: set[tuple[str, Any]] = set()
         self.times: set[Any] = set()
         self.units: dict[int, str | None] = {}  # by the row's place
         self.has_ids = False
-        self.says_pass = self.has_blank_status = False
+        self.says_pass = self.has_blank_status = self.has_true_verdicts = False
 
     def read(self, rows: Sequence[Row], places: Sequence[int], layout: Layout) -> list[Result]:
         columns, found = layout.columns(rows), layout.found
         try:
             models, statuses = self._models.of(columns["model"]), self._statuses.of(columns["status"])
+            verdicts = self._verdicts.of(columns["verdict"]) if "verdict" in found else None
             ids, titles = self._labels.of(columns["scenario"]), self._labels.of(columns["title"])
         except TypeError as error:
             raise ValueError("the model, scenario and status must be text or numbers") from error
@@ -66,10 +72,12 @@ class BatchReader:
         if not all(keys):
             raise ValueError("has no scenario. Fill in scenario_id or scenario")
         self.has_ids |= any(ids)
-        scores = self._numbers(columns["score"], found.get("score", ""), cells.parse_number)
+        parse = cells.parse_score if self._is_own else cells.parse_number
+        scores = self._numbers(columns["score"], found.get("score", ""), parse)
         hard_fails = _as_is(columns["hard_fail"], list[bool | None]) or [
             _flag(each, "hard_fail") for each in columns["hard_fail"]
         ]
+        statuses = self._beyond_the_call(statuses, verdicts, rows, columns, layout)
         if None in statuses:
             signs = zip(rows, scores, hard_fails, columns["success"], columns["reasons"], strict=True)
             statuses = [given or _implied_status(*own) for given, own in zip(statuses, signs, strict=True)]
@@ -90,12 +98,49 @@ class BatchReader:
             map(to_json, rows),
         )
         results = list(map(Result, *fields))
+        if "max_score" in found:
+            self._note_ceilings(results, columns, found["max_score"])
         if layout.texts or "cluster" in found:
             for result, row, cluster in zip(results, rows, columns["cluster"], strict=True):
                 result.cluster = as_name(cluster)
                 _add_texts(result, row, layout)
         self._note_run(columns, rows, places, layout)
         return results
+
+    def _beyond_the_call(
+        self,
+        statuses: list[Status | None],
+        verdicts: list[Status | None] | None,
+        rows: Sequence[Row],
+        columns: dict[str, list[Any]],
+        layout: Layout,
+    ) -> list[Status | None]:
+        """Where a status is blank or only says that the call returned, an error or a verdict says more."""
+        given = columns["status"]
+        self.has_true_verdicts |= bool(verdicts) or "hard_fail" in layout.found or any(
+            self._statuses[each] == "pass" and not self._returned[each] for each in set(given)
+        )  # fmt: skip
+        said: dict[int, Status | None] = dict(enumerate(verdicts or ()))
+        for key in layout.errors:
+            for at in (at for at, row in enumerate(rows) if row[key]):
+                cell, reason = rows[at][key], columns["reasons"][at]
+                if cells.is_error(cell):
+                    said[at], reason = "error", reason or cell
+                elif reason is cell:
+                    reason = None
+                if self._is_own:
+                    columns["reasons"][at] = reason
+        for at, status in said.items():
+            is_open = not statuses[at] and (self._is_own or cells.is_missing(given[at]))
+            if is_open or self._returned[given[at]]:
+                statuses[at], given[at] = status, None
+        return statuses
+
+    def _note_ceilings(self, results: Sequence[Result], columns: dict[str, list[Any]], name: str) -> None:
+        ceilings = self._numbers(columns["max_score"], name, cells.parse_number)
+        for result, cell, ceiling in zip(results, columns["score"], ceilings, strict=True):
+            is_share = isinstance(cell, bool) or (isinstance(cell, str) and not cell.strip()[-1:].isdigit())
+            self.ceilings[id(result)] = 1 if is_share else ceiling
 
     def _note_run(
         self, columns: dict[str, list[Any]], rows: Sequence[Row], places: Sequence[int], layout: Layout
@@ -111,7 +156,7 @@ class BatchReader:
     def _metrics(self, column: list[Any], rows: Sequence[Row], layout: Layout) -> list[dict[str, float]]:
         if not layout.metrics and not any(column):
             return [_NO_METRICS] * len(rows)
-        groups = [each if type(each) is dict else _embedded(each, dict) for each in column]
+        groups = [each if type(each) is dict else _embedded(each, dict) if each else {} for each in column]
         name_of = self._metric_names.__getitem__
         if numbers := _as_is(list(chain.from_iterable(map(dict.values, groups))), list[_Number]):
             values = iter(numbers)
@@ -120,7 +165,8 @@ class BatchReader:
         else:
             metrics = list(map(self._parsed_metrics, groups))
         for name, path in layout.metrics:
-            own = self._numbers([follow(row, path) for row in rows], path[0])
+            column = [follow(row, path) for row in rows] if path[1:] else [row[path[0]] for row in rows]
+            own = self._numbers(column, path[0])
             for of_row, value in zip(metrics, own, strict=True):
                 if value is not None:
                     of_row[name] = value
@@ -144,6 +190,9 @@ class BatchReader:
             return parse(value, self._decimal_marks.get(column))
         except ValueError as error:
             raise ValueError(f"{column.strip()} {error}") from error
+
+    def _verdict(self, value: Any) -> Status | None:
+        return cells.verdict_in(value) or (None if cells.is_no_score(value) else self._status(value))
 
     def _status(self, value: Any) -> Status | None:
         word = cells.status_word(value)

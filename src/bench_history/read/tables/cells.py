@@ -25,6 +25,18 @@ STATUS_WORDS: dict[str, Status | None] = {
     **dict.fromkeys(("completed", "complete", "done", "finished", "", "na", "none", "null", "nan"), None),
 }
 
+VERDICTS = {"pass", "passed", "passing", "correct", "fail", "failed", "failing", "incorrect", "wrong"}
+# These may say no more than that the call returned.
+RETURNED = {"ok", "success", "succeeded", "completed", "complete", "done", "finished"}
+_NO_ERROR = (
+    _MISSING | _FALSE - {"fail", "failed"} | {"ok", "success", "nil", "no error", "no errors", "[]", "{}"}
+)
+# In brackets, a word is a remark in place of the score.
+_NO_SCORE = re.compile(
+    r"pending|tbd|todo|(un|not )(graded|scored|rated)|[(\[<][a-z][a-z /_-]*[)\]>]|(error|exception)\b.*",
+    re.DOTALL,
+)
+
 # What Ragas writes where a metric's result was saved instead of its value.
 _METRIC_RESULT = re.compile(r"MetricResult\(value='?([^,')]*)")
 _DECORATION = re.compile(r"^(?:[$€£]|USD)|(?:[$€£]|USD)$|[\s'\u2019]")
@@ -84,6 +96,40 @@ def parse_number(value: Any, decimal_mark: str | None = None) -> float | None:
                 "decimal points and no thousands separators"
             )
     raise ValueError(f"{shown(value)} is not a number")
+
+
+def parse_score(value: Any, decimal_mark: str | None = None) -> float | None:
+    """In someone's own table, where a word may stand for a verdict or for the lack of a score."""
+    try:
+        return parse_number(value, decimal_mark)
+    except ValueError:
+        if is_no_score(value):
+            return None
+        if status := STATUS_WORDS.get(status_word(value)):
+            return float(status == "pass")
+        raise
+
+
+def is_no_score(value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    is_status = STATUS_WORDS.get(status_word(value)) in ("error", "skipped")
+    return is_status or bool(_NO_SCORE.fullmatch(value.strip().lower()))
+
+
+def verdict_in(value: Any) -> Status | None:
+    try:
+        flag = parse_flag(value)
+    except ValueError:
+        return STATUS_WORDS.get(status_word(value))
+    return None if flag is None else "pass" if flag else "fail"
+
+
+def is_error(value: Any) -> bool:
+    """Of a cell in an error column. A number there may be how far off the answer was."""
+    if isinstance(value, str):
+        return value.strip().lower() not in _NO_ERROR and not _readings(value)
+    return any(value.values()) if isinstance(value, dict) else isinstance(value, bool | list) and bool(value)
 
 
 def parse_optional_number(value: Any, decimal_mark: str | None) -> float | None:

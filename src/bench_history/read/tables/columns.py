@@ -24,20 +24,23 @@ ROLES: dict[str, tuple[str, ...]] = {
     "tokens": ("tokens", "total_tokens"),
     "metrics": ("dimensions", "dimension_scores", "metrics"),
     "reasons": ("hard_fail_reasons", "error", "reason"),
-    "timestamp": ("timestamp", "started_at", "date"),
+    "timestamp": ("timestamp", "started_at", "date", "tstamp"),
     "unit": ("unit", "units"),
+    "verdict": (),  # these two are guessed, and only for a table of someone's own
+    "max_score": (),
     "cluster": (),  # only when asked: a column of that name may just as well mean a machine
 }
 # The same for texts. These are only ever a bonus, so no doubt about them stops a file from being read.
 TEXT_ROLES: dict[str, tuple[str, ...]] = {
-    "input": ("input", "question", "user_input", "query", "prompt", "instruction"),
+    "input": ("input", "question", "user_input", "query", "prompt", "instruction", "user_prompt"),
     "expected": (
         *("expected", "expected_output", "expected_answer", "target", "reference", "reference_answer"),
-        *("ground_truth", "gold", "ideal", "correct_answer"),
+        *("ground_truth", "gold", "ideal", "correct_answer", "expected_response", "gold_answer", "truth"),
     ),
     "output": (
         *("output", "response", "completion", "prediction", "actual_output", "model_output", "model_answer"),
-        *("model_response", "generation", "answer"),
+        *("model_response", "generation", "actual_response", "actual_answer", "generated_answer"),
+        *("predicted_answer", "answer", "final_answer", "reply"),
     ),
     "explanation": ("explanation", "rationale", "judge_explanation", "judge_reasoning", "feedback"),
     "stop_reason": ("stop_reason", "finish_reason"),
@@ -53,6 +56,8 @@ _ROLE_OF = {column: role for role, columns in ROLES.items() for column in column
     role: role for role in (*ROLES, *TEXT_ROLES)
 }
 
+_ERRORS = ("error", "errormessage", "errormsg", "exception")
+
 KeyPath = tuple[str, ...]
 
 
@@ -64,6 +69,7 @@ class Layout(NamedTuple):
     metrics: tuple[tuple[str, KeyPath], ...]  # sub-scores that have a column each
     setup: tuple[tuple[str, str], ...]  # each native name, and the row's key for it
     texts: tuple[KeyPath | None, ...]  # for each of TEXT_ROLES; empty where there are none
+    errors: tuple[str, ...]  # the keys that hold an error's message
     found: dict[str, str]  # role to column, for messages
     text_roles: frozenset[str]
 
@@ -84,6 +90,14 @@ class Layout(NamedTuple):
 def normal(column: str) -> str:
     """`Scenario ID`, `scenario-id` and `scenarioId` are all `scenario_id`."""
     return re.sub(r"[^\w.]|_", "", column.lower())
+
+
+def leaf(column: str) -> str:
+    return normal(column).rpartition(".")[2]
+
+
+def parent(column: str) -> str:
+    return normal(column).rpartition(".")[0]
 
 
 def mapping(options: ReadOptions) -> dict[str, str]:
@@ -140,6 +154,7 @@ def find_layout(keys: Collection[str], options: ReadOptions) -> Layout:
         metrics=tuple((name, path) for name, path in metrics.items() if [path] != located["score"]),
         setup=tuple(setup.items()),
         texts=tuple(map(texts.get, TEXT_ROLES)) if texts else (),
+        errors=tuple(key for key in keys if normal(key) in _ERRORS and (key,) not in located["score"]),
         found={role: ".".join(paths[0]) for role, paths in located.items() if paths},
         text_roles=frozenset(texts),
     )

@@ -6,13 +6,14 @@ from typing import Any
 
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError, NotResultsError, counted, listed
+from bench_history.model.measures import is_usually_lower
 from bench_history.model.records import Part, Result, RunInfo
 from bench_history.model.units import conversion, parse_unit
 from bench_history.read.base import ReadOptions, give_verdicts, score_from_metric
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
 from bench_history.read.repeats import keep_last
-from bench_history.read.tables import cells, unit_column
+from bench_history.read.tables import cells, meanings, unit_column
 from bench_history.read.tables.batches import BatchReader, Row
 from bench_history.read.tables.columns import (
     ADVICE,
@@ -35,9 +36,12 @@ Numbered = tuple[int, Any]
 class RowReader:
     """Gathers one run's rows."""
 
-    def __init__(self, options: ReadOptions, decimal_marks: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, options: ReadOptions, decimal_marks: dict[str, str] | None = None, *, is_own: bool = False
+    ) -> None:
         self._options = options
-        self._reader = BatchReader(options, decimal_marks or {})
+        self._reader = BatchReader(options, decimal_marks or {}, is_own=is_own)
+        self._is_own = is_own
         self._results: list[Result] = []
         self._layouts: dict[tuple[str, ...], Layout] = {}
 
@@ -74,10 +78,21 @@ class RowReader:
                 self._convert_durations()
         info.lower_is_better = options.is_lower_better(info.score_name, info.lower_is_better)
         info.has_ids = self._reader.has_ids
+        if self._is_own:
+            self._results = meanings.without_totals(self._results, info)
+            meanings.drop_placeholders(self._results, info)
+        self._divide_points(file, name, info)
         self._split_by_category(info)
+        if self._is_own:
+            meanings.split_by_question(self._results, options, info)
         if options.keep:
             # Before the verdicts, which a row that is left out must have no say in.
             self._results = keep_last(self._results, info)
+        is_higher_better = not (info.lower_is_better or is_usually_lower(name))
+        if self._is_own and is_higher_better and not self._reader.has_true_verdicts:
+            meanings.fail_wrong_answers(self._results)
+        if self._is_own:
+            meanings.note_unused_threshold(self._results, options, info)
         info.has_verdicts = give_verdicts(self._results, options, info, scores_decide=scores_decide)
         info.config = self._setup() | info.config
         self._note_unread_statuses(info, scores_decide)
@@ -122,6 +137,18 @@ class RowReader:
         ):
             message = f"{counted(split, 'key')} stand in several categories, so each is taken as CATEGORY/KEY"
             info.notes.append(Doubt("keys_split", message))
+
+    def _divide_points(self, file: InputFile, name: str, info: RunInfo) -> None:
+        if not (ceilings := self._reader.ceilings):
+            return
+        column = min(each.found["max_score"] for each in self._layouts.values() if "max_score" in each.found)
+        # Another name, so that shares are never compared with a run's plain points.
+        info.score_name = f"{normal(name)}/max"
+        for row in self._results:
+            if row.score is not None:
+                if (ceiling := ceilings.get(id(row))) is None:
+                    raise file.error(f"{row.scenario} has a score, but no {column}. Fill it in")
+                row.score = row.score / ceiling if ceiling else None
 
     def _convert_units(self, info: RunInfo) -> None:
         info.unit, factors, is_mixed = unit_column.one_unit(

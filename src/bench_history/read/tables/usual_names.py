@@ -3,26 +3,30 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from bench_history.model.errors import InputError, NotResultsError, listed
+from bench_history.model.measures import is_usually_lower
 from bench_history.model.options import flag_words
 from bench_history.read import spooling
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.tables import cells
+from bench_history.read.tables import cells, score_column
 from bench_history.read.tables.columns import (
     ROLES,
     TEXT_ROLES,
     find_layout,
+    leaf,
     mapping,
     missing_roles,
     normal,
+    parent,
 )
-from bench_history.read.values import as_name, as_number, flatten
+from bench_history.read.values import as_name, flatten
 
 # For each field, groups of names from the most telling down. Two columns of one group are ambiguous.
 _THINGS = "question|test|testcase|case|sample|task|item|example|instance|problem|prompt|query|doc"
@@ -36,14 +40,16 @@ _USUAL = {
         "question|input|userinput|prompt|query|problem",
         "task|item|sample|example",
     ),
-    "score": (
-        ".*accuracy|acc|(is)?correct|correctness|pass(ed)?|ok|success|resolved|reward|grade|rating|f1|exactmatch|em|result|verdict|outcome|passrate|successrate|"
-        "(?!max|min|total|possible|confidence|threshold).+score",
-    ),
+    "score": (score_column.USUAL,),
 }
 # What pandas calls a column of row numbers, and what a spreadsheet's column without a name is called here.
 _ROW_NUMBERS = re.compile(r"column \(1\)|Unnamed: \d+|index|__index_level_\d+__")
 _KNOWN = {normal(name) for names in (*ROLES.values(), *TEXT_ROLES.values()) for name in names}
+
+_NO_KEYS = {normal(name) for role in ("model", "score", "status", "timestamp") for name in ROLES[role]}
+_NO_KEYS |= set(map(normal, TEXT_ROLES["output"]))
+_METRIC_GROUPS = set(map(normal, ROLES["metrics"]))
+_REASONS = ("reason", "reasoning", "explanation", "rationale", "feedback")
 
 
 def is_usual(column: str, role: str) -> bool:
@@ -82,26 +88,37 @@ class Sample:
             return []  # reading the row says what is wrong, and where
         return [role for role in _USUAL if lacking and all(role in each for each in lacking)]
 
+    def roles(self, options: ReadOptions) -> dict[str, str]:
+        """The roles that the native names and the options give, with their columns. A text has none."""
+        found: dict[str, str] = {}
+        for keys in self._keys:
+            with suppress(ValueError):
+                layout = find_layout(keys, options)
+                found = dict.fromkeys(layout.text_roles, "") | layout.found | found
+        return found
+
     def fitting(self, role: str, options: ReadOptions) -> list[str]:
-        taken = {normal(column) for column in mapping(options).values()}
-        free = [name for name in self.columns if normal(name) not in taken]
-        for depth in ("", r".*\."):
+        """The columns that fit equally well. Of scores there is one, and the others are its `rivals`."""
+        free = self._free(options)
+        if role == "score":
+            return score_column.ranked(free)[:1]
+        for is_nested in (False, True):
+            # A key that is nested in a few rows is part of some reply.
+            least = len(self.rows) / 2 if is_nested else 0
+            names = [name for name in free if is_nested == ("." in name) and len(free[name]) > least]
             for group in _USUAL[role]:
-                pattern = re.compile(f"{depth}({group})")
-                found = [
-                    name for name in free if bool(depth) == ("." in name) and pattern.fullmatch(normal(name))
-                ]
-                if found := [name for name in found if role != "score" or self._may_be_score(name)]:
+                if found := [name for name in names if re.fullmatch(group, leaf(name))]:
                     return found
         return []
 
-    def _may_be_score(self, column: str) -> bool:
-        """`passed` is a verdict where it is true or false, and a count where it is 18."""
-        last = normal(column).rpartition(".")[2]
-        is_count = last in ("passed", "correct", "resolved", "success") and any(
-            (as_number(each) or 0) > 1 for each in self.columns[column]
-        )
-        return is_usual(last, "score") and self.holds_scores(column) and not is_count
+    def rivals(self, score: str) -> list[str]:
+        """The other columns that could be the score, or are parts of it."""
+        verdict = score_column.verdict_beside(score, self.columns)
+        return [name for name in score_column.rivals(score, self.columns, self.measures()) if name != verdict]
+
+    def _free(self, options: ReadOptions) -> dict[str, list[Any]]:
+        taken = {normal(column) for role, column in mapping(options).items() if "." not in role}
+        return {name: values for name, values in self.columns.items() if normal(name) not in taken}
 
     def holds_scores(self, column: str) -> bool:
         """A stray word does not rule a column out: reading its row then names the fault."""
@@ -118,12 +135,24 @@ class Sample:
         ]  # fmt: skip
 
     def labels(self) -> list[str]:
-        """The columns that could name a scenario, the likeliest first."""
+        """The columns that could name a scenario, the likeliest first. A measurement never does."""
         names = {name: list(map(as_name, values)) for name, values in self.columns.items()}
-        whole = [name for name, values in names.items() if len(values) == len(self.rows) and all(values)]
+        whole = [
+            name
+            for name, values in names.items()
+            if len(values) == len(self.rows) and all(values) and not self._is_measured(name)
+        ]
         return sorted(
             whole, key=lambda name: (is_row_numbers(name), self.holds_scores(name), -len(set(names[name])))
         )
+
+    def _is_measured(self, name: str) -> bool:
+        if leaf(name) in _NO_KEYS or is_usual(leaf(name), "score"):
+            return True
+        numbers = [cells.parse_optional_number(each, ".") or 0 for each in self.columns[name]]
+        is_constant = len(numbers) > 1 and len(set(numbers)) == 1
+        is_amount = is_constant or is_usually_lower(name) or any(each % 1 for each in numbers)
+        return is_amount and self.holds_scores(name)
 
 
 def with_usual_names(
@@ -137,7 +166,34 @@ def with_usual_names(
     guessed = {role: found[0] for role, found in fitting.items() if len(found) == 1}
     if unsettled := [role for role in missing if role not in guessed and (role != "model" or fitting[role])]:
         raise _advice(file, sample, options, {role: fitting[role] for role in unsettled}, len(missing))
-    return replace(options, default_columns={**options.default_columns, **guessed}), guessed
+    options = replace(options, default_columns={**options.default_columns, **guessed})
+    rivals = sample.rivals(guessed["score"]) if "score" in guessed else []
+    unsaid = {f"metrics.{name}": name for name in rivals if parent(name) not in _METRIC_GROUPS}
+    found = sample.roles(options)
+    if score := found.get("score"):
+        beside = {
+            "verdict": score_column.verdict_beside(score, sample.columns),
+            "max_score": score_column.ceiling_of(score, sample.columns),
+        }
+        guessed |= {role: name for role, name in beside.items() if name and role not in found}
+    unsaid |= {role: name for role, name in _nested_texts(sample, score or "") if role not in found}
+    return replace(options, default_columns={**options.default_columns, **unsaid, **guessed}), guessed
+
+
+def _nested_texts(sample: Sample, score: str) -> Iterator[tuple[str, str]]:
+    """Roles and columns, the best last. A judge's prompt and response are not the model's."""
+    nested = [name for name in reversed(sample.columns) if "." in name and name != score]
+    nested = [name for name in nested if not re.search("usage|token|cost", parent(name))]
+    judges = {name for name in nested if re.search("judge|grad|scorer", parent(name))}
+    for name in sample.columns:
+        is_its_own = normal(name).removeprefix(normal(score)) in _REASONS and leaf(name) not in _REASONS
+        if is_its_own or (name in judges and leaf(name) in _REASONS):
+            yield "explanation", name
+    for role, names in (*TEXT_ROLES.items(), ("category", ("category",))):
+        for usual in map(normal, reversed(names)):
+            for name in (each for each in nested if leaf(each) == usual and each not in judges):
+                is_given = re.search("input|case|example|item|expected|reference", parent(name))
+                yield "expected" if role == "output" and is_given else role, name
 
 
 def command(file: InputFile, options: ReadOptions, *more: str) -> str:
@@ -161,11 +217,10 @@ def command(file: InputFile, options: ReadOptions, *more: str) -> str:
 def _advice(
     file: InputFile, sample: Sample, options: ReadOptions, unsettled: dict[str, list[str]], missing: int
 ) -> InputError:
-    measures = sample.measures()
+    measures = score_column.offers(sample.columns, sample.measures())
     others = {
         "score": measures,
-        "scenario": [name for name in sample.labels() if not is_known(name) or name in measures]
-        or sample.labels(),
+        "scenario": [name for name in sample.labels() if not is_known(name)] or sample.labels(),
     }
     chosen: dict[str, str] = {}
     for role in sorted(unsettled, key=lambda role: role != "score"):
@@ -182,7 +237,11 @@ def _advice(
         message += (
             f". Try `{command(file, options, *flags)}`; {settings} under [map] in bench.toml keeps that"
         )
-    if unsettled.get("score") == [] and "model" in sample.missing(options) and len(measures) > 1:
+    if "score" in unsettled and not measures:
+        message += ". None looks like a score; to compare one all the same, give --map score=COLUMN"
+    elif "score" in unsettled and measures[1:]:
+        message += f". The score could also be {listed(measures[1:], 5)}"
+    if "score" in unsettled and "model" in sample.missing(options) and len(measures) > 1:
         message += f". If {listed(measures, 3)} are models, use `{command(file, options, '--wide')}`"
     return file.error(message, kind=NotResultsError if missing > 1 else InputError)
 

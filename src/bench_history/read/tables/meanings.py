@@ -1,0 +1,148 @@
+"""What the writer of a table meant by rows and scores that only the whole run explains."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from bench_history.model.doubts import Doubt
+from bench_history.model.errors import counted, listed
+from bench_history.model.records import Result, RunInfo
+from bench_history.read.base import ReadOptions, verdict_of
+from bench_history.read.keys import keep_apart, short_hash
+from bench_history.read.repeats import trial_label
+from bench_history.read.tables.columns import leaf
+from bench_history.read.texts import readable
+from bench_history.read.values import as_name, flatten
+
+_TOTAL = re.compile(r"((grand|overall) )?(totals?|sum|average|avg|mean|overall)( score)?:?", re.IGNORECASE)
+# Columns within which IDs may start again.
+_SCOPES = ("dataset", "benchmark", "suite", "subset", "task", "subject", "domain", "language", "lang", "turn")
+
+
+def without_totals(results: list[Result], info: RunInfo) -> list[Result]:
+    """A model's last rows go if they are named like a total, and equal the sum or mean of its others."""
+    if not _TOTAL.fullmatch(results[-1].scenario):
+        return results
+    by_model: dict[str, list[Result]] = defaultdict(list)
+    for row in results:
+        by_model[row.model].append(row)
+    dropped: list[Result] = []
+    kept: list[Result] = []
+    for rows in by_model.values():
+        last = []
+        while rows and _TOTAL.fullmatch(rows[-1].scenario) and not _has_texts(rows[-1]):
+            last.append(rows.pop())
+        scores = [row.score for row in rows if row.score is not None]
+        for row in last:
+            (dropped if _sums_up(row.score, scores) else kept).append(row)
+    for rows, fate in (
+        (dropped, "is left out, since it sums up the others"),
+        (kept, "counts as a scenario, since it is not the others' sum or mean; delete it if it is none"),
+    ):
+        if names := sorted({repr(row.scenario) for row in rows}):
+            info.notes.append(Doubt("totals_row", f"the row {listed(names)} {fate}"))
+    gone = set(map(id, dropped))
+    return [row for row in results if id(row) not in gone]
+
+
+def _has_texts(row: Result) -> bool:
+    """As the test of a function called `sum` has."""
+    return bool(row.raw_texts and (row.raw_texts.output or row.raw_texts.input not in (None, row.scenario)))
+
+
+def _sums_up(value: float | None, scores: Sequence[float]) -> bool:
+    if value is None or not scores:
+        return value is None and bool(scores)
+    decimals = len(f"{value:.6f}".rstrip("0").partition(".")[2])
+    rounding = 0.51 * 10 ** -max(decimals, 0 if abs(value) >= 10 else 1)
+    total = math.fsum(scores)
+    return any(abs(value - each) <= rounding for each in (total, total / len(scores)))
+
+
+def drop_placeholders(results: Sequence[Result], info: RunInfo) -> None:
+    """-1 below a scale such as 1 to 10 is what judges write for no rating. In -1, 0, 1 it is a score."""
+    others = {row.score for row in results}
+    if -1 not in others:
+        return
+    scale = {each for each in others if each is not None and each != -1}
+    if scale and max(scale) > 2 and (min(scale) >= 1 or (min(scale) >= 0 and len(scale) > 3)):
+        rows = [row for row in results if row.score == -1]
+        for row in rows:
+            row.score = None
+        message = f"-1 is taken for no score in {counted(len(rows), 'row')}, as no other score is negative"
+        info.notes.append(Doubt("placeholder_scores", message))
+
+
+def fail_wrong_answers(results: Sequence[Result]) -> None:
+    """For rows that only say that the call returned: where scores are right or wrong, a 0 is no pass."""
+    if all(row.score in (0, 1, None) for row in results):
+        for row in results:
+            if row.score == 0 and row.status == "pass":
+                row.status = "fail"
+
+
+def note_unused_threshold(results: Sequence[Result], options: ReadOptions, info: RunInfo) -> None:
+    if (threshold := options.pass_threshold) is None:
+        return
+    if differing := sum(
+        row.status != verdict_of(row.score, threshold, info.lower_is_better)
+        for row in results
+        if row.status in ("pass", "fail") and row.score is not None
+    ):
+        message = (
+            f"pass_threshold = {threshold:g} is not used, since the file has verdicts of its own; "
+            f"it would change {counted(differing, 'verdict')}"
+        )
+        info.notes.append(Doubt("threshold_unused", message))
+
+
+def split_by_question(results: Sequence[Result], options: ReadOptions, info: RunInfo) -> None:
+    """Rows with one ID and different questions are not trials, unless a column numbers them as such."""
+    asked = [row for row in results if row.raw_texts and row.raw_texts.input]
+    if len({(row.model, row.scenario) for row in asked}) == len(asked):
+        return
+    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for row in asked:
+        groups[row.model, row.scenario].append(row)
+    mixed = [
+        rows
+        for rows in groups.values()
+        if any(_input(row) != _input(rows[0]) for row in rows)
+        and len(set(map(_question, rows))) > 1
+        and len(set(map(trial_label, rows))) < len(rows)
+    ]
+    if not mixed:
+        return
+    # A column is the better label: it is readable, and outlasts an edit of the question.
+    if scope := next((each for each in _SCOPES if all(_separates(each, rows) for rows in mixed)), None):
+        for row in results:
+            row.scenario += f" [{scope}={label}]" if (label := _cell(row, scope)) else ""
+    elif options.keep:
+        return  # the later row corrects the earlier
+    else:
+        rows = [row for each in mixed for row in each]
+        keep_apart(rows, [f"#{short_hash(_question(row))}" for row in rows])
+    told_by = f"the {scope}" if scope else "a hash of the question"
+    message = f"rows with one ID ask different questions, so {told_by} joins the key"
+    info.notes.append(Doubt("keys_split", message))
+
+
+def _separates(scope: str, rows: Sequence[Result]) -> bool:
+    first: dict[str | None, str] = {}
+    return all(first.setdefault(_cell(row, scope), _question(row)) == _question(row) for row in rows)
+
+
+def _input(row: Result) -> object:
+    return row.raw_texts and row.raw_texts.input
+
+
+def _question(row: Result) -> str:
+    return " ".join((readable(_input(row)) or "").split())
+
+
+def _cell(row: Result, column: str) -> str | None:
+    cells = flatten(msgspec.json.decode(row.fields))
+    return next((as_name(value) for name, value in cells.items() if leaf(name) == column), None)

@@ -1,0 +1,228 @@
+"""Which of a table's columns could be the score, the verdict beside it, and what it is out of.
+
+Two runs must get the same score. So names give the order, and values only rule a column out by their kind:
+that a column is constant proves nothing, since every row may have passed.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bench_history.model.measures import is_usually_lower
+from bench_history.read.tables import cells
+from bench_history.read.tables.columns import TEXT_ROLES, leaf, normal, parent
+
+Columns = Mapping[str, Sequence[Any]]
+
+_OVERALL = (
+    "overall(?!confidence).*(score|rating|grade|accuracy|quality)|overall|(final|composite|weighted)score"
+)
+_FLAGS = "(is)?correct|pass(ed)?|resolved"
+_JUDGEMENTS = "verdict|result|outcome|judge?ment|grade|correctness"
+_CALLS = "success|ok"
+# Best first. A verdict comes after the scores, beside which it has a use of its own.
+# But `grade` beside one may be the school year of the question.
+_RANKED = (
+    _OVERALL,
+    *("accuracy|acc", "correctness", "exactmatch|em", "passrate|successrate", "reward", "rating", "f1"),
+    "(?!train).+accuracy",
+    "(?!max|min|total|possible|confidence|threshold).+score|.+accuracy",
+    *(_FLAGS, "grade", "verdict|result|outcome", _CALLS),
+)
+USUAL = "|".join(_RANKED)
+_POINTS = "(total|raw|earned|awarded)?(score|points|marks)(earned|awarded)?"
+_CEILINGS = "(max(imum)?|possible)(score|points|marks)|(score|points|marks|total)(max|possible)|outof"
+# A name with one of these words is a position, a count, a setting or a use of resources.
+_BOOKKEEPING = re.compile(
+    r"\b(id|idx|index|row|line|position|order|trial|epochs?|seed|run|version|year|date|timestamp|tstamp"
+    r"|n|num|no|number|count|steps?|turns?|calls|attempts?|retries|iterations?|samples|len|length|size"
+    r"|words|chars|tokens?|cost|usd|price|latency|duration|time|elapsed|runtime|ms|s|secs?|seconds?"
+    r"|temperature|threshold|weight|confidence|difficulty|level|code|cached|label|pred|predicted)\b"
+    r"|^(max|min|top|possible|total$)"
+)
+_TEXTS = {normal(name) for kind in ("input", "expected", "output") for name in TEXT_ROLES[kind]}
+_MOST_UNUSUAL_RIVALS = 20
+
+
+def ranked(columns: Columns) -> list[str]:
+    """Those with a usual name for a score, best first. A row's own columns come before nested ones."""
+    usual = [name for name in columns if _rank(name, columns) is not None and _may_be_score(name, columns)]
+    filled = [name for name in usual if _filled(columns[name])]
+    filled.sort(key=lambda name: ("." in name, _rank(name, columns), is_usually_lower(name), normal(name)))
+    statuses = [name for name in columns if normal(name) == "status" and _holds_verdicts(columns[name])]
+    # An empty one is left for a run in which every row is an error.
+    return filled or statuses or usual
+
+
+def rivals(score: str, columns: Columns, measures: Sequence[str]) -> list[str]:
+    """What else could be the score, or is a part of it."""
+    usual = [
+        name
+        for name in ranked(columns)
+        if name != score and not re.fullmatch(_CALLS, leaf(name)) and ("." in score or "." not in name)
+    ]
+    unusual = [
+        name
+        for name in _unexplained(columns, measures)
+        if name not in (score, *usual) and parent(name) == parent(score) and not is_usually_lower(name)
+        and not re.fullmatch(_CALLS, leaf(name))
+        and all(not isinstance(each, bool) and -1 <= (_number(each) or 0) <= 100 for each in columns[name])
+        and not _holds_words(columns[name])
+    ]  # fmt: skip
+    return usual + unusual[:_MOST_UNUSUAL_RIVALS]
+
+
+def is_overall(score: str, columns: Columns) -> bool:
+    return _rank(score, columns) == 0
+
+
+def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
+    """For a message, where no name is usual. Here a constant must at least look like a mark."""
+
+    def is_plausible(name: str) -> bool:
+        values = {_number(each) for each in columns[name]} - {None}
+        return len(values) > 1 or bool(values & set(range(1, 101)))
+
+    def is_off_scale(name: str) -> bool:
+        return not all(0 <= (_number(each) or 0) <= 100 for each in columns[name])
+
+    found = sorted(filter(is_plausible, _unexplained(columns, measures)), key=is_off_scale)
+    # "success" and "failed" may be about the call or about the answer.
+    unsure = [
+        name
+        for name, values in columns.items()
+        if re.fullmatch(f"status|{_JUDGEMENTS}", leaf(name))
+        and "fail" in map(cells.verdict_in, values)
+        and all(map(_is_score, values))
+    ]
+    return list(dict.fromkeys(unsure + found))
+
+
+def verdict_beside(score: str, columns: Columns) -> str | None:
+    def is_verdict(name: str) -> bool:
+        values = _filled(columns[name])
+        if re.fullmatch(f"{_FLAGS}|ok", leaf(name)) and not _is_about_the_call(name, columns):
+            said = sum(bool(cells.verdict_in(each) or cells.is_no_score(each)) for each in values)
+            is_graded = any(0 < (_number(each) or 0) < 1 for each in values[:-1])
+            return 2 * said > len(values) and not is_graded and not _holds_counts(values)
+        # True or yes in one of these may be the model's own answer.
+        return bool(re.fullmatch(_JUDGEMENTS, leaf(name))) and _holds_verdicts(values)
+
+    near = [name for name in columns if normal(name) != normal(score) and parent(name) in ("", parent(score))]
+    if re.fullmatch(f"{_FLAGS}|verdict|status", leaf(score)):
+        return None
+    return min(filter(is_verdict, near), key=lambda name: (leaf(name) == "ok", normal(name)), default=None)
+
+
+def ceiling_of(score: str, columns: Columns) -> str | None:
+    """Points come in steps, unlike the `max_score` of a search's hits."""
+    own = re.escape(leaf(score))
+    pattern = f"max{own}|{own}max" + f"|{_CEILINGS}" * bool(re.fullmatch(_POINTS, leaf(score)))
+    for name, values in columns.items():
+        if parent(name) == parent(score) and re.fullmatch(pattern, leaf(name)):
+            numbers = [
+                cells.parse_optional_number(str(each).replace(",", "."), ".") for each in _filled(values)
+            ]
+            if any(numbers) and all(each is not None and each >= 0 and each % 0.25 == 0 for each in numbers):
+                return name
+    return None
+
+
+def is_bookkeeping(column: str) -> bool:
+    own = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(".")[2]).lower().strip()
+    return bool(_BOOKKEEPING.search(own)) and not re.fullmatch(USUAL, leaf(column))
+
+
+def _rank(name: str, columns: Columns) -> int | None:
+    own = leaf(name)
+    if _is_sum_of_others(name, columns):
+        return 0
+    if re.fullmatch(_POINTS, own) and ceiling_of(name, columns):
+        return _RANKED.index(_FLAGS) - 1
+    found = (rank for rank, pattern in enumerate(_RANKED) if re.fullmatch(pattern, own))
+    # Nested, a bare score may as well be a retrieved passage's.
+    return next(found, len(_RANKED) if own == "score" else None)
+
+
+def _is_sum_of_others(name: str, columns: Columns) -> bool:
+    if leaf(name) not in ("total", "totalscore"):
+        return False
+    parts = [own for each, own in columns.items() if re.fullmatch("(?!max|min|total).+score", leaf(each))]
+    if len(parts) < 2:
+        return False
+    sums = (sum(_number(each) or 0 for each in row) for row in zip(*parts, strict=False))
+    return all(
+        math.isclose(_number(own) or 0, total) for own, total in zip(columns[name], sums, strict=False)
+    )
+
+
+def _may_be_score(name: str, columns: Columns) -> bool:
+    """A stray word does not rule a column out: reading its row then names the fault."""
+    values = columns[name]
+    # `passed` is a verdict where it is true or false, and a count where it is 18.
+    is_count = re.fullmatch(f"{_FLAGS}|success", leaf(name)) and _holds_counts(values)
+    says_returned = any(cells.status_word(each) in cells.RETURNED for each in values)
+    is_readable = 2 * sum(map(_is_score, values)) >= len(values)
+    return is_readable and not (is_count or says_returned or _is_about_the_call(name, columns))
+
+
+def _is_about_the_call(name: str, columns: Columns) -> bool:
+    """As `success` is in the object that holds the model's reply."""
+    if "." not in name or not re.fullmatch(_CALLS, leaf(name)):
+        return False
+    near = {leaf(each) for each in columns if parent(each) == parent(name)} | {leaf(parent(name))}
+    return any(
+        re.match("completion|choices|cached|statuscode|http|response|request|reply|api", e) for e in near
+    )
+
+
+def _unexplained(columns: Columns, measures: Sequence[str]) -> list[str]:
+    """The columns of numbers that nothing shows to be something else."""
+    return [
+        name
+        for name in measures
+        if not is_bookkeeping(name)
+        and _TEXTS.isdisjoint(normal(name).split("."))
+        and normal(name).partition(".")[0] not in ("usage", "config")
+        and any(_number(each) is not None for each in columns[name])
+        and not _is_position(columns[name])
+        and not _is_about_the_call(name, columns)
+    ]
+
+
+def _is_position(values: Sequence[Any]) -> bool:
+    first = _number(values[0]) or 0
+    return len(values) > 3 and all(_number(each) == first + step for step, each in enumerate(values))
+
+
+def _holds_counts(values: Sequence[Any]) -> bool:
+    numbers = [_number(each) or 0 for each in values]
+    ends_in_total = len(numbers) > 2 and numbers[-1] == sum(numbers[:-1])
+    return any(each > 1 for each in (numbers[:-1] if ends_in_total else numbers))
+
+
+def _holds_verdicts(values: Sequence[Any]) -> bool:
+    words = {cells.status_word(each) for each in values}
+    return bool(words & cells.VERDICTS) and not words & cells.RETURNED
+
+
+def _holds_words(values: Sequence[Any]) -> bool:
+    """Such as yes and no, of which either may be the good one."""
+    return any(cells.status_word(each) in ("true", "false", "yes", "no", "c", "i") for each in values)
+
+
+def _filled(values: Sequence[Any]) -> list[Any]:
+    return [each for each in values if not cells.is_missing(each)]
+
+
+def _number(value: Any) -> float | None:
+    return cells.parse_optional_number(value, ".")
+
+
+def _is_score(value: Any) -> bool:
+    try:
+        cells.parse_score(value, ".")
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,174 @@
+"""Which column of a table is what, and what its cells mean."""
+
+import re
+
+import pytest
+from helpers import blocking, codes, summary, write
+
+from bench_history.read.base import ReadOptions
+from bench_history.read.files import InputFile
+from bench_history.read.formats import table
+from bench_history.read.tables import cells
+
+
+def read(content, **options):
+    return table.read(InputFile(write("t.txt", content)), ReadOptions(**options))
+
+
+def lines(header, *rows):
+    return f"id,{header}\n" + "".join(f"q{number},{row}\n" for number, row in enumerate(rows))
+
+
+def notes(run):
+    return {each.code for each in run.info.notes}
+
+
+@pytest.mark.parametrize(
+    ("content", "score", "others", "is_chosen"),
+    [
+        (lines("accuracy,tone,overall", "5,1,2"), "overall", {"accuracy", "tone"}, False),
+        (lines("a_score,b_score,total_score", "1,2,3"), "total_score", {"a_score", "b_score"}, False),
+        (lines("f1,accuracy,steps,latency_ms", "1,1,3,9"), "accuracy", {"f1"}, True),
+        (lines("accuracy,tone", "1,0", "1,0"), "accuracy", {"tone"}, True),
+        (lines("accuracy,f1", ",1", ",0"), "f1", set(), False),
+        (lines("accuracy,error", ",HTTP 503"), "accuracy", set(), False),
+        (lines("passed,f1", "true,0.5"), "f1", set(), False),
+        (lines("success,correct", "true,0"), "correct", set(), False),
+        (lines("status,steps", "PASS,3", "PASS,4"), "status", set(), False),
+        ([{"id": 1, "eval": {"success": True}}], "eval.success", set(), False),
+        ([{"id": 1, "result": {"success": True, "cached": False}, "e": {"ok": 0}}], "e.ok", set(), False),
+    ],
+)
+def test_the_score_and_its_rivals(content, score, others, is_chosen):
+    run = read(content)
+    assert (run.info.score_name, set(run.results[0].metrics)) == (score, others)
+    assert ("score_chosen" in notes(run)) == is_chosen
+
+
+@pytest.mark.parametrize(
+    ("header", "before", "after", "code"),
+    [
+        ("accuracy,tone", "5,5", "5,0", 1),
+        ("accuracy,toxicity_score", "5,0", "5,1", 1),
+        ("accuracy,f1,steps", "1,1,9", "1,1,2", 0),
+    ],
+)
+def test_the_gate_tries_the_rivals_and_nothing_else(bench, header, before, after, code):
+    files = write("a.csv", lines(header, *[before] * 20)), write("b.csv", lines(header, *[after] * 20))
+    report = bench.json("diff", *files, "--fail-on", "worse", code=code)
+    assert blocking(report) == ({"score_chosen"} if code else set())
+
+
+@pytest.mark.parametrize(
+    ("content", "offered"),
+    [
+        (lines("steps,grounded", "3,5", "4,5"), ["score=grounded"]),
+        (lines("steps,status", "3,success", "9,failed"), ["score=status"]),
+        (lines("steps,status", "3,ok", "9,error"), []),
+        (lines("confidence,escalate,x,y", *(f"0.{n},False,{n + 30},0.5" for n in range(4))), []),
+        ([{"id": 1, "result": {"success": True, "completions": ["a"]}}], []),
+        ("provider,n,accuracy,latency_ms\na,9,0.5,901\na,9,0.7,950\n", []),
+    ],
+)
+def test_a_message_offers_only_what_could_be_right(bench, content, offered):
+    error = bench.error("show", write("t.txt", content))
+    assert re.findall(r"--map (\w+=[a-z_.]+)", error) == offered
+
+
+@pytest.mark.parametrize(
+    ("content", "scores", "statuses"),
+    [
+        (lines("verdict,score", "incorrect,0.1", "correct,0.2"), [0.1, 0.2], "fail pass"),
+        (lines("result,score", "no,0.1", "yes,0.2"), [0.1, 0.2], "pass pass"),
+        (lines("status,passed,score", "ok,0,3", "ok,1,4", "skip,1,4"), [3, 4, 4], "fail pass skipped"),
+        (lines("status,correct", "success,0", "success,1"), [0, 1], "fail pass"),
+        (lines("status", "PASS", "FAIL", "timeout"), [1, 0, None], "pass fail error"),
+        (
+            lines("score,error", "1,HTTP 503", "1,None", "0,false", "1,0.25"),
+            [1, 1, 0, 1],
+            "error pass fail pass",
+        ),
+        (lines("score,status,error", "0,fail,not equal", "0,done,HTTP 503"), [0, 0], "fail error"),
+        (lines("score", "5", "(Failed)", "pending"), [5, None, None], "pass error error"),
+        (lines("score", "8", "-1", "1"), [8, None, 1], "pass error pass"),
+        (lines("score", "1", "-1", "0"), [1, -1, 0], "pass pass pass"),
+        (lines("score", "4", "-1", "0"), [4, -1, 0], "pass pass pass"),
+        (lines("points,max_points", "1,4", "5,10") + "Total,6,14\n", [0.25, 0.5], "pass pass"),
+        (lines("score,max_score", "0.5,0.83"), [0.5], "pass"),
+        (lines("passed", "1", "0", "1") + "Total,2\n", [1, 0, 1], "pass fail pass"),
+        (lines("score", "1", "0", "1") + "Total,2\nAverage,0.67\n", [1, 0, 1], "pass fail pass"),
+        (lines("score", "2", "4") + "total,5\n", [2, 4, 5], "pass pass pass"),
+        ("id,output,score\nmax,a,1\nsum,b,1\n", [1, 1], "pass pass"),
+    ],
+)
+def test_cells_mean_what_their_writers_meant(content, scores, statuses):
+    results = read(content).results
+    assert ([row.score for row in results], [row.status for row in results]) == (scores, statuses.split())
+
+
+@pytest.mark.parametrize("cell", ["", " None ", "FALSE", "0", "n/a", "[]", 0.3, [], {"message": None}])
+def test_what_is_no_error(cell):
+    assert not cells.is_error(cell)
+
+
+def test_a_native_row_keeps_its_status(bench):
+    row = {"model": "m", "overall_score": 0.5, "error": "HTTP 503"}
+    given = [row | {"scenario_id": status, "status": status} for status in ("ok", "completed", "pass", None)]
+    given[-1]["scenario_id"] = "blank"
+    assert summary(bench, write("all_results.json", given))[2:] == (3, 0, 1)
+
+
+def test_points_are_not_compared_with_shares(bench):
+    files = write("a.csv", lines("score,max_score", "4,8")), write("b.csv", lines("score", "2"))
+    assert "score_changed" in codes(bench.json("diff", *files))
+    assert "q1" in bench.error("show", write("c.csv", lines("score,max_score", "4,8", "4,")))
+
+
+def test_an_unread_verdict_is_a_doubt():
+    assert "unknown_status" in notes(read(lines("score,passed", "3,yes", "2,yes", "1,maybe")))
+    assert "unknown_status" in notes(read(lines("score,status,passed", "3,ok,yes", "1,ok,")))
+
+
+@pytest.mark.parametrize(("threshold", "is_said"), [(0.5, True), (0.7, False)])
+def test_a_threshold_that_was_not_used_is_said(threshold, is_said):
+    run = read(lines("score,status", "0.6,fail", "0.8,pass"), pass_threshold=threshold)
+    assert ("threshold_unused" in notes(run)) == is_said
+
+
+def test_one_id_with_different_questions_is_not_trials():
+    def keys(header, *rows):
+        return [row.scenario for row in read("\n".join((f"id,score,{header}", *rows))).results]
+
+    assert keys("dataset,question", "1,1,a,Who?", "1,0,b,Why?", "2,1,a,How?") == [
+        *("1 [dataset=a]", "1 [dataset=b]", "2 [dataset=a]")
+    ]
+    first, second, other = keys("question", "1,1,Who?", "1,0,Why?", "2,1,How?")
+    assert first != second and other == "2"
+    assert keys("question", "1,1,Why?", "1,1,Who?") == [second, first]
+    assert (
+        keys("question", "1,1,Who?", "1,0,Who? ")
+        == keys("trial,prompt", "1,1,1,A B", "1,0,2,B A")
+        == ["1"] * 2
+    )
+
+
+def test_a_stray_nested_key_is_not_the_model():
+    given = [{"id": n, "passed": True, "reply": {"provider": "acme"} if n == 1 else None} for n in range(3)]
+    assert {row.model for row in read(given).results} == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"inputs.query": "Q", "inputs.truth": "A", "outputs.response": "B", "score_reason": "R"},
+        {
+            "case": {"input": "Q", "answer": "A"},
+            "judge": {"prompt": "P", "response": "J", "reasoning": "R"},
+            "usage": {"output": 3},
+            "run": {"output": "B"},
+        },
+        {"Input": "Q", "Expected Response": "A", "Actual Response": "B", "feedback": "R"},
+    ],
+)
+def test_texts_are_found_at_any_depth(texts):
+    assert read([{"id": 1, "score": 1} | texts]).results[0].raw_texts == ("Q", "A", "B", "R")
