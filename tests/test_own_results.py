@@ -65,7 +65,7 @@ def test_a_workbook_with_several_sheets(bench):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
-        ("id,accuracy,passed\na,0.5,true\nb,1,false\n", "accuracy, passed could each be the score"),
+        ("test_id,case_id,score\na,c,1\nb,d,0\n", "test_id, case_id could each be the scenario"),
         ("what,the mark\nx,1\ny,2\n", "no scenario column; no score column"),
         ([{"about": {"label": x}, "marks": {"judge": 3}} for x in "xy"], "about.label, marks.judge"),
         ("question_id,gpt,claude\nq1,1,0\nq2,0.5,1\n", "--wide"),

@@ -129,7 +129,7 @@ def test_verdict_words_as_scores_a_hash_in_a_name_and_a_totals_row(bench):
     report = bench.json(
         "show", write("t.csv", "model,scenario,score,note\n#1,a,PASS\n#1,b,FAIL\n#1,Total,0.5\n")
     )
-    assert report["models"][0]["scenarios"] == 3 and "Total" in message(report, "totals_row")
+    assert report["models"][0]["scenarios"] == 2 and "Total" in message(report, "totals_row")
     assert "line 3" in bench.error("show", write("t.csv", "model,scenario,score\nm,a,85%\nm,b,85\n"))
 
 

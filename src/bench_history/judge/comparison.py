@@ -16,6 +16,7 @@ from bench_history.judge.window import Reference, Window
 from bench_history.model.config import CheckSettings
 from bench_history.model.doubts import (
     BASE_GAPS,
+    ASSUMED_DIRECTION,
     CHOSEN_SCORE,
     LOST_SCORES,
     MISSING_MODELS,
@@ -144,12 +145,14 @@ class Comparison:
         """The facts under each other reading that these doubts allow."""
         yield from map(self._facts_under, self._readings.of(codes))
         for candidate in self._candidates if CHOSEN_SCORE in codes else ():
-            # A limit is written for the score that bench names, and means nothing for another.
-            yield {
-                name: each._replace(levels=(), changes=())
-                for name, each in candidate.facts.items()
-                if name in self.facts
-            }
+            turned = frozenset([ASSUMED_DIRECTION] if candidate.measure.direction_in_doubt else [])
+            for facts in (candidate.facts, *(candidate.readings(turned) if turned else ())):
+                # A limit is written for the score that bench names, and means nothing for another.
+                yield {
+                    name: each._replace(levels=(), changes=())
+                    for name, each in facts.items()
+                    if name in self.facts
+                }
 
     @cached_property
     def by_default_rule(self) -> gate.Judged:
@@ -232,13 +235,12 @@ class Comparison:
         options = with_options(
             self.options, alpha=self.settings.alpha / (len(names) + 1), by=(), min_delta=None
         )
-
-        def on(name: str, lower_is_better: bool | None = None) -> "Comparison":
-            own = with_options(options, metric=name, lower_is_better=lower_is_better)
-            return Comparison(self.workspace, self.base, self.new, own)
-
-        found = list(map(on, names))
-        return found + [on(each.measure.name, True) for each in found if each.measure.direction_in_doubt]
+        return [
+            Comparison(
+                self.workspace, self.base, self.new, with_options(options, metric=name, lower_is_better=None)
+            )
+            for name in names
+        ]
 
     def _score_range(self, model: str) -> tuple[float, float]:
         if paired := self.figures[model].paired:

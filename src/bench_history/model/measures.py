@@ -28,10 +28,6 @@ _NEGATED = re.compile(r"(^|[^a-z])(no|non|not)[^a-z][a-z]+|[a-z]+[^a-z]free$")
 ANALYSIS = "analysis: "
 
 
-def is_usually_lower(name: str) -> bool:
-    return bool(_USUALLY_LOWER.search(name.lower()))
-
-
 class Measure(Struct, frozen=True, kw_only=True):
     name: str
     kind: Kind = "score"
@@ -104,13 +100,13 @@ def resolve_measure(
         kind=kind,
         unit=USAGE[name] if kind == "usage" else unit or USAGE.get(name),
         lower_is_better=lower,
-        direction_in_doubt=told is None and not lower and _is_usually_lower(name, unit),
+        direction_in_doubt=told is None and not lower and is_usually_lower(name, unit),
         min_delta=Amount.parse(config.diff.min_delta if takes_general else min_delta or 0.0),
         min_delta_by_model=by_model if takes_general else {},
     )
 
 
-def _is_usually_lower(name: str, unit: str | None) -> bool:
+def is_usually_lower(name: str, unit: str | None = None) -> bool:
     base = parse_unit(unit).base if unit else ""
     words = _words(name)
     if base.endswith("/s") or re.search(r"(per_|/)s(ec(ond)?)?$", words):

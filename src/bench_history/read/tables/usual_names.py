@@ -147,7 +147,7 @@ class Sample:
         )
 
     def _is_measured(self, name: str) -> bool:
-        if leaf(name) in _NO_KEYS or is_usual(leaf(name), "score"):
+        if leaf(name) in _NO_KEYS or is_usual(leaf(name), "score") or is_usual(name, "model"):
             return True
         numbers = [cells.parse_optional_number(each, ".") or 0 for each in self.columns[name]]
         is_constant = len(numbers) > 1 and len(set(numbers)) == 1
