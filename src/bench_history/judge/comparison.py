@@ -15,8 +15,8 @@ from bench_history.judge.rules import DEFAULT_RULE
 from bench_history.judge.window import Reference, Window
 from bench_history.model.config import CheckSettings
 from bench_history.model.doubts import (
-    BASE_GAPS,
     ASSUMED_DIRECTION,
+    BASE_GAPS,
     CHOSEN_SCORE,
     LOST_SCORES,
     MISSING_MODELS,
