@@ -1,5 +1,6 @@
 """How bytes become rows: workbooks, Parquet, DataFrames, JSON, and what stands around a table."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas
 import pytest
 from arro3.core import Array, DataType, Field, Table, list_array, struct_array
 from arro3.io import write_parquet
+from helpers import write
 
 from bench_history import History
 from bench_history.model.errors import InputError
@@ -124,3 +126,89 @@ def test_rows_from_python_are_named_by_their_content(bench):
     (run,) = History().ingest(frame)["runs"]
     assert run["run"] == "rows-4490d44b"
     assert History().ingest(frame.copy())["runs"][0]["outcome"] == "unchanged"
+
+
+def test_nan_and_infinity_are_numbers_outside_strings_and_words_inside():
+    text = '[{"NaN": "NaN or -Infinity", "a": Infinity, "b": -Infinity}, {"a": NaN, "b": "\\ud83d"}]'
+    assert repr([row for _, row in InputFile(write("t.json", text)).rows()]) == repr(json.loads(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('[{"a": NaN},\n{"a": 1}\n{"a": 2}]', "not valid JSON at line 3, column 1"),
+        ('[{"a": NaN},\n{"a": "unfinis', "cut off at line 2"),
+        ('[{"a": 1},\n{"a": Infin', "cut off at line 2"),
+        ('[{"a": 1},\n{"a": 1NaN}]', "row 2: not valid JSON"),
+        ('Here:\n```json\n[{"a": 1},\n{"a" 1}]\n```', "not valid JSON at line 4"),
+        ('```json\n{"a": 1}\n', "cut off"),
+        ('[{"a": NaN, "b": ' + "[" * 200 + "]" * 200 + "}]", "200 levels"),
+    ],
+)
+def test_faults_in_json(text, expected):
+    with pytest.raises(InputError, match=expected):
+        list(InputFile(write("t.json", text)).rows())
+
+
+TABLE = "id,score\na,1\nb,0.5\n"
+MARKDOWN = "| id | score |\n|:---|---:|\n| a | **1** |\n| `b` | 0.5 |\n"
+AS_JSON = '[{"id": "a", "score": 1}, {"id": "b", "score": 0.5}]'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```csv\n{TABLE}```",
+        f"Sure, here it is:\r\n\r\n```json\r\n{AS_JSON}\r\n```\r\nAnything else?\r\n",
+        f"~~~\n{MARKDOWN}~~~\n",
+        MARKDOWN,
+        f"# Results, by id\n\n{MARKDOWN}\nAll in all, fine.\n```sh\nmake eval\n```\n",
+        "id | score\n--- | ---\na | 1\nb | 0,5\n",
+        'id,score,answer\na,1,"See\n```\nx\n```"\nb,0.5,\n',
+        "id,score\n,-\na,1\nb,0.5\n",
+        "id;score;cost\nUnit;[0-1];USD\na;1;2\nb;0,5;3\n",
+        "Model,gpt-4\nMetric,accuracy\nid,accuracy,notes\na,1,\nb,0.5,\n",
+    ],
+)
+def test_what_stands_around_a_table(text):
+    assert scores(write("t.txt", text)) == {"a": 1, "b": 0.5}
+
+
+def test_a_markdown_table_is_ingested(bench):
+    assert bench.json("ingest", write("t.md", MARKDOWN))["runs"][0]["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"{MARKDOWN}\n## Llama\n{MARKDOWN}", "several tables"),
+        (f"{MARKDOWN}| c", "line 5"),
+        (f"```\n{TABLE}```\n```\n{TABLE}```\n", "line 5"),
+        ("id,score\n,n/a\na,1\n", "line 2"),
+    ],
+)
+def test_what_is_not_passed_over(text, expected):
+    with pytest.raises(InputError, match=expected):
+        scores(write("t.txt", text))
+
+
+def test_a_row_of_units_is_heeded():
+    (part,) = read_parts(write("t.csv", "id,score,duration\n,%,ms\na,85,1500\n"), ReadOptions())
+    assert [(row.score, row.duration) for row in part.results] == [(85, 1.5)]
+    assert read_parts(write("u.csv", "id,score\n,ms\na,85\n"), ReadOptions())[0].info.unit == "ms"
+    assert scores(write("v.csv", "id,score\nb,-\na,1\n")) == {"b": None, "a": 1}
+
+
+@pytest.mark.parametrize("is_workbook", [False, True])
+def test_lines_above_the_header(is_workbook):
+    above = [
+        ["Nightly at 12:30"],
+        ["# Seed: -1"],
+        ["Date: March 3", "2026"],
+        ["Model", "gpt-4"],
+        ["Judge:", "o3"],
+    ]
+    rows = [*above, [], ["id", "accuracy"], ["a", "1"]]
+    path = workbook(S=rows) if is_workbook else write("t.csv", "\n".join(map(",".join, rows)))
+    header = open_table(InputFile(path), ReadOptions()).header
+    assert header == {"Seed": "-1", "Date": "March 3, 2026", "Model": "gpt-4", "Judge": "o3"}

@@ -15,8 +15,8 @@ def totals(bench, path, *flags):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (json.dumps(GOOD)[:-30], ["row 2", "cut off"]),
-        (json.dumps(GOOD)[:-1], ["row 2", "cut off"]),
+        (json.dumps(GOOD).replace("}, {", "},\n{")[:-30], ["cut off at line 2,"]),
+        (json.dumps(GOOD)[:-1], [f"cut off at line 1, column {len(json.dumps(GOOD))}"]),
         (json.dumps(GOOD) * 2, ["after row 2", "Extra data"]),
         ("[]", ["no rows"]),
         (f"// results\n{json.dumps(GOOD)}", ["not valid JSON at line 1"]),

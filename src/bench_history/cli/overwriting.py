@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bench_history.model.errors import InputError
-from bench_history.read import discovery
+from bench_history.read import discovery, markdown
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats import FORMATS, junit, table
@@ -27,6 +27,8 @@ def may_hold_a_run(path: Path) -> bool:
             return False  # bench's own reports
         if is_named_so or file.is_json:
             return file.is_zip or any(format.recognises(file) for format in FORMATS)
+        if any(map(markdown.is_rule, markdown.lines_of(file.text[:100_000]))):
+            return False  # nothing tells a Markdown table of results from those in bench's own reports
     except InputError:
         return is_named_so
     # Prose has commas too, so under another name a table must really be one.

@@ -8,11 +8,12 @@ from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
 from bench_history.model.errors import InputError, NotResultsError, listed
-from bench_history.read import containers, spooling, workbook
+from bench_history.read import containers, markdown, spooling, workbook
 from bench_history.read.containers import MAX_NESTING, TOO_DEEP
 
 MAX_FILE_BYTES = 2 * 1024**3
@@ -20,8 +21,9 @@ WHAT_IS_READ = "Save the results as CSV, JSON, JSON Lines, xlsx or Parquet"
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 
 _decode = json.JSONDecoder().raw_decode
+# msgspec splits only strict JSON, so while it does, numbers that no file holds stand in for these words.
+_STAND_INS = {word: f"1e{uuid4().int}" for word in ("NaN", "Infinity")}
 _skip_space = re.compile(r"\s*").match
-_after_item = re.compile(r"\s*([,\]]?)\s*").match
 _starts_like_json = re.compile(
     r'\s*(\{\s*(["\'}]|$)|\[\s*([\[\]{"]|$|(-?\d[\d.]*|null|true|false)\s*[,\]]))'
 ).match
@@ -127,7 +129,8 @@ class InputFile:
         if kind := containers.unread_kind(self.path, self._start):
             raise self.error(f"is {kind}, which bench does not read. {WHAT_IS_READ}", kind=NotResultsError)
         with self._unpacking():
-            return self.decode(containers.gunzip(self.path) if self.is_packed else self.path.read_bytes())
+            text = self.decode(containers.gunzip(self.path) if self.is_packed else self.path.read_bytes())
+            return text if _starts_like_json(text) else markdown.unfenced(text, _starts_like_json)
 
     @property
     def is_empty(self) -> bool:
@@ -218,51 +221,37 @@ class InputFile:
             self._report(line, position)
 
     @cached_property
-    def _unparsed_items(self) -> list[msgspec.Raw] | None:
-        """None unless the list is strict JSON."""
+    def _split_list(self) -> tuple[list[msgspec.Raw], dict[bytes, bytes]]:
+        """The list's unparsed items, and the word that each stand-in among them is for."""
+        text, words = self.text, {}
+        for word, number in _STAND_INS.items():
+            if word in text:
+                text, words[number.encode()] = text.replace(word, number), word.encode()
         try:
-            return msgspec.json.decode(self.text, type=list[msgspec.Raw])
+            return msgspec.json.decode(text, type=list[msgspec.Raw]), words
         except (ValueError, RecursionError, msgspec.DecodeError):
-            return None
+            pass
+        # Only the standard parser says on which line a fault is. If it finds none, it was a lone surrogate.
+        items, end = self._head
+        if (end := self._after_space(end)) < len(self.text):
+            raise self._invalid(json.JSONDecodeError("Extra data", self.text, end), f"after row {len(items)}")
+        return [msgspec.Raw(json.dumps(each)) for each in items], {}
 
     def _list_items(self) -> Iterator[tuple[int, Any]]:
-        if (items := self._unparsed_items) is None:
-            # The slower parser takes NaN, and says in which row a mistake is.
-            yield from self._items()
-            return
-        decode = msgspec.json.Decoder().decode
-        for number, item in enumerate(items, 1):
+        (items, words), decode = self._split_list, msgspec.json.Decoder().decode
+        for number, raw in enumerate(items, 1):
+            item = bytes(raw)
+            for stand_in, word in words.items():
+                item = item.replace(stand_in, word)
             try:
                 value = decode(item)
-                if (
-                    len(item) > 2 * MAX_NESTING
-                    and (text := bytes(item)).count(b"{") + text.count(b"[") > MAX_NESTING
-                ):
+                if len(item) > 2 * MAX_NESTING and item.count(b"{") + item.count(b"[") > MAX_NESTING:
                     _check_nesting(value)
             except (ValueError, RecursionError, msgspec.DecodeError):
-                value = self.parse(bytes(item).decode(), 0, "row", number)[0]
+                value = self.parse(item.decode(), 0, "row", number)[0]
             yield number, value
             if self._progress and not number & 0xFFF:
                 self._progress(number / len(items))
-
-    def _items(self) -> Iterator[tuple[int, Any]]:
-        text, number, parse = self.text, 0, self.parse
-        position = self._after_space(self._after_space(0) + 1)
-        mark = ","
-        if text.startswith("]", position):
-            mark, position = "]", self._after_space(position + 1)
-        while mark == ",":
-            number += 1
-            value, position = parse(text, position, "row", number)
-            after = _after_item(text, position)
-            assert after
-            mark, position = after[1], after.end()
-            yield number, value
-            if not number & 0xFFF:
-                self._report(number, position)
-        if not mark or position < len(text):
-            problem = "Extra data" if mark else "Expecting ',' or ']'"
-            raise self._invalid(json.JSONDecodeError(problem, text, position), f"after row {number}")
 
     def parse(self, text: str, start: int = 0, word: str = "", number: object = "") -> tuple[Any, int]:
         """One JSON value and where it ends. Bare NaN and Infinity are taken, as harnesses write them."""

@@ -1,4 +1,4 @@
-"""Which line of a sheet is its header, and what the lines above it say."""
+"""Which line of a sheet is its header, and what the lines above and under it say."""
 
 import csv
 import io
@@ -9,8 +9,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+from bench_history.model.units import is_known as is_time_or_size
+from bench_history.read import markdown
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
+from bench_history.read.tables.cells import is_missing, parse_optional_number
 from bench_history.read.tables.columns import find_layout, mapping, missing_roles, normal
 from bench_history.read.tables.usual_names import is_known
 from bench_history.read.workbook import BadCell
@@ -21,6 +24,11 @@ _HEADER_WITHIN = 50
 _TEXT_SEARCHED, _CELLS_SEARCHED, _LONGEST_NAME = 1_000_000, 60_000, 100
 # The colon of 12:30 or of a URL does not end a key.
 _KEY_AND_VALUE = re.compile(r"([^\W\d][^:=]{0,60}?)(?:\s*:\s+|\s*=\s*|(?<=[^\W\d]):(?!//))(\S.*)", re.S)
+_MARKUP = re.compile(r"^\s*(#+|[-*]\s)|\*\*")
+_NO_UNIT = re.compile(r"|[-\u2013\u2014]+|units?:?", re.I)
+_OTHER_UNIT = re.compile(
+    r"[%$€£#]|usd|eur|percent|points?|pts|tokens?|count|[01] ?[-\u2013] ?10*|[01]-5", re.I
+)
 
 Record = tuple[int, list[str]]  # with its first line
 
@@ -30,6 +38,7 @@ class Header(NamedTuple):
     separator: str
     cells: list[str]
     facts: dict[str, str]  # the `Key: value` and `Key,value` lines above it
+    is_markdown: bool
 
 
 class _Candidate(NamedTuple):
@@ -57,7 +66,23 @@ def find_header(file: InputFile, text: str, options: ReadOptions) -> Header:
     _, separator, best = max(ranked, key=lambda each: each[0])
     above = (cells for line, cells in readings[separator] if line < best.line)
     facts = dict(pair for cells in above for pair in _pairs(cells, separator))
-    return Header(best.line, separator, [cell.strip() for cell in best.cells], facts)
+    lines = (
+        markdown.lines_of(text[:_TEXT_SEARCHED])[best.line - 1 : best.line + 1] if separator == "|" else []
+    )
+    is_markdown = len(lines) == 2 and markdown.is_rule(lines[1])
+    cells = markdown.cells_of(lines[0]) if is_markdown else [cell.strip() for cell in best.cells]
+    return Header(best.line, separator, cells, facts, is_markdown)
+
+
+def units_in(cells: list[Any], below: list[Any]) -> dict[int, str] | None:
+    """By column, if this is a row of units: it has them only above numbers, and nothing else at all."""
+    texts = [str(cell).strip().strip("[]()") for cell in cells]
+    units = {place: text for place, text in enumerate(texts) if not _NO_UNIT.fullmatch(text)}
+    for place, text in units.items():
+        is_unit = is_time_or_size(text) or _OTHER_UNIT.fullmatch(text)
+        if not is_unit or place >= len(below) or not _may_be_number(below[place]):
+            return None
+    return units
 
 
 def csv_reader(text: str, separator: str, *, strict: bool) -> Any:
@@ -102,8 +127,15 @@ def _is_fact(own: _Candidate, below: list[_Candidate]) -> bool:
     )
 
 
+def _may_be_number(cell: Any) -> bool:
+    try:
+        return is_missing(cell) or parse_optional_number(cell, ".") is not None
+    except ValueError:
+        return True  # either decimal mark would do
+
+
 def _pairs(cells: list[str], separator: str) -> list[tuple[str, str]]:
-    texts = [text for cell in cells if (text := cell.strip().lstrip("#").strip())]
+    texts = [text for cell in cells if (text := _MARKUP.sub("", cell).strip())]
     matches = [_KEY_AND_VALUE.fullmatch(text) for text in texts]
     if texts and matches[0]:
         # Either each cell is a pair, or the separator was part of the value, as in "Date: March 3, 2026".

@@ -3,13 +3,18 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 from typing import Any
 
+from bench_history.model.errors import NotResultsError
+from bench_history.model.units import conversion
+from bench_history.model.units import is_known as is_time_or_size
+from bench_history.read import markdown
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import MAX_FILE_BYTES, InputFile
 from bench_history.read.tables.cells import decimal_mark_shown_by, is_ambiguous, parse_optional_number
 from bench_history.read.tables.columns import find_layout, normal
-from bench_history.read.tables.header import csv_reader, find_header, is_filled
+from bench_history.read.tables.header import csv_reader, find_header, is_filled, units_in
 from bench_history.read.tables.usual_names import is_known, is_usual
 from bench_history.read.values import as_number
 from bench_history.read.workbook import BadCell
@@ -25,7 +30,8 @@ class Sheet:
         csv.field_size_limit(MAX_FILE_BYTES - 1)
         self.word = "row" if file.is_workbook else "line"
         self._text = file.text
-        self._header_line, self._separator, self._header, self.header = find_header(file, self._text, options)
+        found = find_header(file, self._text, options)
+        self._header_line, self._separator, self._header, self.header, self._is_markdown = found
         self._columns = _distinct(self._header)
         self._find_columns(options)
 
@@ -38,13 +44,39 @@ class Sheet:
         return self.decimal_marks([*numeric, *(path[0] for _, path in self._layout.metrics)])
 
     def rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        units_line, units = self._units_row()
+        measured = self._measured_column(units, units_line)
+        for line, row in self._rows_below(units_line):
+            yield line, _with_unit(row, measured, units[measured]) if measured else row
+
+    def _units_row(self) -> tuple[int, dict[str, str]]:
+        """The line of a row of units under the header, else the header's, and each column's unit."""
+        first = list(islice((each for each in self._records() if each[0] > self._header_line), 2))
+        units = units_in(first[0][1], first[1][1]) if len(first) == 2 else None
+        if units is None:
+            return self._header_line, {}
+        return first[0][0], {name: units[place] for place, name in enumerate(self._columns) if place in units}
+
+    def _measured_column(self, units: dict[str, str], line: int) -> str | None:
+        """The score or the duration, if it needs its unit to be read rightly."""
+        score, duration = self._layout.found.get("score", ""), self._layout.found.get("duration", "")
+        needing = [score] * is_time_or_size(units.get(score, ""))
+        needing += [duration] * (conversion(units.get(duration, "s"), "s") not in (1, None))
+        if len(needing) > 1 or (needing and "unit" in self._layout.found):
+            raise self._file.error(
+                "rows can have only one unit. Give the duration in seconds, and no other column of units",
+                f"{self.word} {line}",
+            )
+        return next(iter(needing), None)
+
+    def _rows_below(self, last_of_head: int) -> Iterator[tuple[int, dict[str, Any]]]:
         width = len(self._header)
-        needed = self._needed_width()
+        needed = width if self._is_markdown else self._needed_width()
         for line, cells in self._records():
             is_header = (
                 str(cells[0]).strip() == self._header[0] and [str(c).strip() for c in cells] == self._header
             )
-            if line <= self._header_line or is_header:
+            if line <= last_of_head or is_header:
                 continue
             if self._file.is_workbook:
                 yield line, self._row_of_workbook(cells)
@@ -124,6 +156,9 @@ class Sheet:
         if self._file.is_workbook:
             yield from (each for each in enumerate(self._file.grid, 1) if is_filled(each[1]))
             return
+        if self._is_markdown:
+            yield from self._markdown_records()
+            return
         reader, start = csv_reader(self._text, self._separator, strict=True), 1
         try:
             for cells in reader:
@@ -134,6 +169,18 @@ class Sheet:
             raise self._file.error(
                 f"a quote is not closed or not doubled ({error})", f"{self.word} {start}"
             ) from error
+
+    def _markdown_records(self) -> Iterator[tuple[int, list[str]]]:
+        lines = markdown.lines_of(self._text)
+        for number, (line, below) in enumerate(pairwise([*lines, ""]), 1):
+            if "|" not in line or markdown.is_rule(line):
+                continue
+            # Tables under different headings may be different runs or models, which their rows do not say.
+            if markdown.is_rule(below) and number != self._header_line:
+                problem = "has several tables. Keep only one"
+                raise self._file.error(problem, f"line {number}", NotResultsError)
+            if is_filled(cells := markdown.cells_of(line)):
+                yield number, cells
 
     def _find_columns(self, options: ReadOptions) -> None:
         try:
@@ -165,6 +212,13 @@ class Sheet:
         """Some programs leave out empty cells at the end of a line, but a score is never one to guess."""
         score = self._layout.found.get("score")
         return self._columns.index(score) + 1 if score in self._columns else 1
+
+
+def _with_unit(row: dict[str, Any], column: str, unit: str) -> dict[str, Any]:
+    """A `unit` column belongs to the one that it follows."""
+    cells = list(row.items())
+    after = list(row).index(column) + 1 if column in row else len(cells)
+    return dict([*cells[:after], ("unit", unit), *cells[after:]])
 
 
 def _distinct(header: list[str]) -> list[str]:
