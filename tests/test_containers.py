@@ -162,6 +162,7 @@ AS_JSON = '[{"id": "a", "score": 1}, {"id": "b", "score": 0.5}]'
         f"Sure, here it is:\r\n\r\n```json\r\n{AS_JSON}\r\n```\r\nAnything else?\r\n",
         f"~~~\n{MARKDOWN}~~~\n",
         MARKDOWN,
+        f"```sh\nmake eval\n```\n{MARKDOWN}",
         f"# Results, by id\n\n{MARKDOWN}\nAll in all, fine.\n```sh\nmake eval\n```\n",
         "id | score\n--- | ---\na | 1\nb | 0,5\n",
         'id,score,answer\na,1,"See\n```\nx\n```"\nb,0.5,\n',

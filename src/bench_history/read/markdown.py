@@ -21,6 +21,8 @@ def unfenced(text: str, is_json: Callable[[str], object]) -> str:
     inside, closing, after = text[opening.end() :].rpartition(f"\n{opening[2]}")
     if not closing:
         raise ValueError("its code fence is not closed. Is the file cut off?")
+    if not re.search(r"[,;\t|{]", inside):
+        return text  # such as the command that made the table below it
     if _STARTS_A_ROW.search(after):
         raise ValueError("has rows both in its code fence and after it. Keep only one table")
     return ("\n" * before.count("\n") if is_json(inside) else before) + inside + "\n"
