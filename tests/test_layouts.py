@@ -166,6 +166,7 @@ def test_variants_without_answers_are_models_only_by_wide(bench):
             {"models": {"v1.1": {"n": 2, "rows": ROWS}, "v1.2": {"n": 1, "rows": ROWS[:1]}}},
             {"v1.1": 0.5, "v1.2": 1},
         ),
+        ({"models": {name: {"accuracy": 0.5, "failures": ROWS[1:]} for name in "AB"}}, {"A": 0.5, "B": 0.5}),
         ({"tasks": {"A": {"accuracy": 1}, "B": {"accuracy": 0.5}}}, {"unknown": 0.75}),
     ],
 )
@@ -196,3 +197,18 @@ def test_lines_above_a_header_describe_the_run(bench):
     run = bench.json("show", write("t.csv", text))
     assert (run["models"][0]["model"], run["started_at"][:10]) == ("aster", "2026-03-01")
     assert (run["config"], run["headlines"][0]["value"]) == ({"Prompt": "v2"}, 0.5)
+    assert "unclear_date" in codes(
+        bench.json("show", write("t.csv", text.replace("2026-03-01", "03/04/2026")))
+    )
+
+
+def test_summary_figures_have_a_date_and_set_up_too(bench):
+    run = bench.json(
+        "show", write("t.json", {"run_at": "2026-03-01", "prompt": "v2", "accuracy": 0.5, "n": 9})
+    )
+    assert (run["started_at"][:10], run["config"]) == ("2026-03-01", {"prompt": "v2"})
+
+
+def test_several_models_failures_are_not_all_their_rows(bench):
+    lines = [{"accuracy": 0.9, "total": 20}, *({"model": name} | ROWS[1] for name in "AB")]
+    assert "rows_unlisted" in blocking(bench.json("show", write_lines("t.jsonl", lines)))

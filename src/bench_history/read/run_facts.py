@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.read.times import earliest, parse_time, time_in_name
 from bench_history.read.values import as_number, flatten
 
@@ -27,12 +28,12 @@ _OUTCOME = re.compile(
     r"\b(summary|results?|metrics|stats|statistics|aggregates?|totals?|overall|scores?|accuracy|usage|best|worst"
     r"|winner|pass(ed)?|fail(ed|ures?)?|errors?|warnings?|success|ok|verdict|grade|conclusion)\b"
 )
-# As 85%, 17/20, $0.12 and 3m 20s are.
-_QUANTITY = re.compile(r"[-+$€£]?\d([\d.,:/ %()]|ms|[smh]\b|sec[a-z]*|min[a-z]*|hours?|usd|of|e-)*", re.I)
+# As 85%, 17/20, $0.12, 3m 20s and a bare date are.
+_QUANTITY = re.compile(r"[-+$€£]?\d([-\d.,:/ %()]|ms|[smh]\b|sec[a-z]*|min[a-z]*|hours?|usd|of|e)*", re.I)
 _GENERATED = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-|\d{4}-?\d\d-?\d\d[T_ -]\d\d[-:]?\d\d", re.I)
 _RUN_TIME = re.compile(
     r"((run|ran|test(ed)?|eval\w*|experiment|benchmark|report|start\w*|creat\w+|generat\w+|execut\w+|finish\w*"
-    r"|complet\w+|end(ed)?|at|on|date|time|datetime|timestamp|ts|utc|iso|unix)( |$))+"
+    r"|complet\w+|end(ed)?|exported|saved|at|on|date|time|datetime|timestamp|ts|utc|iso|unix)( |$))+"
 )
 
 
@@ -48,9 +49,16 @@ def setup_in(values: dict[str, Any], *, all_are_settings: bool = False) -> dict[
     return dict(list(settings.items())[:_MOST_SETTINGS])
 
 
-def start_in(values: dict[str, Any]) -> datetime | None:
+def start_in(values: dict[str, Any], notes: list[Doubt] | None = None) -> datetime | None:
     """The earliest time whose name speaks only of the run, as `run_at` does and `release_date` does not."""
-    times = (_as_time(value) for name, value in flatten(values).items() if _is_run_time(name))
+    times, problems = [], []
+    for value in (value for name, value in flatten(values).items() if _is_run_time(name)):
+        try:
+            times.append(_as_time(value))
+        except ValueError as error:
+            problems.append(Doubt("unclear_date", f"the date beside the rows is not used, because {error}"))
+    if notes is not None and not any(times):
+        notes += problems[:1]
     # A bare day would otherwise always come before that day's hour.
     return min(filter(None, times), key=lambda at: (not (at.hour or at.minute), at), default=None)
 
@@ -68,7 +76,7 @@ def _is_setting(name: str, value: Any, all_are_settings: bool) -> bool:
     last = words(name.rpartition(".")[2])
     if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
         return False
-    if _BOOKKEEPING.search(words(name)) or (_is_run_time(name) and _as_time(value)):
+    if _BOOKKEEPING.search(words(name)) or (_is_run_time(name) and re.search(r"\d{4}", str(value))):
         return False
     if isinstance(value, str) and _GENERATED.search(value):
         return False
@@ -93,7 +101,4 @@ def _as_time(value: Any) -> datetime | None:
         return parse_time(value) if number > 1e9 else None
     if not isinstance(value, str) or len(value) > 50 or not re.search(r"(19|20)\d\d", value):
         return None
-    try:
-        return parse_time(value) or time_in_name(value) or earliest([value])
-    except ValueError:
-        return None
+    return parse_time(value) or time_in_name(value) or earliest([value])

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError
 from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Part, RunInfo
 from bench_history.read.base import Folders, Format, ReadOptions, existing
@@ -86,11 +87,12 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
     own = without(header, ["metadata"]) | as_dict(header.get("metadata"))
     facts = own | manifest
     status = re.sub(r"[ -]", "_", str(facts.get("status")).lower())
-    name = name_for(file.path)
+    name, notes = name_for(file.path), list[Doubt]()
     return RunInfo(
         format=format,
         name=name,
-        started_at=_start_in(facts) or time_in_name(name) or start_in(header),
+        started_at=_start_in(facts) or time_in_name(name) or start_in(header, notes),
+        notes=notes,
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),

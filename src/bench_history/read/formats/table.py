@@ -13,6 +13,7 @@ from bench_history.read.base import UNKNOWN_MODEL, Format, ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats.all_results import companions, describe
 from bench_history.read.repeats import ROWS_DROPPED, note_uneven_repeats
+from bench_history.read.run_facts import setup_in, start_in
 from bench_history.read.tables import reshaping
 from bench_history.read.tables.columns import normal
 from bench_history.read.tables.logs import read_log
@@ -68,6 +69,9 @@ def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
     sample = source.sample()
     missing = sample.missing(options)
     info = describe("table", file, source.header, {file.path.name: source.header})
+    if source.is_whole_file:
+        info.config = setup_in(file.document) | info.config
+        info.started_at = info.started_at or start_in(file.document)
     info.is_last_resort = source.is_guess or bool(missing)
     rows: Iterator[tuple[int, Any]] = source.rows()
     guessed: dict[str, str] = {}

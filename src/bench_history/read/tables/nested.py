@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from typing import Any
 
+from bench_history.read.run_facts import words
 from bench_history.read.tables.columns import normal
 from bench_history.read.tables.usual_names import is_usual
 from bench_history.read.values import as_dict, flatten
@@ -14,11 +15,14 @@ _DEEPEST = 5
 
 # What people call a collection of things that they compare, and how such things' own names begin.
 _VARIANTS = re.compile(
-    r"(?P<each>.*(by|per))?(model|variant|arm|system|method|approache?|agent|retriever|pipeline|baseline"
+    r"(?P<each>.*(by|per))?(model|mode|variant|arm|system|method|approache?|agent|retriever|pipeline|baseline"
     r"|ablation|config(uration)?|experiment|strateg(y|ie))(?(each)|(s|s?results))"
 )
 _MODEL = re.compile(r"(.*/)?(gpt|claude|gemini|gemma|llama|mistral|qwen|deepseek|baseline)(?![a-z])", re.I)
 _MEASURE = re.compile(r"(hit(rate)?|mrr|ndcg|map|recall|precision|bleu|rouge.?|auc|loss|wer)(at)?\d*")
+_FAILURES = re.compile(
+    r"\b(fail(s|ed|ing|ures)|errors|wrong|incorrect|miss(es|ed)|mistakes|mismatches|worst)\b"
+)
 
 Rows = list[Any]
 
@@ -98,6 +102,10 @@ def names_measure(column: str) -> bool:
     )
 
 
+def names_failures(path: str) -> bool:
+    return bool(_FAILURES.search(words(path.rpartition(".")[2])))
+
+
 def are_models(collection: str, names: Collection[str]) -> bool:
     """Whether a collection's name, or most of the names in it, say that it holds models."""
     if _VARIANTS.fullmatch(normal(collection)):
@@ -116,7 +124,7 @@ def own_names(paths: list[str]) -> list[str]:
 
 
 def _holds_scored_rows(value: dict[str, Any]) -> bool:
-    lists = (each for each in value.values() if isinstance(each, list))
+    lists = (each for name, each in value.items() if isinstance(each, list) and not names_failures(name))
     return any(map(is_scored, (as_rows(value), *lists)))
 
 

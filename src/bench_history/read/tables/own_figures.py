@@ -8,6 +8,7 @@ from bench_history.model.records import NATIVE_SCORE, Headline, Part, Result
 from bench_history.read.headlines import average, is_same_figure
 from bench_history.read.run_facts import words
 from bench_history.read.tables import cells
+from bench_history.read.tables.nested import names_failures
 from bench_history.read.values import flatten
 
 # No file is worth more rows that it does not hold.
@@ -22,7 +23,6 @@ _OVERALL = "((avg|average|mean|overall|final|micro|macro) )?({})( (avg|average|m
 _SECTION = (
     r"((overall|run|eval\w*) ?)?(summary|aggregates?|metrics|overall|totals?|stat\w*s|scores|meta ?(data)?)?"
 )
-_FAILURES = r".*\b(fail\w*|errors|wrong|incorrect|miss(es|ed)|mistakes|mismatches|worst)\b.*"
 
 
 def stated_count(header: dict[str, Any]) -> float | None:
@@ -39,8 +39,15 @@ def counts_failures(header: dict[str, Any], rows: int) -> bool:
 
 def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> None:
     """Keep the file's figure beside the mean, and notice where its rows are only some of the run's."""
+    if not header and not names_failures(place):
+        return
     results, info = run.results, run.info
-    if not (header or place) or len({row.model for row in results}) > 1:
+    by_place = f"its rows are those under {place}, which may be only the failures"
+    if len({row.model for row in results}) > 1:
+        if names_failures(place):
+            info.notes.append(_unlisted(by_place))
+        elif _pass_rate(header)[1] and all(row.score == 0 for row in results):
+            info.notes.append(_unlisted("the file counts passes, but lists only failures"))
         return
     is_binary = all(row.score in (0, 1, None) for row in results)
     score = "score" if info.score_name == NATIVE_SCORE else words(info.score_name.rpartition(".")[2])
@@ -60,8 +67,8 @@ def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> Non
     if ours is None or (figure is not None and _agree(ours, figure)):
         return
     none_passes = ours == 0 or all(row.status in ("fail", "error") for row in results)
-    if re.fullmatch(_FAILURES, words(place.rpartition(".")[2])):
-        info.notes.append(_unlisted(f"its rows are those under {place}, which may be only the failures"))
+    if names_failures(place):
+        info.notes.append(_unlisted(by_place))
     elif figure is not None:
         figures = f"the file's own {name} is {figure:.6g} and the average here {ours:.6g}"
         # A bare `total` beside graded scores may be of points.

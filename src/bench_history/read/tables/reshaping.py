@@ -76,6 +76,8 @@ def _are_failures(source: TableSource, sample: Sample, options: ReadOptions) -> 
     rows = [row for _, row in source.rows() if row]
     if not all(isinstance(row, dict) for row in rows) or not counts_failures(source.header, len(rows)):
         return False
+    if total == len(rows) and source.place:
+        return False  # a whole run that failed, which must be read by the same column as the others
     # Where half failed, the count would fit a list of the passes too.
     return total != 2 * len(rows) or all(
         row.get("error") or any(each is False for each in row.values()) for row in rows

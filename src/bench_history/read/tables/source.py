@@ -108,13 +108,15 @@ def _as_models(places: Places, names: list[str], header: dict[str, Any]) -> Tabl
         for row in own
         if isinstance(row, dict)
     ]
-    return TableSource(lambda: enumerate(rows, 1), "combined row", header, is_guess=True)
+    place = next(filter(nested.names_failures, places), "")
+    return TableSource(lambda: enumerate(rows, 1), "combined row", header, is_guess=True, place=place)
 
 
 def _are_alike(places: Places) -> bool:
-    """As the rows of different models are: they have most columns in common."""
+    """As the rows of different models are: they have most columns in common, and none is a selection."""
     columns = [set(map(normal, as_dict(rows[0] if rows else None))) for rows in places.values()]
-    return all(2 * len(each & columns[0]) > len(each) for each in columns)
+    is_shared = all(2 * len(each & columns[0]) > len(each) for each in columns)
+    return is_shared and not any(map(nested.names_failures, places))
 
 
 def _choose_a_place(
