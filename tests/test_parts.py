@@ -107,6 +107,17 @@ def test_shards_may_be_stored_at_the_same_moment(bench, db):
     bench("db", "check")
 
 
+def test_db_copy_gathers_shards_from_their_own_databases(bench, db):
+    for number in (1, 2, 3):
+        bench("ingest", shard(number), "--name", "job", "--part", f"{number}/3", "--db", f"{number}.db")
+    for number in (2, 1, 2, 3):
+        bench("db", "copy", f"{number}.db", db)
+    assert described(bench) == [("job", 30, "completed")]
+    bench("ingest", shard(1, 0), "--name", "job", "--part", "1/3", "--db", "other.db")
+    bench("db", "copy", "other.db", db, code=1)
+    assert {status for *_, status in trials(bench)} == {"pass"}
+
+
 def test_a_retry_clears_errors_and_never_hides_a_failure(bench, db):
     first = items("first.json", [("a", None), ("b", 0), ("c", None), ("c", None), ("d", None)], output="old")
     bench("ingest", first, "--name", "job")

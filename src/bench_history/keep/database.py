@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from bench_history.keep.labels import Labels
 from bench_history.keep.redact import redact_in
+from bench_history.keep.replacing import Change
 from bench_history.model.errors import BenchError
-from bench_history.model.records import RunInfo
+from bench_history.model.records import Part, RunInfo
 from bench_history.model.redaction.text import redact_key, redact_text
 from bench_history.model.reports.runs import CopyReport
 from bench_history.read.redacting import redact_info, redact_json, redact_stored_part
@@ -16,6 +18,7 @@ from bench_history.store.database import HEAD, Connection, Database, Reading
 from bench_history.store.integrity import find_problems
 from bench_history.store.loading import load_run
 from bench_history.store.measurements import add_missing_measurements, all_measurements
+from bench_history.store.runs import StoredRun
 
 
 class Upgrade(NamedTuple):
@@ -64,12 +67,12 @@ def _clean_line(line: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _copy_run(reading: Reading, destination: Database, name: str, report: CopyReport) -> None:
     with destination.reading() as target:
-        is_wanted = not (target and stored_runs.run_named(target, name))
+        held = target and stored_runs.run_named(target, name)
     with reading() as origin:
         if not origin or not (run := stored_runs.run_named(origin, name)):
             return  # it was removed in the meantime
         tags = stored_runs.tags_of(origin, [run.id]).get(run.id, [])
-        whole = load_run(origin, run) if is_wanted else None
+        whole = load_run(origin, run) if not held or held.content_hash != run.content_hash else None
     if whole:
         redact_info(whole.info)
         for part in whole.parts:
@@ -82,10 +85,32 @@ def _copy_run(reading: Reading, destination: Database, name: str, report: CopyRe
             writing.relabel(target, there.id, _with_labels_of(there.info, run.info))
             report.already_there.append(name)
         elif there:
-            report.conflicts.append(name)
+            # A suite that is named after the tasks differs from shard to shard.
+            suite = run.info.suite if run.info.suite != run.info.default_suite else None
+            labels = Labels(suite, tags, run.info.commit, run.info.branch, subset=run.info.subset)
+            added = _add_shards(target, there, whole.parts, labels) if whole else None
+            (report.conflicts if added is None else report.copied if added else report.already_there).append(
+                name
+            )
         elif whole:
             writing.write_run(target, whole, tags=tags, ingested_at=run.ingested_at)
             report.copied.append(name)
+
+
+def _add_shards(target: Connection, there: StoredRun, parts: list[Part], labels: Labels) -> bool | None:
+    """Whether any was new. None, with nothing added, unless all are shards that fit the run."""
+    shards = {
+        part.info.shard: [each for each in parts if each.info.shard == part.info.shard] for part in parts
+    }
+    if None in shards:
+        return None
+    changes = [Change(target, there, own, by_name=True) for own in shards.values()]
+    if any(each.has_other_content or each.obstacle(labels, None) for each in changes):
+        return None
+    new = [each.new for each in changes if each.to_write]
+    for own in new:
+        there = Change(target, there, own, by_name=True).carry_out(labels)
+    return bool(new)
 
 
 def _with_labels_of(own: RunInfo, other: RunInfo) -> RunInfo:
