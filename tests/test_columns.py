@@ -30,6 +30,7 @@ def notes(run):
         (lines("a_score,b_score,total_score", "1,2,3"), "total_score", {"a_score", "b_score"}, False),
         (lines("f1,accuracy,steps,latency_ms", "1,1,3,9"), "accuracy", {"f1"}, True),
         (lines("accuracy,tone", "1,0", "1,0"), "accuracy", {"tone"}, True),
+        (lines("accuracy,code_quality,status_code", "1,2,4"), "accuracy", {"code_quality"}, True),
         (lines("accuracy,f1", ",1", ",0"), "f1", set(), False),
         (lines("accuracy,error", ",HTTP 503"), "accuracy", set(), False),
         (lines("passed,f1", "true,0.5"), "f1", set(), False),
@@ -121,10 +122,12 @@ def test_a_native_row_keeps_its_status(bench):
 def test_points_are_not_compared_with_shares(bench):
     files = write("a.csv", lines("score,max_score", "4,8")), write("b.csv", lines("score", "2"))
     assert "score_changed" in codes(bench.json("diff", *files))
+    assert "line 3" in bench.error("show", write("c.csv", lines("score,max_score", "4,8", "4,#REF!")))
     assert "q1" in bench.error("show", write("c.csv", lines("score,max_score", "4,8", "4,")))
 
 
 def test_an_unread_verdict_is_a_doubt():
+    assert "unknown_status" not in notes(read(lines("score,passed", "3,yes", "2,no") + "Total,5,\n"))
     assert "unknown_status" in notes(read(lines("score,passed", "3,yes", "2,yes", "1,maybe")))
     assert "unknown_status" in notes(read(lines("score,status,passed", "3,ok,yes", "1,ok,")))
 

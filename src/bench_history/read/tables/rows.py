@@ -88,11 +88,8 @@ class RowReader:
         if options.keep:
             # Before the verdicts, which a row that is left out must have no say in.
             self._results = keep_last(self._results, info)
-        is_higher_better = not (info.lower_is_better or is_usually_lower(name))
-        if self._is_own and is_higher_better and not self._reader.has_true_verdicts:
-            meanings.fail_wrong_answers(self._results)
         if self._is_own:
-            meanings.note_unused_threshold(self._results, options, info)
+            self._review_verdicts(name, info)
         info.has_verdicts = give_verdicts(self._results, options, info, scores_decide=scores_decide)
         info.config = self._setup() | info.config
         self._note_unread_statuses(info, scores_decide)
@@ -137,6 +134,13 @@ class RowReader:
         ):
             message = f"{counted(split, 'key')} stand in several categories, so each is taken as CATEGORY/KEY"
             info.notes.append(Doubt("keys_split", message))
+
+    def _review_verdicts(self, name: str, info: RunInfo) -> None:
+        if not (self._reader.has_true_verdicts or info.lower_is_better or is_usually_lower(name)):
+            meanings.fail_wrong_answers(self._results)
+        meanings.note_unused_threshold(self._results, self._options, info)
+        # The blank may have been a total's.
+        self._reader.has_blank_status &= any(row.status is None for row in self._results)
 
     def _divide_points(self, file: InputFile, name: str, info: RunInfo) -> None:
         if not (ceilings := self._reader.ceilings):

@@ -33,13 +33,14 @@ _RANKED = (
 USUAL = "|".join(_RANKED)
 _POINTS = "(total|raw|earned|awarded)?(score|points|marks)(earned|awarded)?"
 _CEILINGS = "(max(imum)?|possible)(score|points|marks)|(score|points|marks|total)(max|possible)|outof"
-# A name with one of these words is a position, a count, a setting or a use of resources.
+# A position, a count, a setting or a use of resources. Some words count only at the end: not `code_quality`.
 _BOOKKEEPING = re.compile(
-    r"\b(id|idx|index|row|line|position|order|trial|epochs?|seed|run|version|year|date|timestamp|tstamp"
-    r"|n|num|no|number|count|steps?|turns?|calls|attempts?|retries|iterations?|samples|len|length|size"
-    r"|words|chars|tokens?|cost|usd|price|latency|duration|time|elapsed|runtime|ms|s|secs?|seconds?"
-    r"|temperature|threshold|weight|confidence|difficulty|level|code|cached|label|pred|predicted)\b"
-    r"|^(max|min|top|possible|total$)"
+    r"\b(id|idx|epochs?|seed|date|timestamp|n|num|count|steps|turns|calls|attempts|retries|iterations|samples"
+    r"|len|words|chars|tokens|cost|usd|price|latency|duration|time|elapsed|runtime|ms|secs?|seconds?"
+    r"|temperature|threshold|confidence|difficulty)\b"
+    r"|\b(index|row|line|position|order|trial|run|version|year|no|number|step|turn|attempt|iteration|length"
+    r"|size|s|weight|level|code|cached|label|pred|predicted)$"
+    r"|^((max|min|top|possible)\b|total$)"
 )
 _TEXTS = {normal(name) for kind in ("input", "expected", "output") for name in TEXT_ROLES[kind]}
 _MOST_UNUSUAL_RIVALS = 20
@@ -121,10 +122,8 @@ def ceiling_of(score: str, columns: Columns) -> str | None:
     pattern = f"max{own}|{own}max" + f"|{_CEILINGS}" * bool(re.fullmatch(_POINTS, leaf(score)))
     for name, values in columns.items():
         if parent(name) == parent(score) and re.fullmatch(pattern, leaf(name)):
-            numbers = [
-                cells.parse_optional_number(str(each).replace(",", "."), ".") for each in _filled(values)
-            ]
-            if any(numbers) and all(each is not None and each >= 0 and each % 0.25 == 0 for each in numbers):
+            numbers = [each for value in values if (each := _number(str(value).replace(",", ".")))]
+            if 2 * sum(each > 0 and each % 0.25 == 0 for each in numbers) > len(numbers):
                 return name
     return None
 
