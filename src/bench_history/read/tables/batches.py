@@ -183,7 +183,9 @@ class BatchReader:
     def _numbers(
         self, column: list[Any], name: str, parse: _Parser = cells.parse_optional_number
     ) -> list[float | None]:
-        return _as_is(column, list[_Number | None]) or [self._number(each, name, parse) for each in column]
+        # A plain number in a text cell needs no parsing either, unless its point may separate thousands.
+        plain = _as_is(column, list[_Number | None], strict=self._decimal_marks.get(name) == ",")
+        return plain or [self._number(each, name, parse) for each in column]
 
     def _number(self, value: Any, column: str, parse: _Parser) -> float | None:
         try:
@@ -201,10 +203,10 @@ class BatchReader:
         return cells.STATUS_WORDS.get(word)
 
 
-def _as_is(column: list[Any], shape: type[T]) -> T | None:
+def _as_is(column: list[Any], shape: type[T], *, strict: bool = True) -> T | None:
     """The whole column in one step, or None where some cell needs to be parsed."""
     try:
-        return msgspec.convert(column, shape)
+        return msgspec.convert(column, shape, strict=strict)
     except (msgspec.ValidationError, UnicodeError):
         return None
 
