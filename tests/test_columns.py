@@ -80,6 +80,12 @@ def test_a_message_offers_only_what_could_be_right(bench, content, offered):
     ("content", "scores", "statuses"),
     [
         (lines("verdict,score", "incorrect,0.1", "correct,0.2"), [0.1, 0.2], "fail pass"),
+        (lines("score,Pass/Fail", "4,Pass", "2,Fail"), [4, 2], "pass fail"),
+        (lines("score,test_passed", "4,✅", "2,❌"), [4, 2], "pass fail"),
+        (lines("score,expected_result,tone_pass,style_pass", "2,fail,0,1"), [2], "pass"),
+        (lines("judge", "CORRECT", "INCORRECT", "SKIPPED"), [1, 0, None], "pass fail skipped"),
+        (lines("score", "4", "Failed"), [4, None], "pass error"),
+        (lines("score", "Passed", "Failed"), [1, 0], "pass fail"),
         (lines("result,score", "no,0.1", "yes,0.2"), [0.1, 0.2], "pass pass"),
         (lines("status,passed,score", "ok,0,3", "ok,1,4", "skip,1,4"), [3, 4, 4], "fail pass skipped"),
         (lines("status,correct", "success,0", "success,1"), [0, 1], "fail pass"),

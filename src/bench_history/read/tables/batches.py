@@ -51,6 +51,7 @@ class BatchReader:
         self._verdicts = _Once(self._verdict)
         self._returned = _Once(lambda value: is_own and cells.status_word(value) in cells.RETURNED)
         self.ceilings: dict[int, float | None] = {}  # by the result's id
+        self.said_failed: list[Result] = []  # those whose score is that word
         self.unknown_statuses: set[str] = set()
         self.setups: set[tuple[str, Any]] = set()
         self.times: set[Any] = set()
@@ -98,6 +99,8 @@ class BatchReader:
             map(to_json, rows),
         )
         results = list(map(Result, *fields))
+        if self._is_own:
+            self._note_words(results, columns["score"])
         if "max_score" in found:
             self._note_ceilings(results, columns, found["max_score"])
         if layout.texts or "cluster" in found:
@@ -135,6 +138,14 @@ class BatchReader:
             if is_open or self._returned[given[at]]:
                 statuses[at], given[at] = status, None
         return statuses
+
+    def _note_words(self, results: Sequence[Result], scores: Sequence[Any]) -> None:
+        for result, cell in zip(results, scores, strict=True):
+            if not result.score and isinstance(cell, str) and cell[-1:].isalpha():
+                if (word := cells.status_word(cell)) == "failed":
+                    self.said_failed.append(result)
+                elif cells.STATUS_WORDS.get(word) == "skipped":
+                    result.status = result.status or "skipped"
 
     def _note_ceilings(self, results: Sequence[Result], columns: dict[str, list[Any]], name: str) -> None:
         ceilings = self._numbers(columns["max_score"], name, cells.parse_number)

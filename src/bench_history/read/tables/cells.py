@@ -10,7 +10,10 @@ from bench_history.read.values import as_number
 _MISSING = {"", "-", "--", "\u2013", "\u2014", "n/a", "na", "#n/a", "<na>", "null", "none", "nan", "\\n"}
 _TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "x", "wahr", "vrai", "verdadero", "pass", "passed"}
 _FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", "fail", "failed"}
+_TICKS, _CROSSES = ("✅", "✓", "✔"), ("❌", "✗", "✘")
 RIGHT_OR_WRONG = {
+    **dict.fromkeys(_TICKS, 1.0),
+    **dict.fromkeys(_CROSSES, 0.0),
     **dict.fromkeys(("true", "yes", "c", "correct", "pass", "passed"), 1.0),
     **dict.fromkeys(("false", "no", "i", "incorrect", "fail", "failed"), 0.0),
 }
@@ -119,7 +122,7 @@ def is_no_score(value: Any) -> bool:
 
 def verdict_in(value: Any) -> Status | None:
     try:
-        flag = parse_flag(value)
+        flag = value in _TICKS if value in (*_TICKS, *_CROSSES) else parse_flag(value)
     except ValueError:
         return STATUS_WORDS.get(status_word(value))
     return None if flag is None else "pass" if flag else "fail"

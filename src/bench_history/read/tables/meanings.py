@@ -62,9 +62,13 @@ def _sums_up(value: float | None, scores: Sequence[float]) -> bool:
     return any(abs(value - each) <= rounding for each in (total, total / len(scores)))
 
 
-def drop_placeholders(results: Sequence[Result], info: RunInfo) -> None:
+def drop_placeholders(results: Sequence[Result], said_failed: Sequence[Result], info: RunInfo) -> None:
     """-1 below a scale such as 1 to 10 is what judges write for no rating. In -1, 0, 1 it is a score."""
     others = {row.score for row in results}
+    # Likewise "Failed" among ratings, where it is the judge that failed.
+    if said_failed and any(each and each > 1 for each in others):
+        for row in said_failed:
+            row.score = None
     if -1 not in others:
         return
     scale = {each for each in others if each is not None and each != -1}

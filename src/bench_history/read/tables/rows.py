@@ -80,7 +80,7 @@ class RowReader:
         info.has_ids = self._reader.has_ids
         if self._is_own:
             self._results = meanings.without_totals(self._results, info)
-            meanings.drop_placeholders(self._results, info)
+            meanings.drop_placeholders(self._results, self._reader.said_failed, info)
         self._divide_points(file, name, info)
         self._split_by_category(info)
         if self._is_own:

@@ -43,6 +43,10 @@ _BOOKKEEPING = re.compile(
     r"|^((max|min|top|possible)\b|total$)"
 )
 _TEXTS = {normal(name) for kind in ("input", "expected", "output") for name in TEXT_ROLES[kind]}
+# What should have happened, or did in another run, or what the model itself said.
+_NOT_THE_RUNS = re.compile(
+    r"\b(expect|should|must|gold|true|label|pred|actual|base|prev|old|human|error|not)"
+)
 _MOST_UNUSUAL_RIVALS = 20
 
 
@@ -53,7 +57,7 @@ def ranked(columns: Columns) -> list[str]:
     filled.sort(key=lambda name: ("." in name, _rank(name, columns), is_usually_lower(name), normal(name)))
     statuses = [name for name in columns if normal(name) == "status" and _holds_verdicts(columns[name])]
     # An empty one is left for a run in which every row is an error.
-    return filled or statuses or usual
+    return filled or statuses or _lone_verdict(columns, "") or usual
 
 
 def rivals(score: str, columns: Columns, measures: Sequence[str]) -> list[str]:
@@ -82,8 +86,8 @@ def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
     """For a message, where no name is usual. Here a constant must at least look like a mark."""
 
     def is_plausible(name: str) -> bool:
-        values = {_number(each) for each in columns[name]} - {None}
-        return len(values) > 1 or bool(values & set(range(1, 101)))
+        values = [number for each in columns[name] if (number := _number(each)) is not None]
+        return len(values) < 4 or len(set(values)) > 1 or values[0] in range(1, 101)
 
     def is_off_scale(name: str) -> bool:
         return not all(0 <= (_number(each) or 0) <= 100 for each in columns[name])
@@ -102,18 +106,33 @@ def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
 
 def verdict_beside(score: str, columns: Columns) -> str | None:
     def is_verdict(name: str) -> bool:
-        values = _filled(columns[name])
         if re.fullmatch(f"{_FLAGS}|ok", leaf(name)) and not _is_about_the_call(name, columns):
-            said = sum(bool(cells.verdict_in(each) or cells.is_no_score(each)) for each in values)
-            is_graded = any(0 < (_number(each) or 0) < 1 for each in values[:-1])
-            return 2 * said > len(values) and not is_graded and not _holds_counts(values)
+            return _holds_flags(columns[name])
         # True or yes in one of these may be the model's own answer.
-        return bool(re.fullmatch(_JUDGEMENTS, leaf(name))) and _holds_verdicts(values)
+        return bool(re.fullmatch(_JUDGEMENTS, leaf(name))) and _holds_verdicts(columns[name])
 
-    near = [name for name in columns if normal(name) != normal(score) and parent(name) in ("", parent(score))]
     if re.fullmatch(f"{_FLAGS}|verdict|status", leaf(score)):
         return None
-    return min(filter(is_verdict, near), key=lambda name: (leaf(name) == "ok", normal(name)), default=None)
+    near = [name for name in columns if normal(name) != normal(score) and parent(name) in ("", parent(score))]
+    named = sorted(filter(is_verdict, near), key=lambda name: (leaf(name) == "ok", normal(name)))
+    return next((name for name in named or _lone_verdict(columns, parent(score)) if name in near), None)
+
+
+def _lone_verdict(columns: Columns, within: str) -> list[str]:
+    """The one column, under any name, that says pass or fail. Of several, each is only a check or a model."""
+
+    def says_it(name: str) -> bool:
+        words, values = _words(name).split(), _filled(columns[name])
+        is_flag = bool(re.fullmatch(_FLAGS, words[-1])) if words else False
+        return (is_flag or _holds_verdicts(values)) and _holds_flags(values)
+
+    found = [
+        name
+        for name in columns
+        if parent(name) in ("", within) and leaf(name) not in (*_TEXTS, "status", "success")
+        and not _NOT_THE_RUNS.search(_words(name)) and says_it(name)
+    ]  # fmt: skip
+    return found if len(found) == 1 else []
 
 
 def ceiling_of(score: str, columns: Columns) -> str | None:
@@ -129,8 +148,11 @@ def ceiling_of(score: str, columns: Columns) -> str | None:
 
 
 def is_bookkeeping(column: str) -> bool:
-    own = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(".")[2]).lower().strip()
-    return bool(_BOOKKEEPING.search(own)) and not re.fullmatch(USUAL, leaf(column))
+    return bool(_BOOKKEEPING.search(_words(column))) and not re.fullmatch(USUAL, leaf(column))
+
+
+def _words(column: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(".")[2]).lower().strip()
 
 
 def _rank(name: str, columns: Columns) -> int | None:
@@ -199,6 +221,14 @@ def _holds_counts(values: Sequence[Any]) -> bool:
     numbers = [_number(each) or 0 for each in values]
     ends_in_total = len(numbers) > 2 and numbers[-1] == sum(numbers[:-1])
     return any(each > 1 for each in (numbers[:-1] if ends_in_total else numbers))
+
+
+def _holds_flags(values: Sequence[Any]) -> bool:
+    """A stray word does not rule it out: that becomes an unknown status."""
+    values = _filled(values)
+    said = sum(bool(cells.verdict_in(each) or cells.is_no_score(each)) for each in values)
+    is_graded = any(0 < (_number(each) or 0) < 1 for each in values[:-1])
+    return 2 * said > len(values) and not is_graded and not _holds_counts(values)
 
 
 def _holds_verdicts(values: Sequence[Any]) -> bool:
