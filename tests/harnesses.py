@@ -276,6 +276,66 @@ def junit_report(items):
     return f'<testsuites><testsuite name="all" tests="99">{"".join(cases)}</testsuite></testsuites>'
 
 
+def helm_stat(name, mean, split="test", /, **perturbation):
+    return {"name": {"name": name, "split": split, "perturbation": perturbation or None}, "mean": mean}
+
+
+def helm_entry(id, *stats, trial=0):
+    return {"instance_id": id, "train_trial_index": trial, "stats": list(stats)}
+
+
+def helm_files(items, name="qa:model=acme_a", model="acme/a"):
+    scores = [float(right) for _, right in items if right is not None]
+    requests = [
+        {
+            "instance": {"id": question, "input": {"text": question}, "references": []},
+            "result": {"success": True, "completions": [{"text": "said"}]},
+        }
+        for question, _ in items
+    ]
+    return {
+        "run_spec.json": {"name": name, "adapter_spec": {"model": model, "method": "generation"}},
+        "scenario_state.json": {"adapter_spec": {"model": model}, "request_states": requests},
+        "per_instance_stats.json": [
+            helm_entry(question, stat)
+            for question, right in items
+            for stat in (helm_stat("num_references", 4), helm_stat("exact_match", right and 1.0))
+        ],
+        "stats.json": [helm_stat("exact_match", sum(scores) / len(scores))],
+    }
+
+
+def langsmith_rows(items, run="a"):
+    return [
+        {"inputs.question": question, "outputs.answer": "said", "error": None, "reference.rating": 5}
+        | {"feedback.brevity": 0.1 * number, "feedback.judge": right, "feedback.tone": "calm"}
+        | {"execution_time": 2.0, "example_id": f"example-{question}", "id": f"{run}{number}"}
+        for number, (question, right) in enumerate(items)
+    ]
+
+
+def langfuse_traces(items, experiment="nightly"):
+    return [
+        {"id": f"t{number}", "timestamp": "2026-01-05T10:00:00.000Z", "name": "experiment-item-run"}
+        | {"sessionId": None, "tags": ["1"], "bookmarked": False, "input": json.dumps({"q": question})}
+        | {"output": "said", "metadata": {"experiment_run_name": experiment}, "tone": ["calm"]}
+        | {"right": None if right is None else [int(right)]}
+        for number, (question, right) in enumerate(items)
+    ]
+
+
+def braintrust_events(items):
+    events = []
+    for number, (question, right) in enumerate(items):
+        trace = {"experiment_id": "e", "root_span_id": f"t{number}", "span_id": f"s{number}"}
+        scored = {"error": "judge down"} if right is None else {"scores": {"right": int(right)}}
+        events += [
+            trace | {"id": f"score{number}", "span_parents": [f"s{number}"], "input": {}} | scored,
+            trace | {"id": f"root{number}", "input": question, "output": "said", "metadata": {"model": "m"}},
+        ]
+    return {"events": events}
+
+
 def tool_files(items):
     """By format, then by file name."""
     return {
@@ -286,6 +346,9 @@ def tool_files(items):
         "every-eval-ever": every_eval_ever_files(items),
         "openai-evals": {"log.jsonl": openai_evals_log(items)},
         "junit": {"junit.xml": junit_report(items)},
+        "helm": helm_files(items),
+        "langfuse": {"traces.jsonl": langfuse_traces(items)},
+        "braintrust": {"events.json": braintrust_events(items)},
     }
 
 

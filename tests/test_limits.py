@@ -161,6 +161,7 @@ FOLDERS = {
 FOLDERS |= harnesses.tool_files([("a", True), ("b", False), ("c", None)])
 FOLDERS |= {name: {name: data} for name, data in harnesses.packed_tables([row(), row("s2")]).items()}
 FOLDERS |= {
+    "langsmith": {"t.jsonl": harnesses.langsmith_rows([("a", True), ("b", False)])},
     "keyed": {"t.json": {"report": {"cases": {"a": {"ok": True}, "b": {"ok": False}}}}},
     "columns": {"t.json": {"id": {"0": "a", "1": "b"}, "accuracy": {"0": 1, "1": 0.5}}},
     "summary": {"t.json": {"eval_accuracy": 0.5, "eval": {"loss": 2}}},
