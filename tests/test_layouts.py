@@ -167,10 +167,15 @@ def test_variants_without_answers_are_models_only_by_wide(bench):
             {"v1.1": 0.5, "v1.2": 1},
         ),
         ({"models": {name: {"accuracy": 0.5, "failures": ROWS[1:]} for name in "AB"}}, {"A": 0.5, "B": 0.5}),
+        (
+            [{"id": "q", "results": [{"model": "A", "score": 1}, {"model": "B", "score": 0}]}],
+            {"A": 1, "B": 0},
+        ),
+        ([{"model": "A", "results": ROWS}, {"model": "B", "results": ROWS[:1]}], {"A": 0.5, "B": 1}),
         ({"tasks": {"A": {"accuracy": 1}, "B": {"accuracy": 0.5}}}, {"unknown": 0.75}),
     ],
 )
-def test_keys_are_models_where_names_say_so(bench, content, expected):
+def test_keys_and_lists_are_models_where_names_say_so(bench, content, expected):
     assert averages(bench, write("t.json", content)) == expected
 
 

@@ -14,9 +14,10 @@ from bench_history.read.tables.columns import mapping, normal
 from bench_history.read.tables.own_figures import counts_failures, stated_count
 from bench_history.read.tables.source import TableSource
 from bench_history.read.tables.usual_names import Sample, command
-from bench_history.read.values import flatten, without
+from bench_history.read.values import as_dict, as_list, flatten, without
 
 SUMMARY = "summary"
+_MODEL_COLUMNS = {"model", "modelname", "modelid"}
 
 Rows = Iterator[tuple[int, Any]]
 
@@ -47,10 +48,33 @@ def straighten(
                 return source._replace(rows=keyed.__iter__), options, None
             if not sample.fitting("score", options) and "score" not in mapping(options):
                 raise _ask_about_keys(file, sample, options)
+    if "score" in missing and not sample.fitting("score", options) and (inner := _inner_rows(sample)):
+        return source._replace(rows=lambda: _unfolded(source, inner), is_guess=True), options, None
     if "score" in missing and _are_failures(source, sample, options):
         failed = [(n, row | {"score": 0, "status": "fail"}) for n, row in source.rows() if row]
         return source._replace(rows=failed.__iter__, is_guess=True), options, None
     return source, options, None
+
+
+def _inner_rows(sample: Sample) -> str | None:
+    """The column in which a scenario lists its models' results, or a model its scenarios'."""
+    for column, values in sample.columns.items():
+        if rows := next((each for each in values if isinstance(each, list) and nested.is_scored(each)), None):
+            for models, scenarios in ((rows[0], sample.columns), (sample.columns, rows[0])):
+                if _MODEL_COLUMNS & set(map(normal, models)) and any(map(nested.names_scenario, scenarios)):
+                    return None if any(map(nested.names_scenario, models)) else column
+    return None
+
+
+def _unfolded(source: TableSource, column: str) -> Rows:
+    for number, row in source.rows():
+        flat = flatten(as_dict(row))
+        # One without results still stands, and is then an error or unscored.
+        for inner in as_list(flat.get(column)) or [{}]:
+            yield (
+                number,
+                without(flat, [column]) | inner if flat and isinstance(inner, dict) else inner or row,
+            )
 
 
 def _may_be_keyed_by_model(source: TableSource, sample: Sample) -> bool:
