@@ -1,5 +1,6 @@
 """Ragas: the table that `to_pandas()` gives, with a column for each metric."""
 
+from itertools import islice
 from typing import Any
 
 from bench_history.model.records import Part, Result, RunInfo, Texts, to_json
@@ -38,7 +39,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     metrics = {name: frame.numbers(name) for name in columns if frame.sample.holds_scores(name)}
     results = []
     for index, (place, row) in enumerate(frame.rows):
-        asked, answered = _conversation(unpacked(row.get(_INPUT)))
+        asked, answered = _conversation(_input(row.get(_INPUT)))
         if not (key := key_from_input(asked)):
             raise file.error(f"has no {_INPUT}", place)
         own = {name: value for name, values in metrics.items() if (value := values[index]) is not None}
@@ -75,9 +76,15 @@ def _may_be_metric(column: str) -> bool:
 
 def _holds_conversations(file: InputFile) -> bool:
     """A conversation has the replies in it, so its table needs no other column."""
-    _, first = next(open_table(file, ReadOptions()).rows())
-    turns = next(unpacked(cell) for name, cell in first.items() if plain_name(name) == _INPUT)
-    return any(as_dict(turn).get("type") == "human" for turn in as_list(turns))
+    rows = (as_dict(row) for _, row in islice(open_table(file, ReadOptions()).rows(), 5))
+    inputs = (_input(cell) for row in rows for name, cell in row.items() if plain_name(name) == _INPUT)
+    return any(as_dict(turn).get("type") == "human" for turns in inputs for turn in as_list(turns))
+
+
+def _input(cell: Any) -> Any:
+    """Stray spaces must not turn a conversation into a text, whose key would hold the replies."""
+    value = unpacked(cell)
+    return (as_list(unpacked(as_name(value))) or value) if isinstance(value, str) else value
 
 
 def _conversation(value: Any) -> tuple[Any, Any]:
