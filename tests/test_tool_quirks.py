@@ -95,6 +95,7 @@ def test_ragas_critics_and_conversations_without_a_reference(bench):
     for name, harm in (("base", 0), ("new", 1)):
         said = {"type": "ai", "content": name}
         turns = [[{"type": "human", "content": question}, said] for question, _ in RIGHT]
+        turns = [f" {each} " for each in turns] if harm else turns
         pandas.DataFrame({"user_input": turns, "harmfulness": harm}).to_csv(f"{name}.csv")
     (model,) = bench.json("diff", "base.csv", "new.csv")["models"]
     assert (model["verdict"], model["scenarios"]["broke"]) == ("worse", 12)
@@ -222,3 +223,12 @@ def test_openai_evals_choices_without_scores(bench):
         write(f"{name}.jsonl", "\n".join(map(json.dumps, lines)))
     assert gate(bench, "base.jsonl", "new.jsonl") == 1
     assert gate(bench, "base.jsonl", "new.jsonl", "--score", "choice_D", "--lower-is-better") == 3
+
+
+def test_inspect_tries_the_scorers_after_the_first(bench):
+    for name, value in (("base", "C"), ("new", "I")):
+        scores = {"match": {"value": "C"}, "safe": {"value": value}}
+        samples = [harnesses.inspect_sample(id, "C", scores=scores) for id in range(12)]
+        harnesses.inspect_json(f"{name}.json", samples, run_id=name)
+    assert gate(bench, "base.json", "new.json") == 1
+    assert gate(bench, "base.json", "new.json", "--score", "match") == 0

@@ -18,6 +18,7 @@ from bench_history.read.base import (
     give_verdicts,
     score_from_metric,
 )
+from bench_history.read.choosing import note_ignored
 from bench_history.read.files import InputFile
 from bench_history.read.formats.harbor_files import (
     AGENT_SETUP,
@@ -94,6 +95,8 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     info.lower_is_better = options.is_lower_better(info.score_name)
     if rewards:
         score_from_metric(file, results, info.score_name)
+    if _REWARD not in rewards:
+        note_ignored(rewards - {info.score_name}, options, info)
     for attempt in attempts:
         row = attempt.result
         # The verifier runs even after the agent has timed out, and a solved task is solved.

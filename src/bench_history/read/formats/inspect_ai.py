@@ -10,6 +10,7 @@ from typing import Any
 from bench_history.model.doubts import UNEXPLAINED, Doubt
 from bench_history.model.records import COMPLETED, Part, Result, RunInfo, Texts, VerdictFrom, to_json
 from bench_history.read.base import Folders, Format, ReadOptions, give_verdicts, mark_missing_scores
+from bench_history.read.choosing import note_ignored
 from bench_history.read.files import InputFile
 from bench_history.read.formats import inspect_scores as scoring
 from bench_history.read.formats.inspect_log import (
@@ -76,6 +77,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
         info.notes.append(Doubt("no_items", f"the log of {task} has no samples, so the task is one scenario"))
     elif score:
         _score(file, log, results, values, info, figure, options)
+        note_ignored({name for row in results for name in row.metrics} - {score}, options, info)
     info.has_verdicts = give_verdicts(results, options, info, keeps_unscored=True)
     if log.folded:
         message = f"the log of {task} has no samples: each item's epochs are one row"
