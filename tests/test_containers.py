@@ -1,5 +1,6 @@
 """How bytes become rows: workbooks, Parquet, DataFrames, JSON, and what stands around a table."""
 
+import gzip
 import json
 import zipfile
 from pathlib import Path
@@ -65,6 +66,8 @@ def test_a_formula_without_a_value_is_refused_by_its_cell(bench):
     ("rows", "cell"),
     [
         ([NATIVE, ["m", "a", 1], ["m", "b", "#DIV/0!"]], "C3"),
+        ([["id", "score", "Passed"], ["a", 0.5, "=B2>0.7"]], "C2"),
+        ([["id", "score", "max_score"], ["a", 3, "=2+2"]], "C2"),
         ([NATIVE, ["m", "#REF!", 1]], "B2"),
         ([["id", "f1", "accuracy"], ["a", 0.5, "=1"], ["b", 1, "=0"]], "C2"),
         ([["id", "gpt", "llama"], ["a", 0.5, "=1"], ["b", 1, "=0"]], "C2"),
@@ -213,3 +216,7 @@ def test_lines_above_the_header(is_workbook):
     path = workbook(S=rows) if is_workbook else write("t.csv", "\n".join(map(",".join, rows)))
     header = open_table(InputFile(path), ReadOptions()).header
     assert header == {"Seed": "-1", "Date": "March 3, 2026", "Model": "gpt-4", "Judge": "o3"}
+
+
+def test_a_gzipped_table_may_hold_nul_as_a_plain_one_may():
+    assert scores(write("t.csv.gz", gzip.compress(b"id,score,answer\na,1,x\0y\n"))) == {"a": 1}

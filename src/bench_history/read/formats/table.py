@@ -33,7 +33,7 @@ def recognises(file: InputFile) -> bool:
     if file.is_workbook:
         return bool(file.sheet_names)
     first_lines = file.text[:100_000]
-    is_text = "\0" not in first_lines[:200] or file.path.suffix.lower() in (".csv", ".tsv")
+    is_text = "\0" not in first_lines[:200] or _is_named_a_table(file)
     is_markup = first_lines.lstrip().startswith("<?xml")
     return (
         is_text
@@ -140,10 +140,13 @@ def _add_notes(run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed
         notes.append(Doubt("rows_merged", message))
 
 
+def _is_named_a_table(file: InputFile) -> bool:
+    return bool({".csv", ".tsv"} & {each.lower() for each in file.path.suffixes})
+
+
 def _is_spoilt_json(file: InputFile) -> bool:
-    """JSON below a comment or a code fence has commas too, and must get JSON's error message."""
-    is_named_a_table = {".csv", ".tsv"} & {each.lower() for each in file.path.suffixes}
-    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and not is_named_a_table:
+    """JSON below a comment has commas too, and must get JSON's error message."""
+    if re.search(r'^\s*(\[\s*)?\{\s*"', file.text[:2000], re.M) and not _is_named_a_table(file):
         file.parse(file.text.lstrip())
         return True
     return False

@@ -147,6 +147,11 @@ def ceiling_of(score: str, columns: Columns) -> str | None:
     return None
 
 
+def may_qualify_score(column: str) -> bool:
+    """Whether, by its name alone, it could be the verdict beside a score or what the score is out of."""
+    return bool(re.fullmatch(f"{_FLAGS}|ok|passfail|{_JUDGEMENTS}|{_CEILINGS}", leaf(column)))
+
+
 def is_bookkeeping(column: str) -> bool:
     return bool(_BOOKKEEPING.search(_words(column))) and not re.fullmatch(USUAL, leaf(column))
 

@@ -15,11 +15,23 @@ from bench_history.read.files import MAX_FILE_BYTES, InputFile
 from bench_history.read.tables.cells import decimal_mark_shown_by, is_ambiguous, parse_optional_number
 from bench_history.read.tables.columns import find_layout, normal
 from bench_history.read.tables.header import csv_reader, find_header, is_filled, units_in
+from bench_history.read.tables.score_column import may_qualify_score
 from bench_history.read.tables.usual_names import is_known, is_usual
 from bench_history.read.values import as_number
 from bench_history.read.workbook import BadCell
 
-_DECIDING_ROLES = ("model", "scenario", "title", "category", "score", "status", "success", "hard_fail")
+_DECIDING_ROLES = (
+    "model",
+    "scenario",
+    "title",
+    "category",
+    "score",
+    "max_score",
+    "status",
+    "verdict",
+    "success",
+    "hard_fail",
+)
 _TOTALS = ("total", "average", "avg", "mean", "sum")
 _NUMERIC_ROLES = ("score", "cost", "duration", "tokens")
 
@@ -131,7 +143,7 @@ class Sheet:
     def _matters(self, column: str) -> bool:
         """Whether the column names a row, decides it, or may yet be taken as its score."""
         found = self._layout.found
-        if column in map(found.get, _DECIDING_ROLES):
+        if column in map(found.get, _DECIDING_ROLES) or may_qualify_score(column):
             return True
         if "score" in found:
             return False
