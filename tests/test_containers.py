@@ -220,3 +220,9 @@ def test_lines_above_the_header(is_workbook):
 
 def test_a_gzipped_table_may_hold_nul_as_a_plain_one_may():
     assert scores(write("t.csv.gz", gzip.compress(b"id,score,answer\na,1,x\0y\n"))) == {"a": 1}
+
+
+@pytest.mark.parametrize(("cell", "year"), [("2026-03-14", 2026), ("", 2027)])
+def test_the_rows_date_comes_before_that_of_an_export(cell, year):
+    path = write("t.csv", f"# Exported: 2027-01-02\nid,score,date\na,1,{cell}\n")
+    assert read_parts(path, ReadOptions())[0].info.started_at.year == year

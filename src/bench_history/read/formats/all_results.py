@@ -5,13 +5,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bench_history.model.doubts import Doubt
 from bench_history.model.errors import InputError
 from bench_history.model.records import COMPLETED, NATIVE_FORMAT, Part, RunInfo
 from bench_history.read.base import Folders, Format, ReadOptions, existing
 from bench_history.read.files import InputFile, stem_of
 from bench_history.read.repeats import note_uneven_repeats
-from bench_history.read.run_facts import setup_in, start_in
+from bench_history.read.run_facts import setup_in
 from bench_history.read.tables import summary_lines
 from bench_history.read.tables.own_figures import check_own_figures
 from bench_history.read.tables.rows import RowReader
@@ -75,7 +74,7 @@ def read(file: InputFile, options: ReadOptions) -> Part:
     ):
         metadata[each.path.name] = _add_rows(reader, each)
     header = {} if is_folder else metadata[file.path.name]
-    run = reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata))
+    run = reader.finish(file, describe(NATIVE_FORMAT, file, header, metadata), header)
     note_uneven_repeats(run.results, run.info)
     check_own_figures(run, header)
     return run
@@ -87,12 +86,11 @@ def describe(format: str, file: InputFile, header: dict[str, Any], metadata: dic
     own = without(header, ["metadata"]) | as_dict(header.get("metadata"))
     facts = own | manifest
     status = re.sub(r"[ -]", "_", str(facts.get("status")).lower())
-    name, notes = name_for(file.path), list[Doubt]()
+    name = name_for(file.path)
     return RunInfo(
         format=format,
         name=name,
-        started_at=_start_in(facts) or time_in_name(name) or start_in(header, notes),
-        notes=notes,
+        started_at=_start_in(facts) or time_in_name(name),
         status=status if status in _UNFINISHED else COMPLETED,
         commit=as_commit(facts.get("git_sha")),
         dirty=facts.get("git_dirty") is True or is_dirty(facts.get("git_sha")),

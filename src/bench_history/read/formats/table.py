@@ -95,7 +95,7 @@ def _read(file: InputFile, options: ReadOptions, source: TableSource) -> Part:
     reader = RowReader(options, marks, is_own=True)
     try:
         reader.add(file, rows, source.word)
-        run = reader.finish(file, info)
+        run = reader.finish(file, info, source.header)
     except InputError as error:
         # A file that merely lies in a run folder, and only looked like results, must not spoil the run.
         raise (NotResultsError if source.is_guess or len(missing) > 1 else type(error))(str(error)) from error

@@ -13,6 +13,7 @@ from bench_history.read.base import ReadOptions, give_verdicts, score_from_metri
 from bench_history.read.files import InputFile
 from bench_history.read.keys import keep_apart
 from bench_history.read.repeats import keep_last
+from bench_history.read.run_facts import start_in
 from bench_history.read.tables import cells, meanings, unit_column
 from bench_history.read.tables.batches import BatchReader, Row
 from bench_history.read.tables.columns import (
@@ -58,7 +59,14 @@ class RowReader:
                         self._require_columns(file)
                         raise file.error(str(error), f"{word} {number}") from error
 
-    def finish(self, file: InputFile, info: RunInfo, *, scores_decide: bool = False) -> Part:
+    def finish(
+        self,
+        file: InputFile,
+        info: RunInfo,
+        header: dict[str, Any] | None = None,
+        *,
+        scores_decide: bool = False,
+    ) -> Part:
         if not self._results:
             raise file.error("holds no rows, so there is nothing to store")
         self._require_columns(file)
@@ -93,7 +101,7 @@ class RowReader:
         info.has_verdicts = give_verdicts(self._results, options, info, scores_decide=scores_decide)
         info.config = self._setup() | info.config
         self._note_unread_statuses(info, scores_decide)
-        self._set_start(info)
+        self._set_start(info, header or {})
         return Part(info, self._results)
 
     def _add(self, batch: list[Any]) -> None:
@@ -178,14 +186,17 @@ class RowReader:
             name: min(values) if len(values) == 1 else sorted(values) for name, values in sorted(seen.items())
         }
 
-    def _set_start(self, info: RunInfo) -> None:
+    def _set_start(self, info: RunInfo, header: dict[str, Any]) -> None:
+        """The rows' own times come before a date above them, which may be that of an export."""
         info.started_at = info.started_at or time_in_name(info.name)
         if not info.started_at and self._reader.times:
             try:
                 info.started_at = earliest(self._reader.times)
             except ValueError as error:
-                message = f"the run is dated by its file's modification time, because {error}"
-                info.notes.append(Doubt("unclear_date", message))
+                if not start_in(header):
+                    message = f"the run is dated by its file's modification time, because {error}"
+                    info.notes.append(Doubt("unclear_date", message))
+        info.started_at = info.started_at or start_in(header, info.notes)
 
     def _require_columns(self, file: InputFile) -> None:
         """Blame the columns, not a row, when no row so far has what is needed."""
