@@ -1,5 +1,7 @@
 """A folder for each run, a log with a row for each run, and which of a folder's files is the run."""
 
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -47,6 +49,15 @@ def test_each_folder_names_its_run_and_its_parameters_are_the_set_up(bench, path
     }
     for again in (files, [shutil.copytree("out", "copy")], ["copy/plain/eval.jsonl"]):
         assert {run["outcome"] for run in bench.json("ingest", *again)["runs"]} == {"unchanged"}
+
+
+def test_a_summary_does_not_stand_in_for_rows_that_need_a_flag(bench):
+    for name, score in (("plain", 5), ("wild", 2)):
+        run_folder(name, score)
+        write_lines(f"out/{name}/eval.jsonl", [{"question": f"Q{n}", "grounded": score} for n in range(4)])
+    assert "score=grounded" in bench.error("show", "out/plain")
+    bench(*shlex.split(re.findall("`bench (.*?)`", bench.error("ingest", "out"))[0]))
+    assert sorted(scores(bench)) == [("plain", "unknown", 5), ("wild", "unknown", 2)]
 
 
 def test_the_first_folders_run_is_not_stored_again_when_a_second_comes(bench):

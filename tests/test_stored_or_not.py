@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import codes, day, row, rows, write, write_run, write_runs
+from helpers import codes, day, execute, row, rows, write, write_run, write_runs
 
 from bench_history import History
 from bench_history.select import files as through_cache
@@ -135,3 +135,17 @@ def test_a_run_that_is_replaced_while_files_are_read(bench, db, monkeypatch):
     monkeypatch.setattr(through_cache, "read_parts", replacing)
     (model,) = bench.json("diff", "base", Path("results") / day(2))["models"]
     assert (model["base"]["scenarios"], model["shared"]["delta"]) == (2, pytest.approx(0.3))
+
+
+def test_an_older_readers_run_answers_as_its_file_does(bench):
+    base, new = (
+        write(f"{name}.csv", f"model,scenario,score\nm,a,{score}")
+        for name, score in (("base", 1), ("new", 0.5))
+    )
+    bench("ingest", base)
+    older = "UPDATE runs SET details = json_set(details, '$.reader_version', 1)"
+    execute("results/history.db", older, "UPDATE results SET score = 0.25")
+    diff = bench.json("diff", "base", new)
+    assert diff["models"][0]["delta"] == -0.5 and "reader_changed" not in codes(diff)
+    base.unlink()
+    assert "reader_changed" in codes(bench.json("diff", "base", new))

@@ -89,9 +89,7 @@ def _copy_run(reading: Reading, destination: Database, name: str, report: CopyRe
             suite = run.info.suite if run.info.suite != run.info.default_suite else None
             labels = Labels(suite, tags, run.info.commit, run.info.branch, subset=run.info.subset)
             added = _add_shards(target, there, whole.parts, labels) if whole else None
-            (report.conflicts if added is None else report.copied if added else report.already_there).append(
-                name
-            )
+            {None: report.conflicts, True: report.copied, False: report.already_there}[added].append(name)
         elif whole:
             writing.write_run(target, whole, tags=tags, ingested_at=run.ingested_at)
             report.copied.append(name)
@@ -104,13 +102,16 @@ def _add_shards(target: Connection, there: StoredRun, parts: list[Part], labels:
     }
     if None in shards:
         return None
-    changes = [Change(target, there, own, by_name=True) for own in shards.values()]
+    changes = [
+        each
+        for own in shards.values()
+        if (each := Change(target, there, own, by_name=True)).to_write or each.dropped
+    ]
     if any(each.has_other_content or each.obstacle(labels, None) for each in changes):
         return None
-    new = [each.new for each in changes if each.to_write]
-    for own in new:
-        there = Change(target, there, own, by_name=True).carry_out(labels)
-    return bool(new)
+    for each in changes:
+        there = Change(target, there, each.new, by_name=True).carry_out(labels)
+    return bool(changes)
 
 
 def _with_labels_of(own: RunInfo, other: RunInfo) -> RunInfo:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,7 +13,15 @@ from bench_history.keep.labels import Labels
 from bench_history.keep.rereading import read_again
 from bench_history.keep.storing import Request, confirm_unchanged, store
 from bench_history.model.doubts import Doubt
-from bench_history.model.errors import BenchError, InputError, SideFileError, UsageError, counted, listed
+from bench_history.model.errors import (
+    BenchError,
+    InputError,
+    SideFileError,
+    UnclearTableError,
+    UsageError,
+    counted,
+    listed,
+)
 from bench_history.model.options import IngestOptions
 from bench_history.model.records import Part, SourceRecord, storable_name
 from bench_history.model.redaction.text import redact_key
@@ -20,7 +29,7 @@ from bench_history.model.reports.runs import Ingested, IngestReport
 from bench_history.read import discovery, fingerprints, run_folder, spooling
 from bench_history.read.discovery import Found
 from bench_history.read.merging import by_run
-from bench_history.read.reading import read_parts
+from bench_history.read.reading import UNCLEAR, read_parts
 from bench_history.read.times import earliest
 from bench_history.select import committed, git, identity
 from bench_history.select.entries import short_path
@@ -163,6 +172,9 @@ class _Ingest:
             if not discovery.is_other_file(found, error):
                 self._report.errors.append(str(error))
                 guesswork[found.path] = 0
+            elif isinstance(error, UnclearTableError):
+                self._others.append(_for_the_folder(error, found))
+                guesswork[found.path] = UNCLEAR
             elif not isinstance(error, SideFileError):
                 self._others.append(error)
             return []
@@ -209,12 +221,22 @@ class _Ingest:
         if not report.runs and not report.errors and not self._removed and not others:
             report.errors.append(f"{listed(given or [self._project.root])}: holds no results file")
         if others and not report.runs and not report.errors and not self._removed:
-            report.errors += map(str, others[:5])
+            report.errors += map(
+                str, [each for each in others if isinstance(each, UnclearTableError)][:1] or others[:5]
+            )
         elif others:
             names = listed(dict.fromkeys(str(error).partition(": ")[0] for error in others), 5)
             message = f"left out {counted(len(others), 'file')} that may be no results: {names}"
             report.warnings.append(Doubt("files_left_out", f"{message}. Name one to read it"))
         return report
+
+
+def _for_the_folder(error: UnclearTableError, found: Found) -> InputError:
+    """Where each run has a folder, the advice is for them all, and only so are they named after those."""
+    own, every = (
+        f"`{shlex.join(['bench', 'ingest', str(each)])} " for each in (found.path, found.path.parent.parent)
+    )
+    return UnclearTableError(str(error).replace(own, every)) if found.has_namesake else error
 
 
 def _request(project: Project, options: IngestOptions) -> Request:

@@ -1,7 +1,6 @@
 """Read stored runs again whose reader has changed since, so that they compare with new ones."""
 
 from contextlib import suppress
-from dataclasses import replace as with_options
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -50,8 +49,7 @@ def _read_run_again(project: Project, name: str, records: list[SourceRecord]) ->
     options.keep_text &= not run.info.texts_left_out
 
     def read(old: Part) -> Part:
-        own = with_options(options.as_for(old), pass_threshold=old.info.pass_threshold)
-        part = read_parts(Path(old.path), own)[0]
+        part = read_parts(Path(old.path), options.as_for(old))[0]
         return replace(part, info=replace(part.info, name=old.info.name))
 
     # A correction holds what no reader would give again.

@@ -38,6 +38,10 @@ class NotResultsError(InputError):
     """A file is sound, but holds something other than results."""
 
 
+class UnclearTableError(NotResultsError):
+    """A table may hold results, and the message gives the command that would say so."""
+
+
 class SideFileError(NotResultsError):
     """A file is a harness's index or data set, or one of bench's own reports."""
 

@@ -46,9 +46,15 @@ class ReadOptions(ReadFlags):
         return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
 
     def as_for(self, stored: Part) -> "ReadOptions":
-        """To read a stored part's file again. Its own flags outrank those that are given now."""
+        """To read a stored part's file again. Its own flags, threshold and pruning outrank today's."""
         own = {ROW_FLAGS[flag]: value for flag, value in stored.info.read_with.items()}
-        return replace(self, from_format=stored.format, **own)
+        return replace(
+            self,
+            from_format=stored.format,
+            keep_text=self.keep_text and not stored.info.texts_left_out,
+            pass_threshold=stored.info.pass_threshold,
+            **own,
+        )
 
     def is_lower_better(self, score_name: str, default: bool = False) -> bool:
         choices = (self.lower_is_better, self.directions.get(score_name), default or score_name in USAGE)

@@ -22,6 +22,9 @@ from bench_history.read.textless import drop_texts
 from bench_history.read.texts import keep_texts
 from bench_history.read.times import time_in_name
 
+# The guesswork of a table that is only a question. A summary of it must not stand in for it.
+UNCLEAR = 2
+
 _ALIASES = {"csv": "table", "tsv": "table", "jsonl": "table", "arcagi3": "arcagi", "inspectai": "inspect"}
 
 

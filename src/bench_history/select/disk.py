@@ -10,14 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bench_history.model.config import Config
-from bench_history.model.errors import BenchError, InputError, listed
+from bench_history.model.errors import BenchError, InputError, UnclearTableError, listed
 from bench_history.model.records import DEFAULT_SUITE, Part, RunInfo, SourceRecord
 from bench_history.read import discovery, fingerprints, spooling
 from bench_history.read.base import ReadOptions
 from bench_history.read.discovery import Found
 from bench_history.read.formats import BY_NAME, all_results
 from bench_history.read.merging import by_run, in_order
-from bench_history.read.reading import guess_start
+from bench_history.read.reading import UNCLEAR, guess_start
 from bench_history.select import identity
 from bench_history.select.entries import Entry, entry_for, short_path
 from bench_history.select.files import Cached, Files
@@ -104,7 +104,10 @@ class Disk:
         found = [each._replace(expected=True) for each in found] if len(found) == 1 else found
         runs = self._runs_from(found, {})
         if not runs:
-            raise InputError(f"{spooling.shown(path)}: holds no results file")
+            unclear = (
+                each for each in self._read(found, self._options) if isinstance(each, UnclearTableError)
+            )
+            raise next(unclear, None) or InputError(f"{spooling.shown(path)}: holds no results file")
         if runs[1:] and len(found) == 1:
             raise BenchError(
                 f"{spooling.shown(path)} is a log of {len(runs)} runs; `bench ingest` it, and name one"
@@ -163,9 +166,14 @@ class Disk:
         return stored_runs.source_records(self._connection, "run_id", [entry.stored.id])
 
     def read_again(self, entry: Entry) -> StoredRun | None:
-        """A stored run under the reading flags that it was stored without, if its files still allow that."""
-        added = self._options.flags().keys() - entry.info.read_with.keys()
-        records = {Path(each.path): each for each in self.records_of(entry)} if added else {}
+        """A stored run under today's reader and any further flags, if its files allow that."""
+        info, format = entry.info, BY_NAME.get(entry.info.format)
+        is_stale = self._options.flags().keys() - info.read_with.keys() or (
+            format and info.reader_version < format.version
+        )
+        records = {Path(each.path): each for each in self.records_of(entry)} if is_stale else {}
+        if not all(map(Path.exists, records)):
+            return None
         if not records or not self._connection or not entry.stored:
             return None
         parts, files = stored_runs.parts_of(self._connection, entry.stored.id), []
@@ -176,8 +184,8 @@ class Disk:
             if isinstance(read, InputError) or read[1:]:
                 return None  # the flags were meant for another run
             (file,) = read
-            info = replace(file.part.info, shard=old.info.shard, is_retry=old.info.is_retry)
-            files.append(file._replace(part=replace(file.part, info=info)))
+            own = replace(file.part.info, shard=old.info.shard, is_retry=old.info.is_retry)
+            files.append(file._replace(part=replace(file.part, info=own)))
         try:
             run = self._files.joined(files, entry.info.name)
         except InputError:
@@ -217,10 +225,14 @@ class Disk:
         """`others` has the guesswork in the files near them that need not be read."""
         runs: list[Entry] = []
         logs: dict[str, Cached] = {}
+        every = dict(zip(found, self._read(found, self._options), strict=True))
         read = {
-            each: files
-            for each, files in zip(found, self._read(found, self._options), strict=True)
-            if isinstance(files, list) or not discovery.is_other_file(each, files)
+            each: own
+            for each, own in every.items()
+            if isinstance(own, list) or not discovery.is_other_file(each, own)
+        }
+        others = others | {
+            each.path: UNCLEAR for each, own in every.items() if isinstance(own, UnclearTableError)
         }
         guesswork = {
             each.path: own[0].part.info.guesswork if isinstance(own, list) else 0

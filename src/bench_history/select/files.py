@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bench_history.model.errors import InputError, NotResultsError
+from bench_history.model.errors import InputError, NotResultsError, UnclearTableError
 from bench_history.model.records import Part, Run, SourceRecord
 from bench_history.read import discovery, fingerprints, run_folder, spooling
 from bench_history.read.base import ReadOptions
@@ -91,7 +91,7 @@ class Files:
                 parts = read_parts(path, options)
             except InputError as error:
                 # Only the fact is kept, since the message may quote the file.
-                if discovery.is_other_file(found, error):
+                if discovery.is_other_file(found, error) and not isinstance(error, UnclearTableError):
                     self.cache.remember(key, "no results")
                 raise
             if not all(map(Path.exists, files)) or fingerprints.signature(files) != before:

@@ -159,7 +159,7 @@ FORMAT = Format(
     FILE_NAME,
     recognises,
     read,
-    version=4,
+    version=5,
     has_texts=True,
     companions=companions,
     keeps_whole_rows=True,

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from bench_history.model.errors import InputError, NotResultsError, listed
+from bench_history.model.errors import InputError, NotResultsError, UnclearTableError, listed
 from bench_history.model.measures import is_usually_lower
 from bench_history.model.options import flag_words
 from bench_history.read import spooling
@@ -243,7 +243,8 @@ def _advice(
         message += f". The score could also be {listed(measures[1:], 5)}"
     if "score" in unsettled and "model" in sample.missing(options) and len(measures) > 1:
         message += f". If {listed(measures, 3)} are models, use `{command(file, options, '--wide')}`"
-    return file.error(message, kind=NotResultsError if missing > 1 else InputError)
+    unread = UnclearTableError if len(chosen) == len(unsettled) else NotResultsError
+    return file.error(message, kind=unread if missing > 1 else InputError)
 
 
 def _is_score(value: Any) -> bool:
