@@ -46,6 +46,7 @@ def _read_run_again(project: Project, name: str, records: list[SourceRecord]) ->
             return False
         stored = stored_runs.parts_of(connection, run.id)
     options = project.read_options(Options())
+    options.pass_threshold = None  # each part keeps the one that it was stored with
     options.keep_text &= not run.info.texts_left_out
 
     def read(old: Part) -> Part:

@@ -46,13 +46,13 @@ class ReadOptions(ReadFlags):
         return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
 
     def as_for(self, stored: Part) -> "ReadOptions":
-        """To read a stored part's file again. Its own flags, threshold and pruning outrank today's."""
+        """To read a stored part's file again. Its own flags and pruning outrank today's."""
         own = {ROW_FLAGS[flag]: value for flag, value in stored.info.read_with.items()}
         return replace(
             self,
             from_format=stored.format,
             keep_text=self.keep_text and not stored.info.texts_left_out,
-            pass_threshold=stored.info.pass_threshold,
+            pass_threshold=stored.info.pass_threshold if self.pass_threshold is None else self.pass_threshold,
             **own,
         )
 
