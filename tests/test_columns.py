@@ -139,9 +139,11 @@ def test_an_unread_verdict_is_a_doubt():
 
 
 @pytest.mark.parametrize(("threshold", "is_said"), [(0.5, True), (0.7, False)])
-def test_a_threshold_that_was_not_used_is_said(threshold, is_said):
-    run = read(lines("score,status", "0.6,fail", "0.8,pass"), pass_threshold=threshold)
-    assert ("threshold_unused" in notes(run)) == is_said
+def test_a_threshold_that_was_not_used_is_said(bench, threshold, is_said):
+    bench("ingest", write("t.csv", lines("score,status", "0.6,fail", "0.8,pass")))
+    write("bench.toml", f"pass_threshold = {threshold}")
+    for command in (["show", "t"], ["diff", "t", "t"]):
+        assert ("threshold_unused" in codes(bench.json(*command))) == is_said
 
 
 def test_one_id_with_different_questions_is_not_trials():

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 def about_the_new_run(comparison: "Comparison") -> Iterator[Doubt]:
     yield from (each for each in comparison.new.doubts if each.code != ASSUMED_ORDER)
     yield from _about_reading(comparison, -1)
+    yield from comparison.runs.about_threshold(-1)
     yield from _about_missing(comparison)
 
 

@@ -72,7 +72,7 @@ def show(project: Project, reference: str, options: ShowOptions) -> RunDetails:
             headlines=info.headlines,
             config=info.config,
             metadata=info.metadata,
-            warnings=[*resolved.doubts, *info.notes],
+            warnings=[*resolved.doubts, *info.notes, *runs.about_threshold(0)],
         )
 
     return project.answer(options, work)

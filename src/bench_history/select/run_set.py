@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from bench_history.model.doubts import UNREAD_STATUS
-from bench_history.model.errors import NoMatchError, listed
+from bench_history.model.doubts import UNREAD_STATUS, Doubt
+from bench_history.model.errors import NoMatchError, counted, listed
 from bench_history.model.measures import USAGE, Kind, Measure, resolve_measure
 from bench_history.model.records import RunInfo
 from bench_history.model.reports.figures import Totals, Trials
@@ -24,7 +24,7 @@ from bench_history.store import descriptions, series
 from bench_history.store.clues import CluePairing
 from bench_history.store.database import Connection
 from bench_history.store.runs import tags_of
-from bench_history.store.scores import PassRule, Side
+from bench_history.store.scores import PassRule, Side, verdicts_against
 from bench_history.store.totals import stored_totals, totals_of
 
 
@@ -122,6 +122,16 @@ class RunSet:
         """Repeated timings within one run are not."""
         measure = self.measure
         return not measure.is_quantity and (not measure.lower_is_better or self.infos[-1].verdicts_inferred)
+
+    def about_threshold(self, index: int) -> Iterator[Doubt]:
+        (connection, run, *_), threshold = self._placed[index], self.catalog.config.pass_threshold
+        if threshold is None or self.measure.kind != "score":
+            return
+        if count := verdicts_against(connection, run.id, threshold, self.infos[index].lower_is_better):
+            unused = (
+                f"pass_threshold = {threshold:g} is not used where {run.info.name} has verdicts of its own"
+            )
+            yield Doubt("threshold_unused", f"{unused}; it would change {counted(count, 'verdict')}")
 
     def unread(self, model: str) -> dict[str, float]:
         """By key, the share of the last run's trials that pass only because their status was not read."""

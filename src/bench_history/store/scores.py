@@ -92,6 +92,17 @@ def has_values(connection: Connection, run_id: int, column: str) -> bool:
     return connection.execute(query.limit(1)).first() is not None
 
 
+def verdicts_against(connection: Connection, run_id: int, threshold: float, lower_is_better: bool) -> int:
+    """How many of the file's own verdicts the threshold would turn."""
+    own = results.c
+    is_short = own.score > threshold if lower_is_better else own.score < threshold
+    differs = and_(is_short, own.status == "pass") | and_(~is_short, own.status == "fail")
+    query = select(func.count()).where(
+        own.run_id == run_id, own.verdict_from == VerdictFrom.FILE.value, differs
+    )
+    return connection.scalar(query) or 0
+
+
 def per_scenario(side: Side, model_id: Any, *, counts: bool = False, grouped: bool = False) -> Query:
     """`failing`, `erroring`, `ungraded` and `lost` are shares of the scenario's trials."""
     rows = results.alias()

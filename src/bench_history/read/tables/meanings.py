@@ -10,7 +10,7 @@ import msgspec
 from bench_history.model.doubts import Doubt
 from bench_history.model.errors import counted, listed
 from bench_history.model.records import Result, RunInfo
-from bench_history.read.base import ReadOptions, verdict_of
+from bench_history.read.base import ReadOptions
 from bench_history.read.keys import keep_apart, short_hash
 from bench_history.read.repeats import trial_label
 from bench_history.read.tables.columns import leaf
@@ -86,21 +86,6 @@ def fail_wrong_answers(results: Sequence[Result]) -> None:
         for row in results:
             if row.score == 0 and row.status == "pass":
                 row.status = "fail"
-
-
-def note_unused_threshold(results: Sequence[Result], options: ReadOptions, info: RunInfo) -> None:
-    if (threshold := options.pass_threshold) is None:
-        return
-    if differing := sum(
-        row.status != verdict_of(row.score, threshold, info.lower_is_better)
-        for row in results
-        if row.status in ("pass", "fail") and row.score is not None
-    ):
-        message = (
-            f"pass_threshold = {threshold:g} is not used, since the file has verdicts of its own; "
-            f"it would change {counted(differing, 'verdict')}"
-        )
-        info.notes.append(Doubt("threshold_unused", message))
 
 
 def split_by_question(results: Sequence[Result], options: ReadOptions, info: RunInfo) -> None:

@@ -146,7 +146,6 @@ class RowReader:
     def _review_verdicts(self, name: str, info: RunInfo) -> None:
         if not (self._reader.has_true_verdicts or info.lower_is_better or is_usually_lower(name)):
             meanings.fail_wrong_answers(self._results)
-        meanings.note_unused_threshold(self._results, self._options, info)
         # The blank may have been a total's.
         self._reader.has_blank_status &= any(row.status is None for row in self._results)
 
