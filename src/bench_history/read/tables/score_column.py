@@ -37,7 +37,7 @@ _CEILINGS = "(max(imum)?|possible)(score|points|marks)|(score|points|marks|total
 _BOOKKEEPING = re.compile(
     r"\b(id|idx|epochs?|seed|date|timestamp|n|num|count|steps|turns|calls|attempts|retries|iterations|samples"
     r"|len|words|chars|tokens|cost|usd|price|latency|duration|time|elapsed|runtime|ms|secs?|seconds?"
-    r"|temperature|threshold|confidence|difficulty)\b"
+    r"|temperature|threshold|confidence|difficulty|tp|fp|tn|fn)\b"
     r"|\b(index|row|line|position|order|trial|run|version|year|no|number|step|turn|attempt|iteration|length"
     r"|size|s|weight|level|code|cached|label|pred|predicted)$"
     r"|^((max|min|top|possible)\b|total$)"
