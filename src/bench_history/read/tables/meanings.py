@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import msgspec
 
 from bench_history.model.doubts import Doubt
-from bench_history.model.errors import counted, listed
+from bench_history.model.errors import InputError, counted, listed
 from bench_history.model.records import Result, RunInfo
 from bench_history.read.base import ReadOptions
 from bench_history.read.keys import keep_apart, short_hash
 from bench_history.read.repeats import trial_label
+from bench_history.read.tables import cells
 from bench_history.read.tables.columns import leaf
 from bench_history.read.texts import readable
 from bench_history.read.values import as_name, flatten
@@ -46,6 +47,20 @@ def without_totals(results: list[Result], info: RunInfo) -> list[Result]:
             info.notes.append(Doubt("totals_row", f"the row {listed(names)} {fate}"))
     gone = set(map(id, dropped))
     return [row for row in results if id(row) not in gone]
+
+
+def is_called_total(row: object) -> bool:
+    return isinstance(row, dict) and any(_TOTAL.fullmatch(str(cell).strip()) for cell in row.values())
+
+
+def require_total(cell: object, results: Sequence[Result], info: RunInfo, fault: InputError) -> None:
+    """Raises the row's own `fault` unless its score sums up all the others."""
+    scores = [row.score for row in results if row.score is not None]
+    values = (cells.parse_optional_number(cell, mark) for mark in ".,")
+    if not any(value is not None and _sums_up(value, scores) for value in values):
+        raise fault
+    note = Doubt("totals_row", "a total is left out, since it sums up the others")
+    info.notes += [note] * (note not in info.notes)
 
 
 def _has_texts(row: Result) -> bool:
@@ -133,5 +148,5 @@ def _question(row: Result) -> str:
 
 
 def _cell(row: Result, column: str) -> str | None:
-    cells = flatten(msgspec.json.decode(row.fields))
-    return next((as_name(value) for name, value in cells.items() if leaf(name) == column), None)
+    flat = flatten(msgspec.json.decode(row.fields))
+    return next((as_name(value) for name, value in flat.items() if leaf(name) == column), None)

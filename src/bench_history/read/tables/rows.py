@@ -44,6 +44,7 @@ class RowReader:
         self._reader = BatchReader(options, decimal_marks or {}, is_own=is_own)
         self._is_own = is_own
         self._results: list[Result] = []
+        self._totals: list[tuple[Row, InputError]] = []  # such a row may well lack a model or a scenario
         self._layouts: dict[tuple[str, ...], Layout] = {}
 
     def add(self, file: InputFile, rows: Iterable[Numbered], word: str = "row") -> None:
@@ -57,7 +58,10 @@ class RowReader:
                         self._add([row])
                     except ValueError as error:
                         self._require_columns(file)
-                        raise file.error(str(error), f"{word} {number}") from error
+                        fault = file.error(str(error), f"{word} {number}")
+                        if not (self._is_own and meanings.is_called_total(row)):
+                            raise fault from error
+                        self._totals.append((row, fault))
 
     def finish(
         self,
@@ -86,6 +90,8 @@ class RowReader:
                 self._convert_durations()
         info.lower_is_better = options.is_lower_better(info.score_name, info.lower_is_better)
         info.has_ids = self._reader.has_ids
+        for row, fault in self._totals:
+            meanings.require_total(row.get(name), self._results, info, fault)
         if self._is_own:
             self._results = meanings.without_totals(self._results, info)
             meanings.drop_placeholders(self._results, self._reader.said_failed, info)
