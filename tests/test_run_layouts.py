@@ -130,6 +130,10 @@ def test_a_log_in_the_projects_folders_need_not_be_stored(bench):
     ("content", "names"),
     [
         ("Run ID;Date;Accuracy;Loss\nv1;2026-01-02;0,5;2\nv2;2026-01-02;0,75;1\n", ["t@v2", "t@v1"]),
+        (
+            "run,date,accuracy,f1\nx,2026-01-01,0.5,0.5\nx,2026-01-02,0.7,0.7\n",
+            ["t@x_20260102_000000", "t@x"],
+        ),
         ("date,id,score\n2026-01-01,a,0.5\n2026-01-02,b,0.7\n", ["t"]),
         ("timestamp,correct\n2026-01-01T10:00,1\n2026-01-01T10:01,0\n", []),
     ],
@@ -137,3 +141,22 @@ def test_a_log_in_the_projects_folders_need_not_be_stored(bench):
 def test_what_is_a_log(bench, content, names):
     bench("ingest", write("t.csv", content), code=int(not names))
     assert bench.names() == names
+
+
+def test_the_flag_that_gives_a_run_its_score_needs_no_replace(bench):
+    path = write("t.json", {"mae": 0.2, "r2": 0.9})
+    assert "no_scores" in codes(bench.json("ingest", path))
+    bench("ingest", path, "--score", "r2")
+    assert scores(bench) == [("t", "unknown", 0.9)]
+    bench.error("ingest", path, "--score", "mae")
+
+
+@pytest.mark.parametrize(
+    ("worse", "flags", "code"),
+    [({"f1": 0.1}, [], "score_chosen"), ({"mae": 0.9}, ["--score", "mae"], "direction_assumed")],
+)
+def test_a_fall_too_small_to_test_blocks_under_any_reading(bench, worse, flags, code):
+    figures = {"accuracy": 0.8, "f1": 0.8, "mae": 0.2}
+    gate = ("diff", write("a.json", figures), write("b.json", figures | worse), "--fail-on", "worse", *flags)
+    assert blocking(bench.json(*gate, code=1)) == {code}
+    bench(*gate, "--allow", "too_few_pairs")

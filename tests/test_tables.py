@@ -36,7 +36,7 @@ def test_spreadsheet_exports_read_like_a_clean_file(bench, text):
         ("model,scenario_id,score,Score\na,q1,1,0\n", ["two columns", "score"]),
         ("model,scenario_id,score\na,q1,1\na,q2\n", ["line 3", "cut off"]),
         ('model,scenario_id,score\na,"q1,1\na,q2,1\n', ["line 2", "quote"]),
-        ("model,scenario_id,score\na,q1,1\nTotal,,1\n", ["line 3", "no scenario"]),
+        ("model,scenario_id,score\na,q1,1\nTotal,,7\n", ["line 3", "no scenario"]),
         ("model,scenario_id,score\na,q1,#DIV/0!\n", ["line 2", "#DIV/0!"]),
         ("model,scenario_id,score\n", ["no rows"]),
         ("model,what,mark\na,x,1\na,y,1\n", ["--map scenario=what", "--map score=mark"]),

@@ -257,6 +257,7 @@ class Comparison:
             broke=lambda: sum(
                 c.change == "broke" and not (passes_over and c.flaky) for c in self.changes(name)
             ),
+            fell_unseen=partial(self._fell_unseen, model, self.measure.sign),
             is_worse_than_base=model.evidence == "worse",
             regressed=bool(model.regressed),
             errors_rose=bool(shared and base and rose(base.erroring, new.erroring)),
@@ -267,11 +268,20 @@ class Comparison:
             else [],
         )
 
+    def _fell_unseen(self, model: Estimate, sign: int, test: str) -> bool:
+        if test not in ("unusual", "worse") or not (shared := model.shared) or not shared.scenarios:
+            return False
+        fell = (shared.delta or 0) * sign < 0 or bool(model.scenarios and model.scenarios.broke)
+        is_blind = test == "unusual" or shared.held_back_by == "too_few_pairs"
+        return fell and is_blind and self.baselines[model.model].verdict is None
+
     def _tried(self, reading: Reading) -> dict[str, Facts]:
         found = {}
         for model in (each for each in self.estimates if each.new):
             ends = self.measure.ends(*self._score_range(model.model))
             facts = self._readings.facts(model, self.facts[model.model], reading, ends)
+            sign = self.measure.sign * (-1 if ASSUMED_DIRECTION in reading.codes else 1)
+            facts = facts._replace(fell_unseen=partial(self._fell_unseen, model, sign))
             totals = model.whole_new
             # Unlike a change, a level also rests on the rows that the base had no score for.
             unscored = totals.unscored / max(totals.rows - totals.skipped, 1) * (LOST_SCORES in reading.codes)

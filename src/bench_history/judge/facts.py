@@ -7,9 +7,10 @@ from bench_history.model.reports.baseline import Signal
 
 
 class Facts(NamedTuple):
-    # These two need the earlier runs, so they are worked out only for a rule that asks.
+    # These three need the earlier runs, so they are worked out only for a rule that asks.
     signals: Callable[[], Sequence[Signal]]
     broke: Callable[[], int]
+    fell_unseen: Callable[[str], bool]  # in too few scenarios and runs for the test of that name to fire
     is_worse_than_base: bool  # by the paired test
     regressed: bool
     errors_rose: bool

@@ -79,9 +79,16 @@ def as_warnings(doubts: Iterable[Doubt], blocking: Iterable[Doubt]) -> list[Doub
 def _would_fail(rule: Rule, comparison: "Comparison", model: str, doubts: Sequence[Doubt]) -> list[Doubt]:
     """The doubts to blame if the rule fails under some reading: those that do it alone, else all."""
 
+    # A fall that is too small to test blocks by itself where the runs are read as they are.
+    minds_few = "too_few_pairs" not in comparison.allowed and not comparison.facts[model].fell_unseen(
+        rule.test
+    )
+
     def fails_under(codes: Iterable[str]) -> bool:
-        readings = comparison.readings(frozenset(codes))
-        return any(model in facts and rule_tests.fires(rule, facts[model]) for facts in readings)
+        readings = (facts[model] for facts in comparison.readings(frozenset(codes)) if model in facts)
+        return any(
+            rule_tests.fires(rule, each) or (minds_few and each.fell_unseen(rule.test)) for each in readings
+        )
 
     tried = [each for each in doubts if each.code != MISSING_MODELS]
     if not tried or not fails_under(each.code for each in tried):

@@ -112,13 +112,9 @@ def _blind_spots(rule: Rule, comparison: "Comparison", model: Estimate) -> Itera
     top = comparison.top_of_scale(model.model)
     if top and (advice := _beyond_the_scale(rule, measure, model, top)):
         yield "cannot_fire", f"no score from 0 to {top:g} could break `{rule.name}`; {advice}"
-    if rule.test in ("unusual", "worse") and (shared := model.shared) and shared.scenarios:
+    if rule.test in ("unusual", "worse") and model.shared and model.shared.scenarios:
         history = comparison.baselines[model.model]
-        fell = (shared.delta or 0) * measure.sign < 0 or bool(model.scenarios and model.scenarios.broke)
-        is_blind = history.verdict is None and (
-            rule.test == "unusual" or shared.held_back_by == "too_few_pairs"
-        )
-        if fell and is_blind:
+        if facts.fell_unseen(rule.test):
             message = "scores fell, in too few scenarios and earlier runs for any fall to be significant"
             yield "too_few_pairs", f"{message}; add some, or --allow too_few_pairs and gate on regressed"
         # So few runs cannot tell whether their spread is noise, or an outage or a gain that hides this drop.

@@ -87,6 +87,14 @@ class Change:
         return any(old and not _has_flags_of(old, new) for new, old in pairs)
 
     @property
+    def only_gains_scores(self) -> bool:
+        """The same files, which gave none before, as when a warning has asked for --score."""
+        pairs = zip(self.new, self.counterparts, strict=True)
+        return not self.old.has_scores and all(
+            old and new.has_content_of(old) and new.has_scores for new, old in pairs
+        )
+
+    @property
     def only_adds(self) -> bool:
         return not self.dropped and not any(old for _, old in self.to_write)
 

@@ -53,6 +53,7 @@ def store(
         outcome, notes = Ingested(name, "stored", source), list[Doubt]()
         if old := stored_runs.run_named(connection, name):
             change = Change(connection, old, parts, bool(request.name), request.append, request.replace)
+            change = with_fields(change, replaces=True) if change.only_gains_scores else change
             if request.replace and len(change.scope) == len(change.stored) and not request.shard:
                 change = with_fields(change, new=as_edit_of(connection, old, parts))
             if not _must_write(change, request, project.config.suite):
@@ -133,7 +134,7 @@ def _must_write(change: Change, request: Request, project_suite: str | None) -> 
     """False where the run is stored as it is. Raises where writing would overwrite without leave."""
     # One command must not overwrite what it has just stored.
     was_just_stored = change.old.info.name in request.written and len(change.scope) == len(change.stored)
-    may_overwrite = request.replace and not was_just_stored
+    may_overwrite = change.replaces and not was_just_stored
     overwrites = change.has_other_content or change.has_other_flags
     if not overwrites and (not change.to_write or (change.has_same_content and not may_overwrite)):
         return False

@@ -19,9 +19,11 @@ from bench_history.read.values import as_commit, as_name
 # What tells one run from the next, the most telling first.
 _RUN_COLUMNS = (
     "(run|experiment)(id|name)?",
-    "timestamp|startedat|date|datetime|(created|run)at",
+    "timestamp|startedat|date|datetime|ts|(created|run)at|testtime",
     "commit|(git|commit)(sha|hash|commit)",
 )
+
+Rows = list[tuple[int, Any]]
 
 
 def read_log(source: TableSource, options: ReadOptions, read: Callable[[TableSource], Part]) -> Part | None:
@@ -33,29 +35,39 @@ def read_log(source: TableSource, options: ReadOptions, read: Callable[[TableSou
     time = mapping(options).get("timestamp", time)
     if not (column := run or time or commit) or sample.fitting("scenario", options):
         return None
-    runs: dict[str | None, list[tuple[int, Any]]] = {}
-    for number, row in source.rows():
-        if isinstance(row, dict) and row:
-            runs.setdefault(as_name(row.get(column)), []).append((number, row))
-    sources = {label: source._replace(rows=rows.__iter__) for label, rows in runs.items()}
-    if (
-        None in runs
-        or _are_verdicts(sample)
-        or not all(is_summary(each, each.sample(), options) for each in sources.values())
-    ):
+    rows = [(number, row) for number, row in source.rows() if isinstance(row, dict) and row]
+
+    def is_one_run(own: Rows) -> bool:
+        return is_summary(within := source._replace(rows=own.__iter__), within.sample(), options)
+
+    runs: dict[str, Rows] = {}
+    for label, own in _grouped(rows, column, is_time=column == time).items():
+        # A label such as `baseline` is used again and again. Its first run keeps it, as when it was alone.
+        later = {} if is_one_run(own) or not time else _grouped(own, time, is_time=True)
+        runs |= {f"{label}_{at}" if nth else label: each for nth, (at, each) in enumerate(later.items())} or {
+            label: own
+        }
+    if "" in runs or _are_verdicts(sample) or not all(map(is_one_run, runs.values())):
         return None
     parts = []
-    for label, own in sources.items():
-        rows, part = [row for _, row in runs[label]], read(own)
-        when = parse_time(rows[0].get(column)) if column == time else None
-        part.info.name = (
-            f"{part.info.name}@{f'{when:%Y%m%d_%H%M%S}' + f'.{when:%f}'.rstrip('.0') if when else label}"
-        )
-        part.info.commit = part.info.commit or as_commit(rows[0].get(commit))
+    for label, own in runs.items():
+        part = read(source._replace(rows=own.__iter__))
+        part.info.name = f"{part.info.name}@{label}"
+        part.info.commit = part.info.commit or as_commit(own[0][1].get(commit))
+        part.info.started_at = parse_time(own[0][1].get(time)) or part.info.started_at
         # By its own rows, so that it stays the same run as the log grows.
-        part.content_hash, part.info.is_in_log = _hash_of(rows), True
+        part.content_hash, part.info.is_in_log = _hash_of([row for _, row in own]), True
         parts.append(part)
     return replace(parts[0], further=parts[1:])
+
+
+def _grouped(rows: Rows, column: str, *, is_time: bool) -> dict[str, Rows]:
+    groups: dict[str, Rows] = {}
+    for number, row in rows:
+        at = parse_time(row.get(column)) if is_time else None
+        label = f"{at:%Y%m%d_%H%M%S}" + f".{at:%f}".rstrip(".0") if at else as_name(row.get(column))
+        groups.setdefault(label or "", []).append((number, row))
+    return groups
 
 
 def _column(sample: Sample, pattern: str) -> str | None:
