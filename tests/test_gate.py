@@ -274,3 +274,9 @@ def test_samples_that_a_scorer_declined_are_neither_fixed_nor_ignored(bench):
     new = inspect_json("b.json", [*samples, inspect_sample(39, "C", scores={})], run_id="RUN2")
     (model,) = bench.json("diff", base, new, "--fail-on", "worse", code=1)["models"]
     assert (model["scenarios"]["fixed"], model["new"]["error"], model["verdict"]) == (0, 1, "undecided")
+
+
+def test_full_marks_do_not_make_a_graded_run_another_kind(bench):
+    graded, full = (write(f"{last}.csv", f"id,score\na,1\nb,{last}\n") for last in (0.5, 1))
+    bench("diff", graded, full, "--fail-on", "worse")
+    assert blocking(bench.json("diff", full, graded, "--fail-on", "broke", code=1)) >= {"verdicts_changed"}

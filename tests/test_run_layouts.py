@@ -39,6 +39,7 @@ def log(*days, path="log.csv"):
 def test_each_folder_names_its_run_and_its_parameters_are_the_set_up(bench, paths):
     run_folder("plain", 5)
     run_folder("wild", 2, "Make things up.")
+    write_lines("out/wild/failures.jsonl", [{"question": "Q1", "rating": 2}])
     files = [f"out/{name}/eval.jsonl" for name in ("plain", "wild")]
     assert "Make things up" in message(bench.json("diff", *files), "config_changed")
     bench("ingest", *paths)

@@ -54,15 +54,20 @@ def about_one_run(info: RunInfo, label: str) -> Iterator[Doubt]:
     )
 
 
-def about_runs(
-    base: RunInfo, new: RunInfo, labels: tuple[str, str], *, on_the_score: bool
-) -> Iterator[Doubt]:
-    if on_the_score and not same_verdicts(base, new):
+def about_verdicts(base: RunInfo, new: RunInfo, *, new_has_failures: bool) -> Iterator[Doubt]:
+    """A graded run with full marks looks right-or-wrong too, but nothing in it could have broken."""
+    has_full_marks = new.verdicts_inferred and not new_has_failures and not base.has_verdicts
+    if not has_full_marks and not same_verdicts(base, new):
         message = (
             "only one run's scores are all 0 or 1, so only it has failures, and those are not compared; "
             "pass_threshold in bench.toml gives both runs verdicts"
         )
         yield Doubt("verdicts_changed", message)
+
+
+def about_runs(
+    base: RunInfo, new: RunInfo, labels: tuple[str, str], *, on_the_score: bool
+) -> Iterator[Doubt]:
     if base.format == new.format and base.reader_version != new.reader_version:
         older = labels[new.reader_version < base.reader_version]
         message = f"{older} was stored by an earlier release, which may have read its files differently"

@@ -55,6 +55,9 @@ def about_both(comparison: "Comparison") -> Iterator[Doubt]:
     if not all(entry.conventions.has_levels for entry in runs.entries):
         yield from _about_metrics(comparison)
     yield from comparability.about_content(runs.changed_content, runs.entries[1].conventions)
+    if comparison.measure.kind == "score":
+        failed = any(each.whole_new.failed for each in comparison.estimates if each.new)
+        yield from comparability.about_verdicts(*runs.infos, new_has_failures=failed)
     yield from comparability.about_runs(
         runs.infos[0], runs.infos[1], labels, on_the_score=comparison.measure.kind == "score"
     )

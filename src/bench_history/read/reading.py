@@ -96,7 +96,9 @@ def _place(run: Part, file: InputFile, format: Format, modified: datetime) -> No
 
 def _guesswork(run: Part, file: InputFile, format: Format) -> int:
     is_summary = run.results[0].scenario == SUMMARY or run_folder.is_about_the_rows(file.path.name)
-    if is_summary and format is table.FORMAT and run.info.is_last_resort:
+    if format is table.FORMAT and (
+        (is_summary and run.info.is_last_resort) or run_folder.is_excerpt(file.path.name)
+    ):
         return 3
     # Beside other results, a workbook or a packed file is most often their copy, and JUnit the unit tests.
     return 2 if file.is_packed or format is junit.FORMAT else int(run.info.is_last_resort)

@@ -26,6 +26,7 @@ _PARAMETERS = (
     "settings",
 )
 _BESIDE_ROWS = re.compile(rf"({'|'.join(_PARAMETERS)}|.*summary|metrics|meta(data)?)\.\w+", re.I)
+_EXCERPT = re.compile(r"(fail(ures|ed)|errors|mistakes|wrong)([_-]\w+)?\.\w+", re.I)
 _FOLDERS_LOOKED_AT = 50
 
 
@@ -80,7 +81,12 @@ def name_after_folder(part: Part, file: Path) -> None:
 
 
 def is_about_the_rows(name: str) -> bool:
-    return bool(_BESIDE_ROWS.fullmatch(name))
+    return bool(_BESIDE_ROWS.fullmatch(name)) or is_excerpt(name)
+
+
+def is_excerpt(name: str) -> bool:
+    """Some of the rows again, and so with their columns."""
+    return bool(_EXCERPT.fullmatch(name))
 
 
 def _is_alone(table: Path) -> bool:
