@@ -135,6 +135,7 @@ def test_a_log_in_the_projects_folders_need_not_be_stored(bench):
             "run,date,accuracy,f1\nx,2026-01-01,0.5,0.5\nx,2026-01-02,0.7,0.7\n",
             ["t@x_20260102_000000", "t@x"],
         ),
+        ("date,accuracy\n2026-01-01,0.5\nAverage,0.5\n", ["t@20260101_000000"]),
         ("date,id,score\n2026-01-01,a,0.5\n2026-01-02,b,0.7\n", ["t"]),
         ("timestamp,correct\n2026-01-01T10:00,1\n2026-01-01T10:01,0\n", []),
     ],

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bench_history.model.records import Part, to_json
 from bench_history.read.base import ReadOptions
 from bench_history.read.tables.columns import mapping, normal
+from bench_history.read.tables.meanings import is_called_total
 from bench_history.read.tables.reshaping import is_summary
 from bench_history.read.tables.source import TableSource
 from bench_history.read.tables.usual_names import Sample
@@ -36,6 +37,7 @@ def read_log(source: TableSource, options: ReadOptions, read: Callable[[TableSou
     if not (column := run or time or commit) or sample.fitting("scenario", options):
         return None
     rows = [(number, row) for number, row in source.rows() if isinstance(row, dict) and row]
+    rows = [each for each in rows if not is_called_total({column: each[1].get(column)})] or rows
 
     def is_one_run(own: Rows) -> bool:
         return is_summary(within := source._replace(rows=own.__iter__), within.sample(), options)
