@@ -6,14 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from bench_history.model.units import is_known as is_time_or_size
 from bench_history.read import markdown
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.tables.cells import is_missing, parse_optional_number
+from bench_history.read.tables.cells import STATUS_WORDS, is_missing, parse_optional_number
 from bench_history.read.tables.columns import find_layout, mapping, missing_roles, normal
 from bench_history.read.tables.usual_names import is_known
 from bench_history.read.workbook import BadCell
@@ -46,6 +46,7 @@ class _Candidate(NamedTuple):
     cells: list[str]
     missing: int  # of model, scenario and score
     known: int  # names that bench or the user has a use for
+    verdicts: int  # of those, words such as PASS under a full line, where they are likelier to be values
     filled: int
 
 
@@ -58,8 +59,8 @@ def find_header(file: InputFile, text: str, options: ReadOptions) -> Header:
         candidates = list(_candidates(records, options))
         for place, each in enumerate(candidates):
             if not _is_fact(each, candidates[place + 1 :]):
-                width = len(each.cells)
-                likeness = (each.known, widths[width] * (width > 1)) if each.missing else (0, width)
+                width, known = len(each.cells), each.known - each.verdicts
+                likeness = (known, widths[width] * (width > 1)) if each.missing else (0, width)
                 ranked.append(((-each.missing, width > 1, likeness, -each.line), separator, each))
     if not ranked:
         raise file.error("holds no rows, so there is nothing to store")
@@ -110,14 +111,15 @@ def _readings(file: InputFile, start: str) -> dict[str, list[Record]]:
 
 def _candidates(records: list[Record], options: ReadOptions) -> Iterator[_Candidate]:
     budget, mapped = _CELLS_SEARCHED, set(map(normal, mapping(options).values()))
-    for line, cells in records:
+    for (_, above), (line, cells) in pairwise([(0, []), *records]):
         if budget > 0 and is_filled(cells):
             budget -= len(cells)
             names = [cell.strip() for cell in cells if len(cell) <= _LONGEST_NAME]
-            known = sum(is_known(name) or normal(name) in mapped for name in names[:_HEADER_WITHIN])
-            yield _Candidate(
-                line, cells, _missing(names, options), known, sum(map(bool, map(str.strip, cells)))
-            )
+            known = [name for name in names[:_HEADER_WITHIN] if is_known(name) or normal(name) in mapped]
+            is_below_full = len(above) == len(cells) and all(map(str.strip, above[1:]))
+            verdicts = is_below_full * sum(name.lower() in STATUS_WORDS for name in known)
+            filled = sum(map(bool, map(str.strip, cells)))
+            yield _Candidate(line, cells, _missing(names, options), len(known), verdicts, filled)
 
 
 def _is_fact(own: _Candidate, below: list[_Candidate]) -> bool:

@@ -6,12 +6,15 @@ from itertools import takewhile
 from typing import Any
 
 from bench_history.read.run_facts import words
+from bench_history.read.tables.cells import is_error, is_no_score
 from bench_history.read.tables.columns import normal
-from bench_history.read.tables.usual_names import is_usual
+from bench_history.read.tables.usual_names import is_known, is_usual
 from bench_history.read.values import as_dict, flatten
 
 WHOLE = "."
-_DEEPEST = 5
+DEEPEST = 5
+ROW_KEYS = ("results", "rows", "data", "records")
+ROWS_SAMPLED = 200
 
 # What people call a collection of things that they compare, and how such things' own names begin.
 _VARIANTS = re.compile(
@@ -35,7 +38,7 @@ def candidates(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Ro
     """Each place that holds rows, by its dotted path."""
     if rows := as_rows(value, path[-1] if path else ""):
         yield ".".join(path) or WHOLE, rows
-    elif isinstance(value, dict) and len(path) < _DEEPEST:
+    elif isinstance(value, dict) and len(path) < DEEPEST:
         for key, child in value.items():
             yield from candidates(child, (*path, key))
 
@@ -58,7 +61,7 @@ def at(document: dict[str, Any], path: str) -> Rows:
 
 def as_rows(value: Any, name: str = "") -> Rows:
     if isinstance(value, list):
-        return value if any(isinstance(each, dict) for each in value[:1]) else []
+        return value if isinstance(next((each for each in value if not is_lost(each)), None), dict) else []
     if not isinstance(value, dict) or not value:
         return []
     children = list(value.values())
@@ -67,20 +70,33 @@ def as_rows(value: Any, name: str = "") -> Rows:
         return [dict(zip(map(str, names or ()), each, strict=True)) for each in lines]
     if len(children) > 1 and _are_as_long(children) and not all(map(as_rows, children)):
         return [dict(zip(value, cells, strict=True)) for cells in zip(*children, strict=True)]
-    if not all(isinstance(each, dict) and each for each in children):
+    lost = [key for key, each in value.items() if is_lost(each) and not is_known(key)]
+    if len(lost) == len(value) or not all(
+        isinstance(value[key], dict) and value[key] for key in value.keys() - lost
+    ):
         return []
+    value = value | {key: {"error": value[key]} for key in lost}
+    children = list(value.values())
+    # Rows that crashed have other fields, and must not change how the file is read.
+    whole = [row for row in children if row != {"error": None} and not _has_crashed(row)]
     inner = list(dict.fromkeys(key for each in children for key in each))
     if all(key.isdecimal() for key in inner) or (has_score(value) and not has_score(inner)):
         return _keyed({key: {name: each.get(key) for name, each in value.items()} for key in inner})
-    if len(value) > 1 and are_models(name, value) and not {"model", "model_id"} & set(inner):
-        if all(_holds_scored_rows(each) for each in children):
+    if whole and len(value) > 1 and are_models(name, value) and not {"model", "model_id"} & set(inner):
+        if all(map(_holds_scored_rows, whole)):
             return []  # each model has rows of its own
-        if any(type(each) in (int, float) for each in flatten(children[0]).values()):
+        if any(type(each) in (int, float) for each in flatten(whole[0]).values()):
             return [{"model": key} | row for key, row in value.items()]
-    # Rows have a plain field in common, while the sections of a report do not.
-    plain = [{key for key, cell in each.items() if not isinstance(cell, dict | list)} for each in children]
-    is_alike = len(plain) > 1 and 2 * sum(bool(each & plain[0]) for each in plain[1:]) >= len(plain) - 1
-    return _keyed(value) if is_alike else []
+    if len(whole) < 2 <= len(value):  # too few to compare, so a score or keys such as q1 and q2 must show it
+        is_alike = (has_score(inner) and not lost) or len({re.sub(r"\d+", "", key) for key in value}) == 1
+    else:
+        is_alike = _are_alike(whole)
+    return _keyed(value) if is_alike or (not lost and _are_alike(children)) else []
+
+
+def is_lost(value: Any) -> bool:
+    """Whether it is what stands in place of a result: null, or a word such as "timeout"."""
+    return value is None or is_no_score(value)
 
 
 def has_score(names: Any) -> bool:
@@ -88,8 +104,8 @@ def has_score(names: Any) -> bool:
 
 
 def is_scored(rows: Rows) -> bool:
-    first = as_dict(rows[0] if rows else None)
-    return has_score(name.rpartition(".")[2] for name in flatten(first))
+    names = {name for row in rows[:ROWS_SAMPLED] for name in flatten(as_dict(row))}
+    return has_score(name.rpartition(".")[2] for name in names)
 
 
 def names_scenario(column: str) -> bool:
@@ -126,6 +142,16 @@ def own_names(paths: list[str]) -> list[str]:
 def _holds_scored_rows(value: dict[str, Any]) -> bool:
     lists = (each for name, each in value.items() if isinstance(each, list) and not names_failures(name))
     return any(map(is_scored, (as_rows(value), *lists)))
+
+
+def _has_crashed(row: dict[str, Any]) -> bool:
+    return any(re.fullmatch("error(message|msg)?|exception", normal(k)) and is_error(row[k]) for k in row)
+
+
+def _are_alike(rows: list[dict[str, Any]]) -> bool:
+    """Rows have a plain field in common, while the sections of a report do not."""
+    plain = [{key for key, cell in each.items() if not isinstance(cell, dict | list)} for each in rows]
+    return len(plain) > 1 and 2 * sum(bool(each & plain[0]) for each in plain[1:]) >= len(plain) - 1
 
 
 def _are_as_long(lists: list[Any]) -> bool:

@@ -43,13 +43,17 @@ def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> Non
         return
     results, info = run.results, run.info
     by_place = f"its rows are those under {place}, which may be only the failures"
+    is_binary = all(row.score in (0, 1, None) for row in results)
+    total, listed = stated_count(header) or 0, len(results)
+    # A bare `total` beside graded scores may be of points.
+    is_short = total > listed and (is_binary or not words(_stated(header, _COUNT)[0]).endswith("total"))
+    by_count = f"it counts {total:,.0f} rows and lists {listed:,}"
     if len({row.model for row in results}) > 1:
-        if names_failures(place):
-            info.notes.append(_unlisted(by_place))
+        if is_short or names_failures(place):
+            info.notes.append(_unlisted(by_count if is_short else by_place))
         elif _pass_rate(header)[1] and all(row.score == 0 for row in results):
             info.notes.append(_unlisted("the file counts passes, but lists only failures"))
         return
-    is_binary = all(row.score in (0, 1, None) for row in results)
     score = "score" if info.score_name == NATIVE_SCORE else words(info.score_name.rpartition(".")[2])
     name, figure = _stated(header, _OVERALL.format(re.escape(score)))
     # `passed: 18` is a count, though the rows have a column of that name.
@@ -57,13 +61,15 @@ def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> Non
         name, figure = _pass_rate(header)
     if figure is not None:
         info.headlines = [Headline(results[0].model, name, figure)]
-    total, listed = stated_count(header) or 0, len(results)
     if all(row.score == 0 for row in results) and total > listed and counts_failures(header, listed):
         passes = range(1, int(total) - listed + 1)
         results += (Result(results[0].model, f"(unlisted pass {n})", 1.0, "pass") for n in passes)
         info.notes.append(_unlisted(f"it lists only the {listed:,} of its {total:,.0f} rows that failed"))
         return
     ours = average((row.scenario, row.score) for row in results if row.status != "skipped")
+    if is_short:
+        info.notes.append(_unlisted(by_count))
+        return
     if ours is None or (figure is not None and _agree(ours, figure)):
         return
     none_passes = ours == 0 or all(row.status in ("fail", "error") for row in results)
@@ -71,9 +77,7 @@ def check_own_figures(run: Part, header: dict[str, Any], place: str = "") -> Non
         info.notes.append(_unlisted(by_place))
     elif figure is not None:
         figures = f"the file's own {name} is {figure:.6g} and the average here {ours:.6g}"
-        # A bare `total` beside graded scores may be of points.
-        is_short = total > listed and (is_binary or not words(_stated(header, _COUNT)[0]).endswith("total"))
-        if is_short or (none_passes and (is_binary or total != listed) and figure > ours):
+        if none_passes and (is_binary or total != listed) and figure > ours:
             info.notes.append(_unlisted(f"{figures}, so its {listed:,} rows may be only some of the run's"))
         else:
             info.notes.append(Doubt("headline_differs", f"{figures}: it may be pooled or weighted"))

@@ -1,7 +1,9 @@
 """Wide tables and summary figures, as rows of one model and one scenario."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bench_history.model.doubts import Doubt
@@ -9,15 +11,18 @@ from bench_history.model.errors import InputError, listed
 from bench_history.model.records import RunInfo
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.tables import nested, variants
+from bench_history.read.run_facts import words
+from bench_history.read.tables import cells, nested, variants
 from bench_history.read.tables.columns import mapping, normal
 from bench_history.read.tables.own_figures import counts_failures, stated_count
+from bench_history.read.tables.score_column import is_bookkeeping
 from bench_history.read.tables.source import TableSource
 from bench_history.read.tables.usual_names import Sample, command
-from bench_history.read.values import as_dict, as_list, flatten, without
+from bench_history.read.values import as_dict, as_list, as_number, flatten, without
 
 SUMMARY = "summary"
 _MODEL_COLUMNS = {"model", "modelname", "modelid"}
+_BASELINE = re.compile(r"\bbaseline\b|^(base|old|prev|previous|before)\b|\b(base|old|before)$")
 
 Rows = Iterator[tuple[int, Any]]
 
@@ -33,12 +38,12 @@ def straighten(
     missing = sample.missing(options)
     is_wide = options.wide or (options.default_wide and "score" in missing)
     if "model" in sample.missing(replace(options, model_name=None)) and (is_wide or "score" in missing):
-        found = variants.find(sample, options)
+        found = variants.find(numeric := _errors_as_numbers(sample), options)
         # A lone column of scores keeps its whole name as the model's.
         if any(len(each) > 1 for each in found.values()) and (
             is_wide or ("model" in missing and variants.have_answers(found))
         ):
-            return variants.stack(found, source, sample, options)
+            return variants.stack(found, source, numeric, options)
         if _may_be_keyed_by_model(source, sample):
             if options.wide:
                 keyed = [
@@ -48,32 +53,62 @@ def straighten(
                 return source._replace(rows=keyed.__iter__), options, None
             if not sample.fitting("score", options) and "score" not in mapping(options):
                 raise _ask_about_keys(file, sample, options)
-    if "score" in missing and not sample.fitting("score", options) and (inner := _inner_rows(sample)):
-        return source._replace(rows=lambda: _unfolded(source, inner), is_guess=True), options, None
+    # Above a list of results, `passed` counts them, even where it is 0 or 1.
+    is_unscored = "score" in missing and all(map(_may_be_count, sample.fitting("score", options)))
+    if inner := (not source.place and options.rows in sample.columns and options.rows) or (
+        is_unscored and _inner_rows(sample)
+    ):
+        return source._replace(rows=partial(_unfolded, source, sample, inner), is_guess=True), options, None
     if "score" in missing and _are_failures(source, sample, options):
         failed = [(n, row | {"score": 0, "status": "fail"}) for n, row in source.rows() if row]
         return source._replace(rows=failed.__iter__, is_guess=True), options, None
     return source, options, None
 
 
+def _errors_as_numbers(sample: Sample) -> Sample:
+    """A column of scores is still one where most cells say "error", unlike one of occasional remarks."""
+    spoilt = {
+        name
+        for name, values in sample.columns.items()
+        if not sample.holds_scores(name) and not re.search(r"\b(error|exception|status)", words(name))
+        and (2 * len(values) > len(sample.rows) or any(as_number(each) is not None for each in values))
+    }  # fmt: skip
+    if not spoilt:
+        return sample
+    return Sample(
+        {name: "nan" if name in spoilt and cells.is_no_score(cell) else cell for name, cell in row.items()}
+        for row in map(flatten, sample.rows)
+    )
+
+
+def _may_be_count(column: str) -> bool:
+    return normal(column) in ("passed", "pass", "correct", "resolved", "success")
+
+
 def _inner_rows(sample: Sample) -> str | None:
     """The column in which a scenario lists its models' results, or a model its scenarios'."""
     for column, values in sample.columns.items():
         if rows := next((each for each in values if isinstance(each, list) and nested.is_scored(each)), None):
-            for models, scenarios in ((rows[0], sample.columns), (sample.columns, rows[0])):
-                if _MODEL_COLUMNS & set(map(normal, models)) and any(map(nested.names_scenario, scenarios)):
+            inner = Sample(map(as_dict, rows[: nested.ROWS_SAMPLED])).columns
+            for models, scenarios in ((inner, sample.columns), (sample.columns, inner)):
+                is_one_run = scenarios is inner and len(sample.rows) == 1
+                has_model = is_one_run or _MODEL_COLUMNS & set(map(normal, models))
+                if has_model and any(map(nested.names_scenario, scenarios)):
                     return None if any(map(nested.names_scenario, models)) else column
     return None
 
 
-def _unfolded(source: TableSource, column: str) -> Rows:
+def _unfolded(source: TableSource, sample: Sample, column: str) -> Rows:
+    # A run's own figures are not those of each of its scenarios.
+    is_run = not any(map(nested.names_scenario, sample.columns))
+    own = [name for name in sample.measures() if _may_be_count(name) or (is_run and not is_bookkeeping(name))]
     for number, row in source.rows():
         flat = flatten(as_dict(row))
         # One without results still stands, and is then an error or unscored.
         for inner in as_list(flat.get(column)) or [{}]:
             yield (
                 number,
-                without(flat, [column]) | inner if flat and isinstance(inner, dict) else inner or row,
+                without(flat, [column, *own]) | inner if flat and isinstance(inner, dict) else inner or row,
             )
 
 
@@ -118,7 +153,8 @@ def from_wide(
             raise file.error(f"--wide: no column names the scenario among {listed(sample.columns, 30)}")
         options = replace(options, default_columns={**options.default_columns, "scenario": keys[0]})
     mapped = {normal(column) for column in mapping(options).values()}
-    models = [name for name in sample.measures() if normal(name) not in (*mapped, *variants.DERIVED)]
+    measures = _errors_as_numbers(sample).measures()
+    models = [name for name in measures if normal(name) not in (*mapped, *variants.DERIVED)]
     if not models:
         raise file.error(
             f"--wide needs a column of scores for each model. The columns are {listed(sample.columns, 30)}"
@@ -153,12 +189,19 @@ def from_summary(
     """Its figures are sub-scores. Also the options to read the rows with, and what was guessed."""
     figures, model = _figures(sample), _model_column(sample, options)
     guessed = {"model": model} if model and "model" in sample.missing(options) else {}
-    usual = sample.fitting("score", options)
+    flat = [flatten(row) for row in sample.rows]
+    # Beside a total, `passed: 1` is a count. A baseline's figure is the score only for want of another.
+    counts = list(filter(_may_be_count, figures)) if stated_count(sample.rows[0]) else []
+    baselines = [name for name in figures if _BASELINE.search(words(name))]
+    usual = (
+        Sample(without(row, counts + baselines) for row in flat).fitting("score", options)
+        or Sample(without(row, counts) for row in flat).fitting("score", options)
+        or [name for name in figures if len(figures) == 1 and not is_bookkeeping(name)]
+    )
     if len(sample.rows) > 1:  # models are there to be compared, and a gate tries the other figures too
         usual = (usual or [each for each in figures if nested.names_measure(each.rpartition(".")[2])])[:1]
     if "score" in sample.missing(options) and not options.score and len(usual) == 1:
         guessed["score"] = usual[0]
-    flat = [flatten(row) for row in sample.rows]
     rows = [
         row | {"scenario_id": SUMMARY, "dimensions": {name: row.get(name) for name in figures}}
         for row in flat
@@ -176,6 +219,7 @@ def from_summary(
 
 
 def _figures(sample: Sample) -> list[str]:
+    sample = _errors_as_numbers(sample)
     return [
         name
         for name, values in sample.columns.items()

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 from bench_history.model.errors import InputError, NotResultsError, listed
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
-from bench_history.read.tables import nested, summary_lines
+from bench_history.read.tables import nested, outcome_lists, summary_lines
 from bench_history.read.tables.columns import find_layout, normal
 from bench_history.read.tables.spreadsheet import Sheet
 from bench_history.read.tables.usual_names import Sample, command
 from bench_history.read.values import as_dict, without
 
-_ROW_KEYS = ("results", "rows", "data", "records")
-_ROWS_SAMPLED = 200
 _CELLS_SAMPLED = 100_000
 
 Places = dict[str, nested.Rows]  # by path, or by sheet
@@ -33,7 +31,7 @@ class TableSource(NamedTuple):
     def sample(self) -> Sample:
         rows, cells = [], 0
         try:
-            for _, row in islice(self.rows(), _ROWS_SAMPLED):
+            for _, row in islice(self.rows(), nested.ROWS_SAMPLED):
                 if isinstance(row, dict) and row:
                     rows.append(row)
                     if (cells := cells + len(row)) > _CELLS_SAMPLED:
@@ -52,29 +50,32 @@ def open_table(file: InputFile, options: ReadOptions) -> TableSource:
         return TableSource(sheet.rows, sheet.word, sheet.header, sheet)
     document = file.document
     if not document or _is_one_row(file):
-        if options.rows:
-            raise file.error("--rows is for a workbook or a JSON object, and this is a list of rows already")
         lines, header = summary_lines.split(file)
-        return TableSource(lines, file.row_word, header)
+        source = TableSource(lines, file.row_word, header)
+        if options.rows and not any(map(nested.as_rows, source.sample().columns.get(options.rows, []))):
+            raise file.error("--rows is for a workbook or a JSON object, and this is a list of rows already")
+        return source
+    if not nested.names_failures(options.rows or ""):
+        document = outcome_lists.joined(document)
     for path in filter(None, (options.rows, options.default_rows)):
         if rows := nested.at(document, path):
             return _within(document, path, rows)
         if path == options.rows:
             places = listed(path for path, _ in nested.candidates(document)) or "nothing in this file"
             raise file.error(f"--rows {path}: there are no rows there. It takes {places}")
-    for key in _ROW_KEYS:
+    for key in nested.ROW_KEYS:
         if isinstance(document.get(key), list) and (rows := nested.as_rows(document[key])):
             return _within(document, key, rows)._replace(is_guess=False)
     found = dict(islice(nested.candidates(document), 100))
     scored = {path: rows for path, rows in found.items() if nested.is_scored(rows)}
     if len(likely := scored or found) > 1:
         return _from_places(file, options, likely)
-    if len(document) > 1 and all(isinstance(each, bool) for each in document.values()):
+    if len(document) > 1 and {type(each) for each in document.values() if not nested.is_lost(each)} == {bool}:
         return _within(
             document, nested.WHOLE, [{"scenario_id": key, "passed": each} for key, each in document.items()]
         )
     # A trainer's figures may come with its log, which is no table of results.
-    if likely and (scored or not nested.has_score(document)):
+    if likely and (scored or not nested.has_score(document.keys() - likely)):
         return _within(document, *likely.popitem())
     return TableSource(lambda: iter([(1, document)]), "row", {}, is_guess=True, is_whole_file=True)
 
@@ -159,7 +160,7 @@ def _beside(document: dict[str, Any], paths: Collection[str]) -> dict[str, Any]:
 def _is_one_row(file: InputFile) -> bool:
     """JSON Lines with a single line looks like any other JSON object."""
     document = file.document
-    if any(isinstance(document.get(key), list) and nested.as_rows(document[key]) for key in _ROW_KEYS):
+    if any(isinstance(document.get(key), list) and nested.as_rows(document[key]) for key in nested.ROW_KEYS):
         return False
     if file.path.suffix.lower() in (".jsonl", ".ndjson"):
         return True
