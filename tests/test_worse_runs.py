@@ -32,12 +32,18 @@ def test_a_column_of_mostly_errors_is_still_a_model(bench, text):
     assert outcomes(bench, write("t.csv", text), "--wide") == "error error" + " pass=1" * 4
 
 
+def test_a_models_column_of_other_words_is_refused_and_not_dropped(bench):
+    path = write("t.csv", "id,gpt-4o,claude\na,rate limit,1\nb,rate limit,1\nc,1,1\n")
+    assert "line 2" in bench.error("show", path, "--wide")
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
         ({"a": {"error": "timeout"}, "b": {"score": 1}, "c": {"score": 1}}, "error pass=1 pass=1"),
         ({"a": {"exception": "Boom"}, "b": {"score": 1}}, "error pass=1"),
         ({"q1": None, "q2": "timeout", "q3": {"score": 1}}, "error error pass=1"),
+        ({"q1": {}, "q2": {"error": ""}, "q3": {"score": 1}}, "error error pass=1"),
         ({"a": None, "b": True, "c": False}, "error fail=0 pass=1"),
         ({"notes": None, "tag": None, "metrics": {"accuracy": 1, "n": 9}}, "pass=1"),
         ({"results": GOOD, "errors": [{"id": "c", "error": "timeout"}]}, "error pass=1 pass=1"),

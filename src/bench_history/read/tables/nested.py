@@ -70,15 +70,18 @@ def as_rows(value: Any, name: str = "") -> Rows:
         return [dict(zip(map(str, names or ()), each, strict=True)) for each in lines]
     if len(children) > 1 and _are_as_long(children) and not all(map(as_rows, children)):
         return [dict(zip(value, cells, strict=True)) for cells in zip(*children, strict=True)]
-    lost = [key for key, each in value.items() if is_lost(each) and not is_known(key)]
+    is_numbered = len({re.sub(r"\d+", "", key) for key in value}) == 1
+    lost = [
+        k for k, each in value.items() if (is_lost(each) or (is_numbered and each == {})) and not is_known(k)
+    ]
     if len(lost) == len(value) or not all(
         isinstance(value[key], dict) and value[key] for key in value.keys() - lost
     ):
         return []
-    value = value | {key: {"error": value[key]} for key in lost}
+    value = value | {key: {"error": value[key] or None} for key in lost}
     children = list(value.values())
     # Rows that crashed have other fields, and must not change how the file is read.
-    whole = [row for row in children if row != {"error": None} and not _has_crashed(row)]
+    whole = [row for row in children if row not in ({"error": None}, {"error": ""}) and not _has_crashed(row)]
     inner = list(dict.fromkeys(key for each in children for key in each))
     if all(key.isdecimal() for key in inner) or (has_score(value) and not has_score(inner)):
         return _keyed({key: {name: each.get(key) for name, each in value.items()} for key in inner})
@@ -88,7 +91,7 @@ def as_rows(value: Any, name: str = "") -> Rows:
         if any(type(each) in (int, float) for each in flatten(whole[0]).values()):
             return [{"model": key} | row for key, row in value.items()]
     if len(whole) < 2 <= len(value):  # too few to compare, so a score or keys such as q1 and q2 must show it
-        is_alike = (has_score(inner) and not lost) or len({re.sub(r"\d+", "", key) for key in value}) == 1
+        is_alike = (has_score(inner) and not lost) or is_numbered
     else:
         is_alike = _are_alike(whole)
     return _keyed(value) if is_alike or (not lost and _are_alike(children)) else []

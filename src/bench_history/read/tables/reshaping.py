@@ -17,7 +17,7 @@ from bench_history.read.tables.columns import mapping, normal
 from bench_history.read.tables.own_figures import counts_failures, stated_count
 from bench_history.read.tables.score_column import is_bookkeeping
 from bench_history.read.tables.source import TableSource
-from bench_history.read.tables.usual_names import Sample, command
+from bench_history.read.tables.usual_names import Sample, command, is_known
 from bench_history.read.values import as_dict, as_list, as_number, flatten, without
 
 SUMMARY = "summary"
@@ -154,6 +154,13 @@ def from_wide(
         options = replace(options, default_columns={**options.default_columns, "scenario": keys[0]})
     mapped = {normal(column) for column in mapping(options).values()}
     measures = _errors_as_numbers(sample).measures()
+    # A model's column with other words among its numbers is not passed over: reading it names the cell.
+    measures += [
+        name
+        for name, values in sample.columns.items()
+        if name not in measures and nested.are_models("", [name]) and not is_known(words(name).split()[-1])
+        and any(as_number(each) is not None for each in values)
+    ]  # fmt: skip
     models = [name for name in measures if normal(name) not in (*mapped, *variants.DERIVED)]
     if not models:
         raise file.error(
