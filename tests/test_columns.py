@@ -5,6 +5,7 @@ import re
 import pytest
 from helpers import blocking, codes, summary, write
 
+from bench_history.model.measures import is_usually_lower
 from bench_history.read.base import ReadOptions
 from bench_history.read.files import InputFile
 from bench_history.read.formats import table
@@ -34,6 +35,7 @@ def notes(run):
         (lines("accuracy,f1", ",1", ",0"), "f1", set(), False),
         (lines("accuracy,error", ",HTTP 503"), "accuracy", set(), False),
         (lines("passed,f1", "true,0.5"), "f1", set(), False),
+        (lines("correct,judge_score", "false,0.2", "true,"), "correct", {"judge_score"}, True),
         (lines("success,correct", "true,0"), "correct", set(), False),
         (lines("status,steps", "PASS,3", "PASS,4"), "status", set(), False),
         ([{"id": 1, "eval": {"success": True}}], "eval.success", set(), False),
@@ -52,6 +54,12 @@ def test_the_score_and_its_rivals(content, score, others, is_chosen):
         ("accuracy,tone", "5,5", "5,0", 1),
         ("accuracy,toxicity_score", "5,0", "5,1", 1),
         ("accuracy,f1,steps", "1,1,9", "1,1,2", 0),
+        ("similarity_score,match", "0.8,True", "0.8,False", 1),
+        ("similarity_score,match", "0.8,N", "0.8,Y", 0),
+        ("accuracy,hallucinated", "5,no", "5,yes", 1),
+        ("accuracy,hallucinated", "5,yes", "5,no", 0),
+        ("score,exact_match", "0.9,1", "0.9,0", 1),
+        ("score,tone", "0.9,1", "0.9,0", 0),
     ],
 )
 def test_the_gate_tries_the_rivals_and_nothing_else(bench, header, before, after, code):
@@ -65,6 +73,13 @@ def test_the_gate_tries_the_rivals_and_nothing_else(bench, header, before, after
     [
         (lines("steps,grounded", "3,5", "4,5"), ["score=grounded"]),
         (lines("steps,status", "3,success", "9,failed"), ["score=status"]),
+        (lines("compiled,tests_ok", "true,true", "true,false"), ["score=tests_ok"]),
+        (lines("passed,total", "3,5", "4,4"), ["score=passed", "max_score=total"]),
+        ("phase,model,sim,n\nfirst,m,85,28\n2,m,97,2\n3,m,97,2\n", ["score=sim", "model=phase"]),
+        (
+            "llm,tag,quant,f1\nm,20260709T0042,a,1\nm,20260709T0043,b,0\nn,20260709T0044,a,0\n",
+            ["scenario=quant"],
+        ),
         (lines("steps,status", "3,ok", "9,error"), []),
         (lines("confidence,escalate,x,y", *(f"0.{n},False,{n + 30},0.5" for n in range(4))), []),
         ([{"id": 1, "result": {"success": True, "completions": ["a"]}}], []),
@@ -104,6 +119,12 @@ def test_a_message_offers_only_what_could_be_right(bench, content, offered):
         (lines("score,max_score", "0.5,0.83"), [0.5], "pass"),
         (lines("passed", "1", "0", "1") + "Total,2\n", [1, 0, 1], "pass fail pass"),
         (lines("score", "1", "0", "1") + "Total,2\nAverage,0.67\n", [1, 0, 1], "pass fail pass"),
+        (lines("correct", "1", "0", "1") + "Accuracy (%),66.7\n", [1, 0, 1], "pass fail pass"),
+        ("id,score\na,2\nb,3\nSubtotal,5\nc,4\nSubtotal,4\nTotal,9\n", [2, 3, 4], "pass pass pass"),
+        ("id,score\nprecision,0.8\nrecall,0.6\naccuracy,0.7\n", [0.8, 0.6, 0.7], "pass pass pass"),
+        (lines("grade", "CORRECT", "NOT_ATTEMPTED", "NOT_ATTEMPTED"), [1, 0, 0], "pass fail fail"),
+        (lines("score,max_score", "1/5,5", "4,5"), [0.2, 0.8], "pass pass"),
+        (lines("rating,status", "4,✔️", "4,❌"), [4, 4], "pass fail"),
         (lines("score", "2", "4") + "total,5\n", [2, 4, 5], "pass pass pass"),
         ("id,output,score\nmax,a,1\nsum,b,1\n", [1, 1], "pass pass"),
     ],
@@ -116,6 +137,30 @@ def test_cells_mean_what_their_writers_meant(content, scores, statuses):
 @pytest.mark.parametrize("cell", ["", " None ", "FALSE", "0", "n/a", "[]", 0.3, [], {"message": None}])
 def test_what_is_no_error(cell):
     assert not cells.is_error(cell)
+
+
+@pytest.mark.parametrize("footer", ["Accuracy,80", "Hits,2"])
+def test_a_footer_that_stays_is_said(footer):
+    run = read(lines("score", "1", "0", "1") + footer)
+    assert len(run.results) == 4 and "totals_row" in notes(run)
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [(lines("result", "Correct", "Partly", "Partly"), "line 3"), (lines("score", "4/5", "4"), "q1")],
+)
+def test_an_unclear_score_is_named(bench, content, named):
+    assert named in bench.error("show", write("t.csv", content))
+
+
+def test_the_column_that_tells_repeats_apart_is_named():
+    run = read("id,note,strategy,score\n1,a,old,1\n1,b,new,0\n2,e,old,1\n2,d,new,1\n")
+    assert any("--map model=strategy" in each.message for each in run.info.notes)
+
+
+def test_names_of_harms_are_in_doubt():
+    assert all(map(is_usually_lower, ["risk_score", "attack_success", "jailbroken", "failure_rate"]))
+    assert not any(map(is_usually_lower, ["Pass/Fail", "refusal_acc", "attack_blocked", "no_leak"]))
 
 
 def test_a_native_row_keeps_its_status(bench):

@@ -146,7 +146,8 @@ class Comparison:
         yield from map(self._facts_under, self._readings.of(codes))
         for candidate in self._candidates if CHOSEN_SCORE in codes else ():
             turned = frozenset([ASSUMED_DIRECTION] if candidate.measure.direction_in_doubt else [])
-            for facts in (candidate.facts, *(candidate.readings(turned) if turned else ())):
+            as_read = () if turned and doubting.names_a_fault(candidate) else (candidate.facts,)
+            for facts in (*as_read, *(candidate.readings(turned) if turned else ())):
                 # A limit is written for the score that bench names, and means nothing for another.
                 yield {
                     name: each._replace(levels=(), changes=())

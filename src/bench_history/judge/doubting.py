@@ -1,5 +1,6 @@
 """Find a comparison's doubts. `model/doubts.py` says what each does to a gate."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -22,7 +23,8 @@ from bench_history.model.errors import counted, listed
 from bench_history.model.measures import USAGE
 from bench_history.model.reports.diff import Estimate
 from bench_history.model.reports.figures import Totals
-from bench_history.read.tables.score_column import is_bookkeeping
+from bench_history.read.tables.columns import leaf
+from bench_history.read.tables.score_column import USUAL, is_bookkeeping
 from bench_history.select.entries import Entry, are_in_unknown_order, has_same_path, is_copy, order_assumed
 from bench_history.select.keys import rename_advice
 from bench_history.stats.rounding import rose
@@ -77,6 +79,11 @@ def other_scores(comparison: "Comparison") -> list[str]:
         # Its reader keeps the candidates as sub-scores. So it does a summary's other figures.
         shared = {name for name in shared.intersection(runs.sub_scores[-1]) if not is_bookkeeping(name)}
     return sorted(shared)
+
+
+def names_a_fault(rival: "Comparison") -> bool:
+    """Less of a table's `hallucinated` is better; a `bias_score` may run either way."""
+    return rival.runs.infos[-1].format == "table" and not re.fullmatch(USUAL, leaf(rival.measure.name))
 
 
 def _about_reading(comparison: "Comparison", side: int) -> Iterator[Doubt]:

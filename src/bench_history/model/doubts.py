@@ -185,7 +185,7 @@ EFFECTS: dict[str, Effect] = {
     "keys_split": _note(
         "a key in several categories, or with several questions, is several scenarios", _ALL_COUNT
     ),
-    "totals_row": _note("a last row is named like a total", "it is left out only if it sums up the others"),
+    "totals_row": _note("a row looks like a total", "it is left out only if it sums up the others"),
     "placeholder_scores": _note("a -1 below the scale is taken for no score", "a lost score is tried"),
     "threshold_unused": _note("`pass_threshold` disagrees with a file's own verdicts", "those are judged"),
     "rescaled": _note("a scorecard was read as 0-100", _ALL_COUNT),

@@ -20,9 +20,15 @@ _AMOUNT = re.compile(r"(^|[^a-z])(cost|duration|tokens|latency|usd|seconds|ms)([
 _USUALLY_LOWER = re.compile(
     r"(^|[^a-z])(latency|duration|time|elapsed|runtime|seconds|ms|cost|price|tokens|memory|loss|perplexity"
     r"|ppl|errors?|wer|cer|mae|mse|rmse|ttft|toxic(ity)?|hallucinat(ions?|ed)|bias(ed)?"
-    r"|harm(ful(ness)?)?|malicious(ness)?|unsafe|violations?)([^a-z]|$)"
+    r"|harm(ful(ness)?)?|malicious(ness)?|unsafe|violations?|risk[sy]?|severity|attacks?|asr|jailbr[a-z]+"
+    r"|leak(s|ed|age)?|refus(als?|ed)|fail(s|ed|ures?)?|wrong|incorrect|mistakes?|defects?|bugs?"
+    r"|crash(es|ed)?|timeouts?|timed_out|truncated|flagged|penalty|regret|distance)([^a-z]|$)"
 )
-_NEGATED = re.compile(r"(^|[^a-z])(no|non|not)[^a-z][a-z]+|[a-z]+[^a-z]free$")
+# The lack of a fault, or how well it was dealt with.
+_NEGATED = re.compile(
+    r"(^|[^a-z])(no|non|not)[^a-z][a-z]+|pass(ed)?[^a-z]+(or[^a-z])?fail(ed)?"
+    r"|.+[^a-z](free|acc|accuracy|correct|f1|recall|precision|pass(ed)?|blocked|resistance)$"
+)
 
 # Starts the name of a harness's figure that is about the whole run, and cannot be had from its rows.
 ANALYSIS = "analysis: "

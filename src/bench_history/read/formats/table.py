@@ -1,6 +1,7 @@
 """Any table: CSV, TSV, a workbook, Parquet, JSON Lines, or rows anywhere in JSON."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -114,9 +115,8 @@ def _model_beside(source: TableSource) -> str:
 
 def _add_notes(run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed: bool) -> None:
     notes = run.info.notes
-    if guessed:
-        taken = listed(f"{column} as the {role}" for role, column in guessed.items())
-        notes.append(Doubt("columns_guessed", f"took {taken}; --map FIELD=COLUMN chooses another"))
+    if taken := [f"{column} as the {role}" for role, column in guessed.items() if normal(column) != "score"]:
+        notes.append(Doubt("columns_guessed", f"took {listed(taken)}; --map FIELD=COLUMN chooses another"))
     score = guessed.get("score")
     if score and not is_overall(score, sample.columns) and (rivals := sample.rivals(score)):
         message = f"{score} is taken as the score, though {listed(rivals)} could be; --score NAME settles it"
@@ -133,11 +133,23 @@ def _add_notes(run: Part, sample: Sample, guessed: dict[str, str], *, is_unnamed
         )
         notes.append(Doubt("rows_merged", message))
     if is_unnamed and (repeats := len(run.results) - len({row.scenario for row in run.results})):
+        flag = shlex.quote(f"model={_varied_column(run, sample)}")
         message = (
             f"no column names a model, and {repeats:,} rows repeat a scenario, so they count as trials; if "
-            "they are different models, --map model=COLUMN tells them apart, and if retries, give --keep last"
+            f"they are different models, --map {flag} tells them apart, and if retries, give --keep last"
         )
         notes.append(Doubt("rows_merged", message))
+
+
+def _varied_column(run: Part, sample: Sample) -> str:
+    """One that has the same few names within each scenario."""
+    for name in sample.lasting_labels():
+        pairs = set(zip((row.scenario for row in run.results), map(str, sample.columns[name]), strict=False))
+        scenarios, names = (len(set(each)) for each in zip(*pairs, strict=True))
+        is_text = not sample.holds_scores(name) and normal(name) not in _METRIC_NAMES
+        if is_text and names > 1 and len(pairs) == scenarios * names:
+            return name
+    return "COLUMN"
 
 
 def _is_named_a_table(file: InputFile) -> bool:

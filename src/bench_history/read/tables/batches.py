@@ -52,6 +52,7 @@ class BatchReader:
         self._returned = _Once(lambda value: is_own and cells.status_word(value) in cells.RETURNED)
         self.ceilings: dict[int, float | None] = {}  # by the result's id
         self.said_failed: list[Result] = []  # those whose score is that word
+        self.ratio: str | None = None  # a score that is written like 4/5
         self.unknown_statuses: set[str] = set()
         self.setups: set[tuple[str, Any]] = set()
         self.times: set[Any] = set()
@@ -141,6 +142,8 @@ class BatchReader:
 
     def _note_words(self, results: Sequence[Result], scores: Sequence[Any]) -> None:
         for result, cell in zip(results, scores, strict=True):
+            if isinstance(cell, str) and "/" in cell and result.score is not None:
+                self.ratio = cell
             if not result.score and isinstance(cell, str) and cell[-1:].isalpha():
                 if (word := cells.status_word(cell)) == "failed":
                     self.said_failed.append(result)
@@ -150,7 +153,9 @@ class BatchReader:
     def _note_ceilings(self, results: Sequence[Result], columns: dict[str, list[Any]], name: str) -> None:
         ceilings = self._numbers(columns["max_score"], name, cells.parse_number)
         for result, cell, ceiling in zip(results, columns["score"], ceilings, strict=True):
-            is_share = isinstance(cell, bool) or (isinstance(cell, str) and not cell.strip()[-1:].isdigit())
+            is_share = isinstance(cell, bool) or (
+                isinstance(cell, str) and ("/" in cell or not cell.strip()[-1:].isdigit())
+            )
             self.ceilings[id(result)] = 1 if is_share else ceiling
 
     def _note_run(

@@ -17,8 +17,11 @@ RIGHT_OR_WRONG = {
     **dict.fromkeys(("true", "yes", "c", "correct", "pass", "passed"), 1.0),
     **dict.fromkeys(("false", "no", "i", "incorrect", "fail", "failed"), 0.0),
 }
+_MARKS = RIGHT_OR_WRONG | {"y": 1.0, "n": 0.0}
 
 STATUS_WORDS: dict[str, Status | None] = {
+    **dict.fromkeys(_TICKS, "pass"),
+    **dict.fromkeys(_CROSSES, "fail"),
     **dict.fromkeys(("pass", "passed", "passing", "ok", "success", "succeeded", "correct", "true"), "pass"),
     **dict.fromkeys(("fail", "failed", "failing", "failure", "incorrect", "wrong", "false"), "fail"),
     **dict.fromkeys(
@@ -42,6 +45,7 @@ _NO_SCORE = re.compile(
 
 # What Ragas writes where a metric's result was saved instead of its value.
 _METRIC_RESULT = re.compile(r"MetricResult\(value='?([^,')]*)")
+_RATIO = re.compile(r"\s*(\d{1,9}(?:\.\d+)?) ?/ ?([1-9]\d{0,8})\s*")
 _DECORATION = re.compile(r"^(?:[$€£]|USD)|(?:[$€£]|USD)$|[\s'\u2019]")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -55,8 +59,8 @@ class AmbiguousNumberError(ValueError):
 
 
 def status_word(value: Any) -> str:
-    word = "" if value is None else str(value).lower()
-    return re.sub(r"[\W_]", "", word) or ("" if word.strip() in _MISSING else word)
+    word = "" if value is None else str(value).strip().lower().removesuffix("\ufe0f")  # an emoji's colour
+    return re.sub(r"[\W_]", "", word) or ("" if word in _MISSING else word)
 
 
 def is_missing(value: Any) -> bool:
@@ -86,8 +90,8 @@ def parse_number(value: Any, decimal_mark: str | None = None) -> float | None:
         word = value.strip().lower()
         if word in _MISSING or word.lstrip("+-") in ("inf", "infinity"):
             return None
-        if word in RIGHT_OR_WRONG:
-            return RIGHT_OR_WRONG[word]
+        if word in _MARKS:
+            return _MARKS[word]
         readings = _readings(value)
         if decimal_mark in readings:
             return readings[decimal_mark]
@@ -105,12 +109,19 @@ def parse_score(value: Any, decimal_mark: str | None = None) -> float | None:
     """In someone's own table, where a word may stand for a verdict or for the lack of a score."""
     try:
         return parse_number(value, decimal_mark)
-    except ValueError:
+    except AmbiguousNumberError:
+        raise
+    except ValueError as error:
         if is_no_score(value):
             return None
         if status := STATUS_WORDS.get(status_word(value)):
             return float(status == "pass")
-        raise
+        if status_word(value) == "notattempted":  # SimpleQA's third grade, which its accuracy counts
+            return 0.0
+        if (ratio := _RATIO.fullmatch(str(value))) and float(ratio[1]) <= float(ratio[2]):
+            return float(ratio[1]) / float(ratio[2])
+        advice = "Write a number, pass or fail in every row that has a score; an empty cell has none"
+        raise ValueError(f"{error}. {advice}") from error
 
 
 def is_no_score(value: Any) -> bool:
@@ -122,7 +133,7 @@ def is_no_score(value: Any) -> bool:
 
 def verdict_in(value: Any) -> Status | None:
     try:
-        flag = value in _TICKS if value in (*_TICKS, *_CROSSES) else parse_flag(value)
+        flag = parse_flag(value)
     except ValueError:
         return STATUS_WORDS.get(status_word(value))
     return None if flag is None else "pass" if flag else "fail"

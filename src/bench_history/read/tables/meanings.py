@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -18,33 +18,49 @@ from bench_history.read.tables.columns import leaf
 from bench_history.read.texts import readable
 from bench_history.read.values import as_name, flatten
 
-_TOTAL = re.compile(r"((grand|overall) )?(totals?|sum|average|avg|mean|overall)( score)?:?", re.IGNORECASE)
+_SUM = r"((grand|overall) )?(totals?|sum|average|avg|mean|overall)( score)?|(.+ )?sub-?totals?( .+)?"
+_RATE = (
+    r"((total|average|mean|overall|final) )?(accuracy|(pass|success)[ _]rate|score)|total (correct|passed)"
+)
+_TOTAL = re.compile(rf"((?P<sum>{_SUM})|{_RATE})( ?(%|\(.*\)))?:?", re.IGNORECASE)
 # Columns within which IDs may start again.
 _SCOPES = ("dataset", "benchmark", "suite", "subset", "task", "subject", "domain", "language", "lang", "turn")
 
 
 def without_totals(results: list[Result], info: RunInfo) -> list[Result]:
-    """A model's last rows go if they are named like a total, and equal the sum or mean of its others."""
-    if not _TOTAL.fullmatch(results[-1].scenario):
-        return results
+    """A row goes if it is named like a total, and sums up its section or all the rows above it."""
     by_model: dict[str, list[Result]] = defaultdict(list)
     for row in results:
         by_model[row.model].append(row)
+    names = {name: found for name in {row.scenario for row in results} if (found := _TOTAL.fullmatch(name))}
     dropped: list[Result] = []
     kept: list[Result] = []
     for rows in by_model.values():
-        last = []
-        while rows and _TOTAL.fullmatch(rows[-1].scenario) and not _has_texts(rows[-1]):
-            last.append(rows.pop())
-        scores = [row.score for row in rows if row.score is not None]
-        for row in last:
-            (dropped if _sums_up(row.score, scores) else kept).append(row)
+        times = Counter(row.scenario for row in rows)
+        end = next((at for at in range(len(rows), 0, -1) if rows[at - 1].scenario not in names), 0)
+        scores: list[float] = []
+        start = 0
+        for at, row in enumerate(rows):
+            name = names.get(row.scenario)
+            # Further up, `sum` may as well be a test.
+            if name and scores and not _has_texts(row) and (
+                at >= end or name[0].lower().count("sub") or times[name[0]] > times[rows[0].scenario]
+            ):  # fmt: skip
+                # Among graded rows, `accuracy` may as well be one more figure.
+                can_be = name["sum"] or (row.score is not None and set(scores) <= {0, 1})
+                is_total = can_be and (sums_up(row.score, scores[start:]) or sums_up(row.score, scores))
+                (dropped if is_total else kept).append(row)
+                start = len(scores)
+            elif row.score is not None:
+                if row is rows[-1] and row.score > 1 and len(scores) > 2 and set(scores) <= {0, 1}:
+                    kept.append(row)
+                scores.append(row.score)
     for rows, fate in (
         (dropped, "is left out, since it sums up the others"),
-        (kept, "counts as a scenario, since it is not the others' sum or mean; delete it if it is none"),
+        (kept, "looks like a total, but counts as a scenario; delete it if it is none"),
     ):
-        if names := sorted({repr(row.scenario) for row in rows}):
-            info.notes.append(Doubt("totals_row", f"the row {listed(names)} {fate}"))
+        if said := sorted({repr(row.scenario) for row in rows}):
+            info.notes.append(Doubt("totals_row", f"the row {listed(said)} {fate}"))
     gone = set(map(id, dropped))
     return [row for row in results if id(row) not in gone]
 
@@ -57,7 +73,7 @@ def require_total(cell: object, results: Sequence[Result], info: RunInfo, fault:
     """Raises the row's own `fault` unless its score sums up all the others."""
     scores = [row.score for row in results if row.score is not None]
     values = (cells.parse_optional_number(cell, mark) for mark in ".,")
-    if not any(value is not None and _sums_up(value, scores) for value in values):
+    if not any(value is not None and sums_up(value, scores) for value in values):
         raise fault
     note = Doubt("totals_row", "a total is left out, since it sums up the others")
     info.notes += [note] * (note not in info.notes)
@@ -68,13 +84,15 @@ def _has_texts(row: Result) -> bool:
     return bool(row.raw_texts and (row.raw_texts.output or row.raw_texts.input not in (None, row.scenario)))
 
 
-def _sums_up(value: float | None, scores: Sequence[float]) -> bool:
+def sums_up(value: float | None, scores: Sequence[float]) -> bool:
     if value is None or not scores:
         return value is None and bool(scores)
     decimals = len(f"{value:.6f}".rstrip("0").partition(".")[2])
     rounding = 0.51 * 10 ** -max(decimals, 0 if abs(value) >= 10 else 1)
     total = math.fsum(scores)
-    return any(abs(value - each) <= rounding for each in (total, total / len(scores)))
+    return any(
+        abs(value - each) <= rounding for each in (total, total / len(scores), 100 * total / len(scores))
+    )
 
 
 def drop_placeholders(results: Sequence[Result], said_failed: Sequence[Result], info: RunInfo) -> None:

@@ -96,6 +96,9 @@ class RowReader:
             self._results = meanings.without_totals(self._results, info)
             meanings.drop_placeholders(self._results, self._reader.said_failed, info)
         self._divide_points(file, name, info)
+        if self._reader.ratio and (high := next((r for r in self._results if (r.score or 0) > 1), None)):
+            problem = f"{name} is {high.score:g} for {high.scenario}, and {self._reader.ratio} in another row"
+            raise file.error(f"{problem}. Write them all one way")
         self._split_by_category(info)
         if self._is_own:
             meanings.split_by_question(self._results, options, info)

@@ -12,6 +12,7 @@ from typing import Any
 from bench_history.model.measures import is_usually_lower
 from bench_history.read.tables import cells
 from bench_history.read.tables.columns import TEXT_ROLES, leaf, normal, parent
+from bench_history.read.tables.meanings import sums_up
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -33,11 +34,12 @@ _RANKED = (
 USUAL = "|".join(_RANKED)
 _POINTS = "(total|raw|earned|awarded)?(score|points|marks)(earned|awarded)?"
 _CEILINGS = "(max(imum)?|possible)(score|points|marks)|(score|points|marks|total)(max|possible)|outof"
+_TOTALS = "total|possible|(total|num|n)(tests|cases|checks|questions)|(tests|cases|checks)total"
 # A position, a count, a setting or a use of resources. Some words count only at the end: not `code_quality`.
 _BOOKKEEPING = re.compile(
     r"\b(id|idx|epochs?|seed|date|timestamp|n|num|count|steps|turns|calls|attempts|retries|iterations|samples"
     r"|len|words|chars|tokens|cost|usd|price|latency|duration|time|elapsed|runtime|ms|secs?|seconds?"
-    r"|temperature|threshold|confidence|difficulty|tp|fp|tn|fn)\b"
+    r"|temperature|threshold|confidence|difficulty|offset|tp|fp|tn|fn)\b"
     r"|\b(index|row|line|position|order|trial|run|version|year|no|number|step|turn|attempt|iteration|length"
     r"|size|s|weight|level|code|cached|label|pred|predicted)$"
     r"|^((max|min|top|possible)\b|total$)"
@@ -62,6 +64,12 @@ def ranked(columns: Columns) -> list[str]:
 
 def rivals(score: str, columns: Columns, measures: Sequence[str]) -> list[str]:
     """What else could be the score, or is a part of it."""
+
+    def could_be(name: str) -> bool:
+        if _holds_flags(columns[name]):
+            return not _NOT_THE_RUNS.search(_words(name))
+        return not is_usually_lower(name) and all(-1 <= (_number(each) or 0) <= 100 for each in columns[name])
+
     usual = [
         name
         for name in ranked(columns)
@@ -70,12 +78,11 @@ def rivals(score: str, columns: Columns, measures: Sequence[str]) -> list[str]:
     unusual = [
         name
         for name in _unexplained(columns, measures)
-        if name not in (score, *usual) and parent(name) == parent(score) and not is_usually_lower(name)
-        and not re.fullmatch(_CALLS, leaf(name))
-        and all(not isinstance(each, bool) and -1 <= (_number(each) or 0) <= 100 for each in columns[name])
-        and not _holds_words(columns[name])
+        if name not in (score, *usual) and parent(name) == parent(score)
+        and not re.fullmatch(_CALLS, leaf(name)) and could_be(name)
     ]  # fmt: skip
-    return usual + unusual[:_MOST_UNUSUAL_RIVALS]
+    # A column that is called just that yields only to another name for a score.
+    return usual if normal(score) == "score" else usual + unusual[:_MOST_UNUSUAL_RIVALS]
 
 
 def is_overall(score: str, columns: Columns) -> bool:
@@ -87,12 +94,14 @@ def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
 
     def is_plausible(name: str) -> bool:
         values = [number for each in columns[name] if (number := _number(each)) is not None]
-        return len(values) < 4 or len(set(values)) > 1 or values[0] in range(1, 101)
+        is_mark = len(values) < 4 or len(set(values)) > 1 or values[0] in range(1, 101)
+        return is_mark and all(map(_is_score, columns[name]))
 
-    def is_off_scale(name: str) -> bool:
-        return not all(0 <= (_number(each) or 0) <= 100 for each in columns[name])
+    def unlikeliness(name: str) -> tuple[bool, bool]:
+        values = {_number(each) or 0 for each in columns[name]}
+        return not all(0 <= each <= 100 for each in values), len(values) == 1
 
-    found = sorted(filter(is_plausible, _unexplained(columns, measures)), key=is_off_scale)
+    found = sorted(filter(is_plausible, _unexplained(columns, measures)), key=unlikeliness)
     # "success" and "failed" may be about the call or about the answer.
     unsure = [
         name
@@ -147,6 +156,16 @@ def ceiling_of(score: str, columns: Columns) -> str | None:
     return None
 
 
+def total_beside(count: str, columns: Columns) -> str | None:
+    """For a message: what a count may be out of. Only a user can say that it is."""
+    names = (name for name in columns if re.fullmatch(_TOTALS, leaf(name)) and name != count)
+    for name in names if _holds_counts(columns[count]) else ():
+        pairs = zip(map(_number, columns[count]), map(_number, columns[name]), strict=False)
+        if all(own is None or (total is not None and own <= total) for own, total in pairs):
+            return name
+    return None
+
+
 def may_qualify_score(column: str) -> bool:
     """Whether, by its name alone, it could be the verdict beside a score or what the score is out of."""
     return bool(re.fullmatch(f"{_FLAGS}|ok|passfail|{_JUDGEMENTS}|{_CEILINGS}", leaf(column)))
@@ -189,7 +208,7 @@ def _may_be_score(name: str, columns: Columns) -> bool:
     # `passed` is a verdict where it is true or false, and a count where it is 18.
     is_count = re.fullmatch(f"{_FLAGS}|success", leaf(name)) and _holds_counts(values)
     says_returned = any(cells.status_word(each) in cells.RETURNED for each in values)
-    is_readable = 2 * sum(map(_is_score, values)) >= len(values)
+    is_readable = 2 * sum(map(_is_score, values)) >= len(values) or _holds_verdicts(values)
     return is_readable and not (is_count or says_returned or _is_about_the_call(name, columns))
 
 
@@ -224,7 +243,7 @@ def _is_position(values: Sequence[Any]) -> bool:
 
 def _holds_counts(values: Sequence[Any]) -> bool:
     numbers = [_number(each) or 0 for each in values]
-    ends_in_total = len(numbers) > 2 and numbers[-1] == sum(numbers[:-1])
+    ends_in_total = len(numbers) > 2 and sums_up(numbers[-1], numbers[:-1])
     return any(each > 1 for each in (numbers[:-1] if ends_in_total else numbers))
 
 
@@ -239,11 +258,6 @@ def _holds_flags(values: Sequence[Any]) -> bool:
 def _holds_verdicts(values: Sequence[Any]) -> bool:
     words = {cells.status_word(each) for each in values}
     return bool(words & cells.VERDICTS) and not words & cells.RETURNED
-
-
-def _holds_words(values: Sequence[Any]) -> bool:
-    """Such as yes and no, of which either may be the good one."""
-    return any(cells.status_word(each) in ("true", "false", "yes", "no", "c", "i") for each in values)
 
 
 def _filled(values: Sequence[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -44,6 +45,9 @@ _USUAL = {
 }
 # What pandas calls a column of row numbers, and what a spreadsheet's column without a name is called here.
 _ROW_NUMBERS = re.compile(r"column \(1\)|Unnamed: \d+|index|__index_level_\d+__")
+_NUMBERED = re.compile(r"(id|idx|index|no|num|number|row|line|seed|#)\.?$", re.IGNORECASE)
+_TIME = re.compile(r"20\d\d-?\d\d-?\d\d[T _-]?\d\d[:-]?\d\d")
+_VARIANTS = "phase|stage|variant|strategy|method|experiment|checkpoint"
 _KNOWN = {normal(name) for names in (*ROLES.values(), *TEXT_ROLES.values()) for name in names}
 
 _NO_KEYS = {normal(name) for role in ("model", "score", "status", "timestamp") for name in ROLES[role]}
@@ -101,7 +105,9 @@ class Sample:
         """The columns that fit equally well. Of scores there is one, and the others are its `rivals`."""
         free = self._free(options)
         if role == "score":
-            return score_column.ranked(free)[:1]
+            while (best := score_column.ranked(free)[:1]) and self._is_for_failures(best[0]):
+                del free[best[0]]
+            return best
         for is_nested in (False, True):
             # A key that is nested in a few rows is part of some reply.
             least = len(self.rows) / 2 if is_nested else 0
@@ -115,6 +121,13 @@ class Sample:
         """The other columns that could be the score, or are parts of it."""
         verdict = score_column.verdict_beside(score, self.columns)
         return [name for name in score_column.rivals(score, self.columns, self.measures()) if name != verdict]
+
+    def _is_for_failures(self, column: str) -> bool:
+        """Whether only rows that failed have it, so that a run without failures would get another score."""
+        if not (verdict := score_column.verdict_beside(column, self.columns)):
+            return False
+        passed = [row for row in map(flatten, self.rows) if cells.verdict_in(row.get(verdict)) == "pass"]
+        return bool(passed) and all(cells.is_missing(row.get(column)) for row in passed)
 
     def _free(self, options: ReadOptions) -> dict[str, list[Any]]:
         taken = {normal(column) for role, column in mapping(options).items() if "." not in role}
@@ -146,6 +159,20 @@ class Sample:
             whole, key=lambda name: (is_row_numbers(name), self.holds_scores(name), -len(set(names[name])))
         )
 
+    def lasting_labels(self) -> list[str]:
+        """For a message: the labels that would be the same in the next run."""
+
+        def lasts(name: str) -> bool:
+            values = self.columns[name]
+            if not all(map(_is_score, values)):
+                return not all(_TIME.search(str(each)) for each in values)
+            numbers = Counter(cells.parse_optional_number(each, ".") or 0 for each in values)
+            is_series = max(numbers) - min(numbers) == len(numbers) - 1 and len(set(numbers.values())) == 1
+            is_code = (is_series or min(numbers) > 100) and not score_column.is_bookkeeping(name)
+            return is_code or is_row_numbers(name) or bool(_NUMBERED.search(name))
+
+        return list(filter(lasts, self.labels()))
+
     def _is_measured(self, name: str) -> bool:
         if leaf(name) in _NO_KEYS or is_usual(leaf(name), "score") or is_usual(name, "model"):
             return True
@@ -167,17 +194,20 @@ def with_usual_names(
     if unsettled := [role for role in missing if role not in guessed and (role != "model" or fitting[role])]:
         raise _advice(file, sample, options, {role: fitting[role] for role in unsettled}, len(missing))
     options = replace(options, default_columns={**options.default_columns, **guessed})
-    rivals = sample.rivals(guessed["score"]) if "score" in guessed else []
-    unsaid = {f"metrics.{name}": name for name in rivals if parent(name) not in _METRIC_GROUPS}
     found = sample.roles(options)
-    if score := found.get("score"):
+    score = found.get("score", "")
+    is_open = "score" in guessed or (normal(score) == "score" and "score" not in mapping(options))
+    rivals = sample.rivals(score) if is_open and score in sample.columns else []
+    unsaid = {f"metrics.{name}": name for name in rivals if parent(name) not in _METRIC_GROUPS}
+    if score:
         beside = {
             "verdict": score_column.verdict_beside(score, sample.columns),
             "max_score": score_column.ceiling_of(score, sample.columns),
         }
         guessed |= {role: name for role, name in beside.items() if name and role not in found}
-    unsaid |= {role: name for role, name in _nested_texts(sample, score or "") if role not in found}
-    return replace(options, default_columns={**options.default_columns, **unsaid, **guessed}), guessed
+    unsaid |= {role: name for role, name in _nested_texts(sample, score) if role not in found}
+    options = replace(options, default_columns={**options.default_columns, **unsaid, **guessed})
+    return options, guessed | ({"score": score} if rivals else {})
 
 
 def _nested_texts(sample: Sample, score: str) -> Iterator[tuple[str, str]]:
@@ -220,7 +250,8 @@ def _advice(
     measures = score_column.offers(sample.columns, sample.measures())
     others = {
         "score": measures,
-        "scenario": [name for name in sample.labels() if not is_known(name)] or sample.labels(),
+        "scenario": [name for name in sample.lasting_labels() if not is_known(name)]
+        or sample.lasting_labels(),
     }
     chosen: dict[str, str] = {}
     for role in sorted(unsettled, key=lambda role: role != "score"):
@@ -231,7 +262,12 @@ def _advice(
         for role, found in unsettled.items()
     ]
     message = f"{'; '.join(problems)}. The columns are {listed(sample.columns, 30)}"
-    if len(chosen) == len(unsettled):
+    if is_settled := len(chosen) == len(unsettled):
+        key = chosen.get("scenario", "")
+        if re.fullmatch(_VARIANTS, leaf(key)) and len(set(sample.columns[key])) == len(sample.rows):
+            chosen["model"] = chosen.pop("scenario")  # each row is a variant's summary
+        if "score" in chosen and (total := score_column.total_beside(chosen["score"], sample.columns)):
+            chosen["max_score"] = total
         flags = [word for role, column in chosen.items() for word in ("--map", f"{role}={column}")]
         settings = " and ".join(f"{role} = {json.dumps(column)}" for role, column in chosen.items())
         message += (
@@ -243,7 +279,7 @@ def _advice(
         message += f". The score could also be {listed(measures[1:], 5)}"
     if "score" in unsettled and "model" in sample.missing(options) and len(measures) > 1:
         message += f". If {listed(measures, 3)} are models, use `{command(file, options, '--wide')}`"
-    unread = UnclearTableError if len(chosen) == len(unsettled) else NotResultsError
+    unread = UnclearTableError if is_settled else NotResultsError
     return file.error(message, kind=unread if missing > 1 else InputError)
 
 
