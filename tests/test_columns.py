@@ -234,3 +234,16 @@ def test_texts_are_found_at_any_depth(texts):
 def test_a_total_needs_no_model_or_scenario(bench, last, code):
     bench("ingest", write("t.csv", f"model,id,score\nm,a,1\nm,b,0.5\n{last}\n"), code=code)
     assert [run["rows"] for run in bench.json("runs")] == [2] * (not code)
+
+
+@pytest.mark.parametrize(("f1", "code"), [(0.9, 0), (0.1, 1)])
+def test_the_scores_direction_is_not_its_rivals(bench, f1, code):
+    base, new = (write(f"{each}.csv", lines("accuracy,f1", *[f"0.3,{each}"] * 20)) for each in (0.5, f1))
+    bench("diff", base, new, "--lower-is-better", "--fail-on", "worse", code=code)
+
+
+def test_what_was_expected_is_not_offered_as_the_score(bench):
+    error = bench.error(
+        "show", write("t.csv", lines("expected_result,actual_result", "PASS,FAIL", "FAIL,PASS"))
+    )
+    assert "score=actual_result" in error and "score=expected" not in error

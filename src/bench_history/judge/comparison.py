@@ -49,6 +49,7 @@ class Comparison:
         like: RunSet | None = None,
         references: Mapping[str, Reference] | None = None,
         suites: int = 1,
+        is_asked: bool = True,
     ) -> None:
         """Without a base, only the rules on the run itself can be judged.
 
@@ -65,7 +66,9 @@ class Comparison:
         self.allowed = frozenset((*(config.check or CheckSettings()).allow, *options.allow, *missing))
         self.references = references or {}
         entries = [each.entry for each in (base, new) if each]
-        self.runs = RunSet(workspace, entries, like, metric=options.metric, min_delta=options.min_delta)
+        self.runs = RunSet(
+            workspace, entries, like, metric=options.metric, min_delta=options.min_delta, is_asked=is_asked
+        )
         self.runs.narrow(options.scenarios, options.categories)
         require_score(self.runs, options.score)
         self.measure = self.runs.measure
@@ -238,7 +241,7 @@ class Comparison:
         )
         return [
             Comparison(
-                self.workspace, self.base, self.new, with_options(options, metric=name, lower_is_better=None)
+                self.workspace, self.base, self.new, with_options(options, metric=name), is_asked=False
             )
             for name in names
         ]

@@ -50,8 +50,12 @@ class RunSet:
         *,
         metric: str | None = None,
         min_delta: float | str | None = None,
+        is_asked: bool = True,
     ) -> None:
-        """Oldest first. The measure is that of `like`, else `metric`, else the score."""
+        """Oldest first. The measure is that of `like`, else `metric`, else the score.
+
+        --lower-is-better is about it only if it `is_asked`, and not merely tried in the score's place.
+        """
         self._workspace, self.catalog = workspace, workspace.catalog
         self.entries, self._like = list(entries), like
         self.only: frozenset[str] | None = like.only if like else None
@@ -71,7 +75,7 @@ class RunSet:
         )
         self.infos = [self._as_asked(each.run.info, flag, self._threshold) for each in self._placed]
         self.sub_scores = [list(each.sub_scores) for each in self._placed]
-        self.measure: Measure = like.measure if like else self._resolve(metric, min_delta)
+        self.measure: Measure = like.measure if like else self._resolve(metric, min_delta, is_asked)
 
     def measures_of(self, index: int) -> list[str]:
         """All that --metric could take of one run."""
@@ -355,7 +359,7 @@ class RunSet:
         config = info.config | {"pass_threshold": threshold}
         return replace(info, config=config, has_verdicts=True, verdicts_inferred=False)
 
-    def _resolve(self, metric: str | None, min_delta: float | str | None) -> Measure:
+    def _resolve(self, metric: str | None, min_delta: float | str | None, is_asked: bool) -> Measure:
         scored = [info for info, has_scores in zip(self.infos, self.has_scores, strict=True) if has_scores]
         newest = (scored or self.infos[:1])[-1]
         units = [each.column_unit for each in self._placed] if metric else [info.unit for info in scored]
@@ -365,7 +369,7 @@ class RunSet:
             self.catalog.config,
             unit=next(filter(None, units), None),
             recorded_lower=self._is_lower(metric) if metric else newest.lower_is_better,
-            lower_flag=self.catalog.lower_is_better,
+            lower_flag=self.catalog.lower_is_better if is_asked else None,
             min_delta_flag=min_delta,
         )
 

@@ -95,7 +95,8 @@ def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
     def is_plausible(name: str) -> bool:
         values = [number for each in columns[name] if (number := _number(each)) is not None]
         is_mark = len(values) < 4 or len(set(values)) > 1 or values[0] in range(1, 101)
-        return is_mark and all(map(_is_score, columns[name]))
+        is_the_answer_key = re.search(r"\b(expect|should|gold)", _words(name))
+        return is_mark and not is_the_answer_key and all(map(_is_score, columns[name]))
 
     def unlikeliness(name: str) -> tuple[bool, bool]:
         values = {_number(each) or 0 for each in columns[name]}
