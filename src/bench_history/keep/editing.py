@@ -49,7 +49,7 @@ def as_edit_of(connection: Connection, run: StoredRun, parts: list[Part]) -> lis
     if not origin or origin.run != old.name:
         return [_with_manifest_of(part, run)] if _is_bare_export(connection, run, parts) else parts
     _require_current(part, origin, run)
-    if not part.info.read_with.items() <= old.read_with.items():
+    if not old.was_read_with(part.info.read_with):
         return parts
     # Trials that a harness or a retry left uneven do not become a resumed table by being exported.
     if all(each.code != "rows_repeated" for each in old.notes):

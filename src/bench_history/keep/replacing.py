@@ -84,7 +84,7 @@ class Change:
     @property
     def has_other_flags(self) -> bool:
         pairs = zip(self.new, self.counterparts, strict=True)
-        return any(old and not _has_flags_of(old, new) for new, old in pairs)
+        return any(old and not old.info.was_read_with(new.info.read_with) for new, old in pairs)
 
     @property
     def only_gains_scores(self) -> bool:
@@ -249,10 +249,6 @@ class Change:
             for header, own in zip(self.stored, self._loaded, strict=True)
             if id(header) in gone and is_lost(own)
         ]
-
-
-def _has_flags_of(stored: Part, new: Part) -> bool:
-    return all(stored.info.read_with.get(flag) == value for flag, value in new.info.read_with.items())
 
 
 def _rows(parts: Sequence[Part]) -> int:

@@ -50,7 +50,7 @@ def store(
     with project.database.writing(sum(part.rows for part in parts)) as connection:
         if not request.name:
             name, parts = _recognise(connection, parts, _exported_run(connection, parts, request) or name)
-        outcome, notes = Ingested(name, "stored", source), list[Doubt]()
+        outcome, had = Ingested(name, "stored", source), 0
         if old := stored_runs.run_named(connection, name):
             change = Change(connection, old, parts, bool(request.name), request.append, request.replace)
             change = with_fields(change, replaces=True) if change.only_gains_scores else change
@@ -60,11 +60,9 @@ def store(
                 _confirm(connection, old, _new_locations(change), request)
                 return Ingested(name, "unchanged", source), []
             outcome.outcome = "extended" if change.only_adds else "replaced"
-            had = _rows_of(connection, old)
+            had = sum(_rows_by_model(connection, old))
             takes_labels = request.names_one_run or not change.has_same_content
             run = change.carry_out(request.labels if takes_labels else Labels(), progress)
-            if had > (has := _rows_of(connection, run)):
-                notes.append(Doubt("fewer_rows", f"it had {had:,} rows, and now has {has:,}"))
         else:
             new = join(parts, name)
             new.info.suite = new.info.suite or project.config.suite or new.info.default_suite
@@ -72,10 +70,11 @@ def store(
             if request.names_its_files:
                 _date_after_earlier_files(connection, new.info)
             run = writing.write_run(connection, new, tags=request.labels.tags, progress=progress)
-        totals = stored_totals(connection, [run.id])[run.id]
+        rows = _rows_by_model(connection, run)
     request.written.add(name)
     outcome.suite, outcome.score = run.info.suite, run.info.score_name if run.has_scores else None
-    outcome.models, outcome.rows = len(totals), sum(each.rows for each in totals.values())
+    outcome.models, outcome.rows = len(rows), sum(rows)
+    notes = [Doubt("fewer_rows", f"it had {had:,} rows, and now has {outcome.rows:,}")] * (had > outcome.rows)
     return outcome, notes + run.info.notes
 
 
@@ -106,18 +105,15 @@ def _exported_run(connection: Connection, parts: list[Part], request: Request) -
 
 def _recognise(connection: Connection, parts: list[Part], name: str) -> tuple[str, list[Part]]:
     """The run that the parts are for, and those of them that no other run has."""
-    runs = stored_runs.runs_that_may_hold(connection, parts)
-    found = [identity.run_of(part, runs) for part in parts]
-    name = next(filter(None, found), name)
+    held = identity.locate(connection, parts)
+    name = next((each.run for each in held if each.run), name)
     return name, [
-        part
-        for part, own in zip(parts, found, strict=True)
-        if own in (None, name) or not identity.counterpart(part, runs[own or ""])
+        part for part, own in zip(parts, held, strict=True) if own.run == name or not own.counterpart
     ]
 
 
-def _rows_of(connection: Connection, run: StoredRun) -> int:
-    return sum(each.rows for each in stored_totals(connection, [run.id])[run.id].values())
+def _rows_by_model(connection: Connection, run: StoredRun) -> list[int]:
+    return [each.rows for each in stored_totals(connection, [run.id])[run.id].values()]
 
 
 def _date_after_earlier_files(connection: Connection, info: RunInfo) -> None:

@@ -135,6 +135,10 @@ class RunInfo(Struct, kw_only=True):
         threshold = self.config.get("pass_threshold")
         return threshold if isinstance(threshold, int | float) else None
 
+    def was_read_with(self, flags: Mapping[str, Any]) -> bool:
+        """With these, and perhaps others."""
+        return all(self.read_with.get(flag) == value for flag, value in flags.items())
+
     @property
     def default_suite(self) -> str:
         if self.datasets:

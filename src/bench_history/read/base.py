@@ -41,10 +41,6 @@ class ReadOptions(ReadFlags):
     def flags(self) -> dict[str, Any]:
         return {flag: value for flag, name in ROW_FLAGS.items() if (value := getattr(self, name))}
 
-    def were_used_for(self, info: RunInfo) -> bool:
-        """Whether the run was read with the flags that are given now, if any are."""
-        return all(info.read_with.get(flag) == value for flag, value in self.flags().items())
-
     def as_for(self, stored: Part) -> "ReadOptions":
         """To read a stored part's file again. Its own flags and pruning outrank today's."""
         own = {ROW_FLAGS[flag]: value for flag, value in stored.info.read_with.items()}

@@ -91,7 +91,7 @@ def is_excerpt(name: str) -> bool:
 
 def _is_alone(table: Path) -> bool:
     """Whether it is the only file of its type that could hold the folder's rows."""
-    alike = (
-        name for name in os.listdir(table.parent) if name.endswith(table.suffix) and not name.startswith(".")
-    )
-    return [name for name in alike if not is_about_the_rows(name)] in ([table.name], [])
+    # Asked for each of a folder's files, so it stops at the first other one.
+    with os.scandir(table.parent) as entries:
+        alike = (each.name for each in entries if each.name.endswith(table.suffix))
+        return all(name == table.name or name.startswith(".") or is_about_the_rows(name) for name in alike)

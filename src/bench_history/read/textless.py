@@ -182,4 +182,4 @@ def _is_prose(value: str | None) -> bool:
 
 
 def _is_number(value: str) -> bool:
-    return cells.parse_optional_number(value, ".") is not None
+    return cells.number_in(value) is not None

@@ -17,7 +17,9 @@ _ONLY_A_REVISION = re.compile(r"^(HEAD\b|origin/)|[~^]\d*$")
 def is_at_revision(checkout: Checkout, reference: str) -> bool:
     """Whether it is REV:PATH. A run's name may have a colon too."""
     revision, colon, _ = reference.partition(":")
-    return bool(revision and colon) and (bool(_ONLY_A_REVISION.search(revision)) or checkout.knows(revision))
+    return bool(revision and colon) and bool(
+        _ONLY_A_REVISION.search(revision) or checkout.commit_of(revision)
+    )
 
 
 def file_at(checkout: Checkout, reference: str) -> Path:

@@ -168,13 +168,12 @@ class Disk:
     def read_again(self, entry: Entry) -> StoredRun | None:
         """A stored run under today's reader and any further flags, if its files allow that."""
         info, format = entry.info, BY_NAME.get(entry.info.format)
-        is_stale = self._options.flags().keys() - info.read_with.keys() or (
-            format and info.reader_version < format.version
-        )
-        records = {Path(each.path): each for each in self.records_of(entry)} if is_stale else {}
-        if not all(map(Path.exists, records)):
+        has_more_flags = bool(self._options.flags().keys() - info.read_with.keys())
+        is_outdated = bool(format and info.reader_version < format.version)
+        if not entry.stored or not self._connection or not (has_more_flags or is_outdated):
             return None
-        if not records or not self._connection or not entry.stored:
+        records = {Path(each.path): each for each in self.records_of(entry)}
+        if not all(map(Path.exists, records)):
             return None
         parts, files = stored_runs.parts_of(self._connection, entry.stored.id), []
         if len(self._unchanged(records)) < len(parts) or any(each.info.edit_of for each in parts):
@@ -225,20 +224,15 @@ class Disk:
         """`others` has the guesswork in the files near them that need not be read."""
         runs: list[Entry] = []
         logs: dict[str, Cached] = {}
-        every = dict(zip(found, self._read(found, self._options), strict=True))
-        read = {
-            each: own
-            for each, own in every.items()
-            if isinstance(own, list) or not discovery.is_other_file(each, own)
-        }
-        others = others | {
-            each.path: UNCLEAR for each, own in every.items() if isinstance(own, UnclearTableError)
-        }
-        guesswork = {
-            each.path: own[0].part.info.guesswork if isinstance(own, list) else 0
-            for each, own in read.items()
-        }
-        left_out = discovery.giving_way(others | guesswork)
+        read: dict[Found, list[Cached] | InputError] = {}
+        guesswork = dict(others)
+        for each, files in zip(found, self._read(found, self._options), strict=True):
+            if isinstance(files, list) or not discovery.is_other_file(each, files):
+                read[each] = files
+                guesswork[each.path] = files[0].part.info.guesswork if isinstance(files, list) else 0
+            elif isinstance(files, UnclearTableError):
+                guesswork[each.path] = UNCLEAR
+        left_out = discovery.giving_way(guesswork)
         for each, files in read.items():
             if isinstance(files, InputError):
                 runs.append(_unreadable(each.path, str(files)))
@@ -258,12 +252,8 @@ class Disk:
 
     def _stored_as(self, parts: Sequence[Part]) -> tuple[str | None, list[Part | None]]:
         """The stored run that these parts belong to, and each one's counterpart there."""
-        runs = stored_runs.runs_that_may_hold(self._connection, parts) if self._connection else {}
-        names = [identity.run_of(part, runs) for part in parts]
-        return next(filter(None, names), None), [
-            identity.counterpart(part, runs[name]) if name else None
-            for part, name in zip(parts, names, strict=True)
-        ]
+        held = identity.locate(self._connection, parts)
+        return next((each.run for each in held if each.run), None), [each.counterpart for each in held]
 
     def _is_known(self, parts: Sequence[Part]) -> bool:
         """Sharing a stored run's name is not enough: another folder's results.csv is another run."""
@@ -283,7 +273,7 @@ class Disk:
         assert run
         entry = entry_for(run)
         lost_threshold = entry.info.pass_threshold is not None and self._options.pass_threshold is None
-        is_alike = self._options.were_used_for(entry.info) and not lost_threshold
+        is_alike = entry.info.was_read_with(self._options.flags()) and not lost_threshold
         return entry if is_alike and len(self.records_of(entry)) == files else None
 
     def _read(self, found: Sequence[Found], options: ReadOptions) -> list[list[Cached] | InputError]:

@@ -42,10 +42,10 @@ class Files:
         self._same_bytes: dict[tuple[Path, str], bool] = {}
 
     def has_read(self, found: Found, options: ReadOptions) -> bool:
-        return (os.path.abspath(found.path), *found[1:], repr(options)) in self._read
+        return _reading(found, options) in self._read
 
     def read(self, found: Found, options: ReadOptions) -> list[Cached] | InputError:
-        key = (os.path.abspath(found.path), *found[1:], repr(options))
+        key = _reading(found, options)
         if key not in self._read:
             try:
                 self._read[key] = self._through_cache(found, options)
@@ -147,9 +147,13 @@ class Files:
         return content
 
 
+def _reading(found: Found, options: ReadOptions) -> tuple[object, ...]:
+    return os.path.abspath(found.path), *found[1:], repr(options)
+
+
 def every_file(path: Path) -> list[Path]:
     """That reading it could open, whatever its format turns out to be."""
-    return list(dict.fromkeys([*([] if path.is_dir() else [path]), *discovery.companions(path)]))
+    return list(dict.fromkeys([*fingerprints.files_of(path), *discovery.companions(path)]))
 
 
 @cache

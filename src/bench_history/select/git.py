@@ -110,7 +110,7 @@ class Checkout:
     @cached_property
     def _default_head(self) -> str | None:
         is_checked_out = self.default_branch and self.branch == self.default_branch
-        return self.resolve("HEAD") if is_checked_out and self.knows("HEAD") else None
+        return self.resolve("HEAD") if is_checked_out and self.commit_of("HEAD") else None
 
     def revision_of(self, branch: str) -> str:
         """The remote's where there is one, since a local branch may lag behind it."""
@@ -131,10 +131,8 @@ class Checkout:
 
     def resolve(self, revision: str) -> str:
         """The full hash of any revision, such as HEAD~1."""
-        if found := self._try(
-            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
-        ):
-            return found.strip()
+        if found := self.commit_of(revision):
+            return found
         if not self.exists:
             raise self.refusal or GitError(
                 f"there is no git checkout at {self._root} to look up {revision} in, or no git"
@@ -146,10 +144,9 @@ class Checkout:
         advice += [_UNSHALLOW] * self.is_shallow
         raise GitError(". ".join([f"git does not know the revision {revision}", *advice]))
 
-    def knows(self, revision: str) -> bool:
-        return bool(
-            self._try("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-        )
+    def commit_of(self, revision: str) -> str | None:
+        found = self._try("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return found and found.strip()
 
     @cached_property
     def top(self) -> Path:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,7 +16,21 @@ from bench_history.store.database import Connection
 StoredParts = Mapping[str, Sequence[Part]]  # by the run's name, the last stored last
 
 
-def run_of(part: Part, runs: StoredParts) -> str | None:
+class Held(NamedTuple):
+    run: str | None  # the stored run that a part belongs to
+    counterpart: Part | None  # None for a log that it lacks
+
+
+def locate(connection: Connection | None, parts: Sequence[Part]) -> list[Held]:
+    runs = stored_runs.runs_that_may_hold(connection, parts) if connection else {}
+    names = [_run_of(part, runs) for part in parts]
+    return [
+        Held(name, counterpart(part, runs[name]) if name else None)
+        for part, name in zip(parts, names, strict=True)
+    ]
+
+
+def _run_of(part: Part, runs: StoredParts) -> str | None:
     """The run that has this file or an earlier state of it, under whatever name. A log joins its siblings."""
 
     def likeness(found: tuple[str, Part]) -> tuple[bool, ...]:

@@ -156,6 +156,11 @@ def parse_optional_number(value: Any, decimal_mark: str | None) -> float | None:
         return None
 
 
+def number_in(value: Any) -> float | None:
+    """For telling what a column holds, before its decimal mark is known."""
+    return parse_optional_number(value, ".")
+
+
 def decimal_mark_shown_by(text: str) -> str | None:
     """The decimal mark, where the cell can be read with only one of the two."""
     readings = _readings(text) if "," in text or "." in text else {}

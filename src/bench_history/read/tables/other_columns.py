@@ -14,12 +14,12 @@ _NATIVE = {normal(column) for columns in ROLES.values() for column in columns}
 def numeric_columns(source_rows: Iterable[str]) -> list[str]:
     """Those that have no other role."""
     rows = map(json.loads, source_rows)
-    found = (key for row in rows for key, value in row.items() if _number(value) is not None)
+    found = (key for row in rows for key, value in row.items() if cells.number_in(value) is not None)
     return [key for key in dict.fromkeys(found) if normal(key) not in _NATIVE]
 
 
 def has_numbers(source_rows: Iterable[str], column: str) -> bool:
-    return any(_number(_cell(json.loads(row), column)) is not None for row in source_rows)
+    return any(cells.number_in(_cell(json.loads(row), column)) is not None for row in source_rows)
 
 
 def read_column(source_rows: Sequence[str], column: str) -> tuple[list[float | None], str | None]:
@@ -47,7 +47,3 @@ def _cell(row: dict[str, Any], column: str) -> Any:
     except ValueError as error:
         raise InputError(f"--metric {column}: {error}") from error
     return follow(row, path) if path else None
-
-
-def _number(value: Any) -> float | None:
-    return cells.parse_optional_number(value, ".")

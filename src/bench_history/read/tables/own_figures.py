@@ -117,7 +117,7 @@ def _stated(header: dict[str, Any], pattern: str) -> tuple[str, float | None]:
             re.fullmatch(pattern, last)
             and all(re.fullmatch(_SECTION, each) for each in sections)
             and not isinstance(value, bool)
-            and (number := cells.parse_optional_number(value, ".")) is not None
+            and (number := cells.number_in(value)) is not None
         ):
             return name, number
     return "", None

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bench_history.model.measures import is_usually_lower
+from bench_history.read import run_facts
 from bench_history.read.tables import cells
 from bench_history.read.tables.columns import TEXT_ROLES, leaf, normal, parent
 from bench_history.read.tables.meanings import sums_up
@@ -68,7 +69,9 @@ def rivals(score: str, columns: Columns, measures: Sequence[str]) -> list[str]:
     def could_be(name: str) -> bool:
         if _holds_flags(columns[name]):
             return not _NOT_THE_RUNS.search(_words(name))
-        return not is_usually_lower(name) and all(-1 <= (_number(each) or 0) <= 100 for each in columns[name])
+        return not is_usually_lower(name) and all(
+            -1 <= (cells.number_in(each) or 0) <= 100 for each in columns[name]
+        )
 
     usual = [
         name
@@ -93,13 +96,13 @@ def offers(columns: Columns, measures: Sequence[str]) -> list[str]:
     """For a message, where no name is usual. Here a constant must at least look like a mark."""
 
     def is_plausible(name: str) -> bool:
-        values = [number for each in columns[name] if (number := _number(each)) is not None]
+        values = [number for each in columns[name] if (number := cells.number_in(each)) is not None]
         is_mark = len(values) < 4 or len(set(values)) > 1 or values[0] in range(1, 101)
         is_the_answer_key = re.search(r"\b(expect|should|gold)", _words(name))
         return is_mark and not is_the_answer_key and all(map(_is_score, columns[name]))
 
     def unlikeliness(name: str) -> tuple[bool, bool]:
-        values = {_number(each) or 0 for each in columns[name]}
+        values = {cells.number_in(each) or 0 for each in columns[name]}
         return not all(0 <= each <= 100 for each in values), len(values) == 1
 
     found = sorted(filter(is_plausible, _unexplained(columns, measures)), key=unlikeliness)
@@ -151,7 +154,7 @@ def ceiling_of(score: str, columns: Columns) -> str | None:
     pattern = f"max{own}|{own}max" + f"|{_CEILINGS}" * bool(re.fullmatch(_POINTS, leaf(score)))
     for name, values in columns.items():
         if parent(name) == parent(score) and re.fullmatch(pattern, leaf(name)):
-            numbers = [each for value in values if (each := _number(str(value).replace(",", ".")))]
+            numbers = [each for value in values if (each := cells.number_in(str(value).replace(",", ".")))]
             if 2 * sum(each > 0 and each % 0.25 == 0 for each in numbers) > len(numbers):
                 return name
     return None
@@ -161,7 +164,7 @@ def total_beside(count: str, columns: Columns) -> str | None:
     """For a message: what a count may be out of. Only a user can say that it is."""
     names = (name for name in columns if re.fullmatch(_TOTALS, leaf(name)) and name != count)
     for name in names if _holds_counts(columns[count]) else ():
-        pairs = zip(map(_number, columns[count]), map(_number, columns[name]), strict=False)
+        pairs = zip(map(cells.number_in, columns[count]), map(cells.number_in, columns[name]), strict=False)
         if all(own is None or (total is not None and own <= total) for own, total in pairs):
             return name
     return None
@@ -177,7 +180,7 @@ def is_bookkeeping(column: str) -> bool:
 
 
 def _words(column: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(".")[2]).lower().strip()
+    return run_facts.words(column.rpartition(".")[2])
 
 
 def _rank(name: str, columns: Columns) -> int | None:
@@ -197,9 +200,10 @@ def _is_sum_of_others(name: str, columns: Columns) -> bool:
     parts = [own for each, own in columns.items() if re.fullmatch("(?!max|min|total).+score", leaf(each))]
     if len(parts) < 2:
         return False
-    sums = (sum(_number(each) or 0 for each in row) for row in zip(*parts, strict=False))
+    sums = (sum(cells.number_in(each) or 0 for each in row) for row in zip(*parts, strict=False))
     return all(
-        math.isclose(_number(own) or 0, total) for own, total in zip(columns[name], sums, strict=False)
+        math.isclose(cells.number_in(own) or 0, total)
+        for own, total in zip(columns[name], sums, strict=False)
     )
 
 
@@ -231,19 +235,19 @@ def _unexplained(columns: Columns, measures: Sequence[str]) -> list[str]:
         if not is_bookkeeping(name)
         and _TEXTS.isdisjoint(normal(name).split("."))
         and normal(name).partition(".")[0] not in ("usage", "config")
-        and any(_number(each) is not None for each in columns[name])
+        and any(cells.number_in(each) is not None for each in columns[name])
         and not _is_position(columns[name])
         and not _is_about_the_call(name, columns)
     ]
 
 
 def _is_position(values: Sequence[Any]) -> bool:
-    first = _number(values[0]) or 0
-    return len(values) > 3 and all(_number(each) == first + step for step, each in enumerate(values))
+    first = cells.number_in(values[0]) or 0
+    return len(values) > 3 and all(cells.number_in(each) == first + step for step, each in enumerate(values))
 
 
 def _holds_counts(values: Sequence[Any]) -> bool:
-    numbers = [_number(each) or 0 for each in values]
+    numbers = [cells.number_in(each) or 0 for each in values]
     ends_in_total = len(numbers) > 2 and sums_up(numbers[-1], numbers[:-1])
     return any(each > 1 for each in (numbers[:-1] if ends_in_total else numbers))
 
@@ -252,7 +256,7 @@ def _holds_flags(values: Sequence[Any]) -> bool:
     """A stray word does not rule it out: that becomes an unknown status."""
     values = _filled(values)
     said = sum(bool(cells.verdict_in(each) or cells.is_no_score(each)) for each in values)
-    is_graded = any(0 < (_number(each) or 0) < 1 for each in values[:-1])
+    is_graded = any(0 < (cells.number_in(each) or 0) < 1 for each in values[:-1])
     return 2 * said > len(values) and not is_graded and not _holds_counts(values)
 
 
@@ -263,10 +267,6 @@ def _holds_verdicts(values: Sequence[Any]) -> bool:
 
 def _filled(values: Sequence[Any]) -> list[Any]:
     return [each for each in values if not cells.is_missing(each)]
-
-
-def _number(value: Any) -> float | None:
-    return cells.parse_optional_number(value, ".")
 
 
 def _is_score(value: Any) -> bool:

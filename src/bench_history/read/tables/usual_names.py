@@ -135,7 +135,7 @@ class Sample:
 
     def holds_scores(self, column: str) -> bool:
         """A stray word does not rule a column out: reading its row then names the fault."""
-        return 2 * sum(map(_is_score, self.columns[column])) >= len(self.columns[column])
+        return 2 * sum(map(_is_number, self.columns[column])) >= len(self.columns[column])
 
     def measures(self) -> list[str]:
         """The columns of numbers that have no other use."""
@@ -164,9 +164,9 @@ class Sample:
 
         def lasts(name: str) -> bool:
             values = self.columns[name]
-            if not all(map(_is_score, values)):
+            if not all(map(_is_number, values)):
                 return not all(_TIME.search(str(each)) for each in values)
-            numbers = Counter(cells.parse_optional_number(each, ".") or 0 for each in values)
+            numbers = Counter(cells.number_in(each) or 0 for each in values)
             is_series = max(numbers) - min(numbers) == len(numbers) - 1 and len(set(numbers.values())) == 1
             is_code = (is_series or min(numbers) > 100) and not score_column.is_bookkeeping(name)
             return is_code or is_row_numbers(name) or bool(_NUMBERED.search(name))
@@ -176,7 +176,7 @@ class Sample:
     def _is_measured(self, name: str) -> bool:
         if leaf(name) in _NO_KEYS or is_usual(leaf(name), "score") or is_usual(name, "model"):
             return True
-        numbers = [cells.parse_optional_number(each, ".") or 0 for each in self.columns[name]]
+        numbers = [cells.number_in(each) or 0 for each in self.columns[name]]
         is_constant = len(numbers) > 1 and len(set(numbers)) == 1
         is_amount = is_constant or is_usually_lower(name) or any(each % 1 for each in numbers)
         return is_amount and self.holds_scores(name)
@@ -283,7 +283,7 @@ def _advice(
     return file.error(message, kind=unread if missing > 1 else InputError)
 
 
-def _is_score(value: Any) -> bool:
+def _is_number(value: Any) -> bool:
     try:
         cells.parse_number(value, ".")
     except ValueError:
